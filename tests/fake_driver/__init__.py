@@ -1,0 +1,151 @@
+"""A stand-in libcuda.so.1 with simulated GPUs: build it, load it and control it. See README.md."""
+
+import ctypes
+import fcntl
+import functools
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+CACHE = ROOT / "build" / "stand-in"
+LIBRARY = "libcuda.so.1"
+
+FLAGS = ["-std=c++17", "-g1", "-fPIC", "-pthread", "-fvisibility=hidden", "-Wall", "-Wextra", "-Werror"]
+KERNEL_FLAGS = [
+    "-O2",
+    "-fno-strict-aliasing",
+    "-Wno-unknown-pragmas",
+    # A misaligned access is an error on a GPU.
+    "-fsanitize=alignment",
+    "-fsanitize-undefined-trap-on-error",
+]
+
+
+def _digest(*parts):
+    contents = [part.read_bytes() if isinstance(part, Path) else part for part in parts]
+    return hashlib.sha256(repr(contents).encode()).hexdigest()[:16]
+
+
+def _run(*command):
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(f"{shlex.join(map(str, command))} failed:\n{done.stderr}")
+    return done.stdout.strip()
+
+
+def _make(target, *command):
+    """Run a compiler unless its output exists. An interrupted run leaves no target behind."""
+    if not target.exists():
+        target.parent.mkdir(exist_ok=True)
+        partial = target.with_suffix(".partial")
+        _run(*command, "-o", partial)
+        partial.rename(target)
+
+
+def build():
+    """Compile the library unless it is cached, and return the folder that holds it."""
+    compiler = [*shlex.split(os.environ.get("CXX") or "g++"), *FLAGS]
+    headers = sorted(HERE.glob("*.h"))
+    product = sorted(path for path in (ROOT / "cuda").rglob("*") if path.suffix in {".h", ".cuh", ".cu"})
+
+    # Each object is named after what it is made from, so a change to a kernel recompiles one file.
+    objects = {}
+    for source in sorted(HERE.glob("*.cpp")):
+        flags, inputs = (KERNEL_FLAGS, product) if source.stem == "kernels" else (["-O1"], [])
+        digest = _digest(compiler, flags, source, *headers, *inputs)
+        objects[CACHE / "objects" / f"{source.stem}-{digest}.o"] = [*compiler, *flags, "-c", source]
+    exports = HERE / "exports.map"
+    library = CACHE / _digest(exports, [path.name for path in objects]) / LIBRARY
+    if library.exists():
+        return library.parent
+
+    toolkit = Path(_run(sys.executable, ROOT / "tools" / "find_cuda.py"))
+    includes = ["-I", ROOT / "cuda", "-isystem", toolkit / "include"]
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(CACHE / "lock", "w") as lock, ThreadPoolExecutor(os.cpu_count()) as pool:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        list(pool.map(lambda target: _make(target, *objects[target], *includes), objects))
+        link = f"-Wl,-soname,{LIBRARY},--no-undefined,--version-script"
+        _make(library, *compiler, "-shared", link, "-Xlinker", exports, *objects)
+    return library.parent
+
+
+@functools.cache
+def load():
+    """Make the stand-in the driver of this process and its children. Call it before any driver call."""
+    folder = build()
+    search_path = [str(folder), os.environ.get("LD_LIBRARY_PATH")]
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, search_path))
+    return StandIn(folder)
+
+
+class StandIn:
+    """The controls of the stand-in in this process."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self._spec = None
+        self._lib = lib = ctypes.CDLL(str(folder / LIBRARY))
+        lib.stand_in_set_faults.restype = ctypes.c_bool
+        lib.stand_in_queued.restype = ctypes.c_long
+        lib.stand_in_fail_call.argtypes = [ctypes.c_long, ctypes.c_int]
+        for name in ("fail_call", "calls", "live", "take_violations"):
+            getattr(lib, f"stand_in_{name}").restype = ctypes.c_char_p
+
+    def _set_faults(self, spec):
+        if not self._lib.stand_in_set_faults(None if spec is None else spec.encode()):
+            raise ValueError(f"cannot parse the faults {spec!r}")
+        self._spec = spec
+
+    @contextmanager
+    def faults(self, spec):
+        """Replace this process's faults for a while. Children read STAND_IN_FAULTS instead."""
+        previous = self._spec
+        self._set_faults(spec)
+        try:
+            yield
+        finally:
+            self._set_faults(previous)
+
+    @contextmanager
+    def fail_call(self, n, code=999):
+        """Make the n-th driver call from now, counting from 1, return `code` and do nothing.
+
+        Afterwards, `.name` of the yielded object is that call's name, or None if there were fewer calls.
+        """
+        if n < 1:
+            raise ValueError("calls are counted from 1")
+        failure = SimpleNamespace(name=None)
+        self._lib.stand_in_fail_call(n, int(code))
+        try:
+            yield failure
+        finally:
+            if name := self._lib.stand_in_fail_call(0, 0):
+                failure.name = name.decode()
+
+    def calls(self):
+        """Count the driver calls so far, by unversioned name. Subtract two counts to see a stretch."""
+        lines = self._lib.stand_in_calls().decode().splitlines()
+        return Counter({name: int(count) for name, count in map(str.split, lines)})
+
+    def live(self):
+        """Count what has been made and not yet released."""
+        return json.loads(self._lib.stand_in_live())
+
+    def violations(self):
+        """Take the list of mistakes that a real driver would not have reported."""
+        return self._lib.stand_in_take_violations().decode().splitlines()
+
+    def queued(self):
+        """Count the launches, copies, memsets and host functions that have not run."""
+        return self._lib.stand_in_queued()

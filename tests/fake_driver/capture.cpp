@@ -1,0 +1,100 @@
+// The rules of stream capture. Captured work is counted and dropped: there is no replay.
+#include "driver.h"
+
+namespace stand_in {
+namespace {
+
+thread_local CUstreamCaptureMode thread_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+// The capturing stream that the legacy stream would implicitly wait for, if there is one.
+const Stream* barring(const Stream& stream) {
+  if (stream.kind != Stream::kLegacy) return nullptr;
+  for (auto& [id, other] : machine.streams) {
+    if (other.gpu == stream.gpu && other.kind != Stream::kNonBlocking && is_captured(other)) return &other;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void refuse_if_captured(const Progress& progress, CUresult error) {
+  if (!is_captured(progress)) return;
+  progress.capture->invalid = true;
+  throw error;
+}
+
+void refuse_if_legacy_is_barred(const Stream& stream) {
+  if (const Stream* other = barring(stream)) refuse_if_captured(*other, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+}
+
+// For calls that allocate or wait. cuda.h gives the rule under cuThreadExchangeStreamCaptureMode.
+void refuse_if_unsafe_for_capture() {
+  if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return;
+  for (auto& [id, stream] : machine.streams) {
+    if (!is_captured(stream) || stream.capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED) continue;
+    bool global =
+        stream.capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread_mode == stream.capture->mode;
+    if (global || stream.capture->thread == std::this_thread::get_id()) {
+      refuse_if_captured(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+    }
+  }
+}
+
+void capture_node(Stream& stream) {
+  require(!stream.capture->invalid, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  stream.nodes.insert(stream.capture->nodes++);
+}
+
+// Waiting for a captured event draws the stream into that capture.
+void capture_wait(Stream& stream, const Event& event) {
+  if (!event.recorded) return;
+  if (!event.capture) refuse_if_captured(stream, CUDA_ERROR_STREAM_CAPTURE_ISOLATION);
+  require(is_captured(event));
+  if (stream.kind == Stream::kLegacy) refuse_if_captured(event, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+  if (stream.capture != event.capture) {
+    refuse_if_captured(stream, CUDA_ERROR_STREAM_CAPTURE_MERGE);
+    stream.capture = event.capture;
+    stream.nodes.clear();
+  }
+  stream.nodes.insert(event.nodes.begin(), event.nodes.end());
+}
+
+DRIVER_CALL(cuStreamBeginCapture, CUstream handle, CUstreamCaptureMode mode) {
+  Stream& stream = stream_of(handle);
+  require(mode <= CU_STREAM_CAPTURE_MODE_RELAXED);
+  require(stream.kind != Stream::kLegacy, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  require(!is_captured(stream), CUDA_ERROR_ILLEGAL_STATE);
+  stream.capture = std::make_shared<Capture>(Capture{&stream, mode});
+  stream.nodes.clear();
+}
+
+DRIVER_CALL(cuStreamEndCapture, CUstream handle, CUgraph* graph) {
+  Stream& stream = stream_of(handle);
+  deref(graph) = nullptr;
+  require(is_captured(stream), CUDA_ERROR_ILLEGAL_STATE);
+  Capture& capture = *stream.capture;
+  if (capture.origin != &stream) refuse_if_captured(stream, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+  require(capture.mode == CU_STREAM_CAPTURE_MODE_RELAXED || capture.thread == std::this_thread::get_id(),
+          CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+  capture.ended = true;
+  require(!capture.invalid, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  require(stream.nodes.size() == capture.nodes, CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
+  *graph = reinterpret_cast<CUgraph>(*machine.graphs.insert(machine.new_id()).first);
+}
+
+DRIVER_CALL(cuStreamIsCapturing, CUstream handle, CUstreamCaptureStatus* status) {
+  const Stream& stream = stream_of(handle);
+  require(!barring(stream), CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+  deref(status) = !is_captured(stream)      ? CU_STREAM_CAPTURE_STATUS_NONE
+                  : stream.capture->invalid ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
+                                            : CU_STREAM_CAPTURE_STATUS_ACTIVE;
+}
+
+DRIVER_CALL(cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode* mode) {
+  require(deref(mode) <= CU_STREAM_CAPTURE_MODE_RELAXED);
+  std::swap(*mode, thread_mode);
+}
+
+DRIVER_CALL(cuGraphDestroy, CUgraph graph) { require(machine.graphs.erase(reinterpret_cast<Id>(graph))); }
+
+}  // namespace stand_in

@@ -1,0 +1,187 @@
+// Runs a grid: one block at a time, a fibre for each thread, and a random ready fibre next at every switch.
+//
+// makecontext only starts the fibres. swapcontext makes a system call, so switches use _setjmp and _longjmp,
+// whose fortified forms refuse to change stacks.
+#undef _FORTIFY_SOURCE
+
+#include <setjmp.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <numeric>
+#include <vector>
+
+#include "kernel.h"
+
+namespace stand_in {
+namespace {
+
+constexpr size_t kStackSize = 256 << 10;
+constexpr std::uint64_t kUndefined = 0xa5a5a5a5a5a5a5a5;
+
+struct Fibre {
+  jmp_buf state;
+  // The shuffle that the thread waits in.
+  unsigned mask, source_lane;
+  std::uint64_t offered, received;
+};
+
+struct Warp {
+  unsigned waiting, exited;  // Lane masks.
+};
+
+// Threads of the block, in no order.
+struct Threads {
+  unsigned size = 0, items[kMaxThreads];
+
+  void add(unsigned thread) { items[size++] = thread; }
+  unsigned take(unsigned at) {
+    unsigned thread = items[at];
+    items[at] = items[--size];
+    return thread;
+  }
+};
+
+Fibre fibres[kMaxThreads];
+Warp warps[kMaxThreads / kWarpSize];
+Threads ready, at_barrier;
+unsigned alive;
+jmp_buf launcher;
+
+// The seed is fixed, so a failure repeats.
+unsigned random_below(unsigned bound) {
+  static std::uint64_t state = 1;
+  state = state * 6364136223846793005 + 1442695040888963407;
+  return (state >> 32) * bound >> 32;
+}
+
+// Saves the caller in `state` and runs another fibre, or the launcher once the block has ended.
+void suspend(jmp_buf state) {
+  if (_setjmp(state)) return;
+  if (!alive) _longjmp(launcher, 1);
+  if (!ready.size) die("deadlock: every thread waits at a barrier or a shuffle that others never reach");
+  thread_index = ready.take(random_below(ready.size));
+  _longjmp(fibres[thread_index].state, 1);
+}
+
+void suspend() { suspend(fibres[thread_index].state); }
+
+// As in hardware, a barrier does not wait for threads that have exited.
+void release_barrier_if_full() {
+  if (at_barrier.size < alive) return;
+  while (at_barrier.size) ready.add(at_barrier.take(0));
+}
+
+template <class Visit>
+void for_each_lane(unsigned mask, Visit visit) {
+  for (; mask; mask &= mask - 1) visit(__builtin_ctz(mask));
+}
+
+Fibre* own_warp() { return fibres + thread_index / kWarpSize * kWarpSize; }
+
+void exit_thread() {
+  Warp& warp = warps[thread_index / kWarpSize];
+  warp.exited |= 1u << thread_index % kWarpSize;
+  for_each_lane(warp.waiting, [&](unsigned lane) {
+    if (own_warp()[lane].mask & warp.exited) die("a shuffle's mask names a lane that has exited");
+  });
+  --alive;
+  release_barrier_if_full();
+}
+
+// A fibre parks itself once, and from then on serves its thread of every block.
+void fibre_main() {
+  for (;;) {
+    suspend();
+    grid.kernel->run_thread(grid.parameter);
+    exit_thread();
+  }
+}
+
+void start_fibre() {
+  void* stack = mmap(nullptr, kStackSize, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (stack == MAP_FAILED || mprotect(stack, getpagesize(), PROT_NONE)) die("no memory for a fibre's stack");
+  ucontext_t context;
+  getcontext(&context);
+  context.uc_link = nullptr;
+  context.uc_stack.ss_sp = stack;
+  context.uc_stack.ss_size = kStackSize - thread_index * 320;  // Staggered, or all share a few cache sets.
+  makecontext(&context, fibre_main, 0);
+  if (!_setjmp(launcher)) setcontext(&context);
+}
+
+void run_block() {
+  for (Warp& warp : warps) warp = {0, ~0u};
+  for (unsigned thread = 0; thread < grid.threads; ++thread) {
+    warps[thread / kWarpSize].exited &= ~(1u << thread % kWarpSize);
+    ready.add(thread);
+  }
+  alive = grid.threads;
+  suspend(launcher);
+}
+
+}  // namespace
+
+void run_grid(const Grid& launch) {
+  static unsigned started = 0;
+  grid = launch;
+  for (; started < grid.threads; ++started) {
+    thread_index = started;
+    start_fibre();
+  }
+  std::vector<unsigned> blocks(grid.blocks);
+  std::iota(blocks.begin(), blocks.end(), 0);
+  for (; !blocks.empty(); blocks.pop_back()) {
+    std::swap(blocks[random_below(blocks.size())], blocks.back());
+    block_index = blocks.back();
+    run_block();
+  }
+  grid = {};
+}
+
+void sync_threads() {
+  at_barrier.add(thread_index);
+  release_barrier_if_full();
+  suspend();
+}
+
+// The last lane to arrive hands every lane its value, so a shuffle costs each thread one switch.
+std::uint64_t shuffle(unsigned mask, std::uint64_t value, unsigned source_lane) {
+  Fibre &self = fibres[thread_index], *lanes = own_warp();
+  Warp& warp = warps[thread_index / kWarpSize];
+  unsigned own_bit = 1u << thread_index % kWarpSize;
+  if (!(mask & own_bit)) die("a shuffle's mask leaves out its caller");
+  if (mask & warp.exited) die("a shuffle's mask names a lane that has exited");
+  self.mask = mask, self.source_lane = source_lane, self.offered = value;
+  warp.waiting |= own_bit;
+  if ((warp.waiting & mask) == mask) {
+    warp.waiting &= ~mask;
+    for_each_lane(mask, [&](unsigned lane) {
+      Fibre& fibre = lanes[lane];
+      if (fibre.mask != mask) die("the lanes of a shuffle disagree about its mask");
+      fibre.received = mask >> fibre.source_lane & 1 ? lanes[fibre.source_lane].offered : kUndefined;
+      ready.add(&fibre - fibres);
+    });
+  }
+  suspend();
+  return self.received;
+}
+
+void maybe_yield() {
+  if (random_below(4)) return;
+  ready.add(thread_index);
+  suspend();
+}
+
+void die(const char* reason) {
+  std::fprintf(stderr, "stand-in driver: %s", reason);
+  if (grid.kernel)
+    std::fprintf(stderr, " (%s, block %u, thread %u)", grid.kernel->name, block_index, thread_index);
+  std::fputc('\n', stderr);
+  std::abort();
+}
+
+}  // namespace stand_in
