@@ -32,8 +32,7 @@ void refuse_if_unsafe_for_capture() {
   if (thread_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return;
   for (auto& [id, stream] : machine.streams) {
     if (!is_captured(stream) || stream.capture->mode == CU_STREAM_CAPTURE_MODE_RELAXED) continue;
-    bool global =
-        stream.capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread_mode == stream.capture->mode;
+    bool global = stream.capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL && thread_mode == stream.capture->mode;
     if (global || stream.capture->thread == std::this_thread::get_id()) {
       refuse_if_captured(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
     }

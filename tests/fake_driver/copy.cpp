@@ -87,9 +87,7 @@ DRIVER_CALL(cuMemcpyHtoD, CUdeviceptr to, const void* from, size_t size) {
   copy(device(to + direct), host(staged->data()), staged->size(), CU_STREAM_LEGACY, staged);
 }
 
-DRIVER_CALL(cuMemcpyDtoH, void* to, CUdeviceptr from, size_t size) {
-  copy_and_wait(host(to), device(from), size);
-}
+DRIVER_CALL(cuMemcpyDtoH, void* to, CUdeviceptr from, size_t size) { copy_and_wait(host(to), device(from), size); }
 
 // Despite its name, this one does not wait.
 DRIVER_CALL(cuMemcpyDtoD, CUdeviceptr to, CUdeviceptr from, size_t size) {

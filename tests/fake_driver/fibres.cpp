@@ -178,8 +178,7 @@ void maybe_yield() {
 
 void die(const char* reason) {
   std::fprintf(stderr, "stand-in driver: %s", reason);
-  if (grid.kernel)
-    std::fprintf(stderr, " (%s, block %u, thread %u)", grid.kernel->name, block_index, thread_index);
+  if (grid.kernel) std::fprintf(stderr, " (%s, block %u, thread %u)", grid.kernel->name, block_index, thread_index);
   std::fputc('\n', stderr);
   std::abort();
 }

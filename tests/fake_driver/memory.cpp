@@ -140,8 +140,8 @@ void forget_mapping(const char* call, CUdeviceptr address) {
   for (auto& [id, operation] : machine.queued) {
     if (operation.kind == Operation::kHostFunction || !mapping.rights[operation.gpu]) continue;
     std::ostringstream text;
-    text << call << " of " << mapping.size << " bytes at " << reinterpret_cast<void*>(address)
-         << " while GPU " << operation.gpu << " has work queued";
+    text << call << " of " << mapping.size << " bytes at " << reinterpret_cast<void*>(address) << " while GPU "
+         << operation.gpu << " has work queued";
     machine.violations.push_back(text.str());
     break;
   }
@@ -204,8 +204,8 @@ DRIVER_CALL(cuMemAddressFree, CUdeviceptr address, size_t size) {
   unreserve(address);
 }
 
-DRIVER_CALL(cuMemCreate, CUmemGenericAllocationHandle* handle, size_t size,
-            const CUmemAllocationProp* properties, unsigned long long flags) {
+DRIVER_CALL(cuMemCreate, CUmemGenericAllocationHandle* handle, size_t size, const CUmemAllocationProp* properties,
+            unsigned long long flags) {
   require(size && size % kGranularity == 0 && !flags);
   int home = home_of(deref(properties));
   create(machine.handles, handle, new_chunk(home, size, properties->requestedHandleTypes));
@@ -283,9 +283,8 @@ DRIVER_CALL(cuMemGetAllocationPropertiesFromHandle, CUmemAllocationProp* propert
   deref(properties) = {};
   properties->type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties->requestedHandleTypes = chunk.fd < 0 ? CU_MEM_HANDLE_TYPE_NONE : kDescriptor;
-  properties->location = chunk.home == kHost
-                             ? CUmemLocation{CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}
-                             : CUmemLocation{CU_MEM_LOCATION_TYPE_DEVICE, ordinal_of(chunk.home)};
+  properties->location = chunk.home == kHost ? CUmemLocation{CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}
+                                             : CUmemLocation{CU_MEM_LOCATION_TYPE_DEVICE, ordinal_of(chunk.home)};
 }
 
 DRIVER_CALL(cuMemAlloc, CUdeviceptr* address, size_t size) {

@@ -15,8 +15,7 @@ namespace {
 int driver_needed_for(const char* ptx) {
   const char* directive = std::strstr(ptx, ".version ");
   int major, minor;
-  require(directive && std::sscanf(directive, ".version %2d.%2d", &major, &minor) == 2,
-          CUDA_ERROR_INVALID_IMAGE);
+  require(directive && std::sscanf(directive, ".version %2d.%2d", &major, &minor) == 2, CUDA_ERROR_INVALID_IMAGE);
   return (major + 4) * 1000 + (minor + (major == 8 && minor > 5)) * 10;
 }
 
@@ -73,9 +72,8 @@ DRIVER_CALL(cuModuleGetFunction, CUfunction* function, CUmodule handle, const ch
     const Kernel* kernel = find_kernel(name);
     require(kernel, CUDA_ERROR_NOT_FOUND);
     if (size != kernel->parameter_size) {
-      machine.violations.push_back(std::string(name) + " takes " + std::to_string(size) +
-                                   " bytes in the PTX and " + std::to_string(kernel->parameter_size) +
-                                   " on the host");
+      machine.violations.push_back(std::string(name) + " takes " + std::to_string(size) + " bytes in the PTX and " +
+                                   std::to_string(kernel->parameter_size) + " on the host");
       throw CUDA_ERROR_INVALID_PTX;
     }
     create(machine.functions, &module.functions[name], {id, kernel});
@@ -83,16 +81,15 @@ DRIVER_CALL(cuModuleGetFunction, CUfunction* function, CUmodule handle, const ch
   *function = reinterpret_cast<CUfunction>(module.functions[name]);
 }
 
-DRIVER_CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, int* blocks, CUfunction function, int threads,
-            size_t) {
+DRIVER_CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, int* blocks, CUfunction function, int threads, size_t) {
   kernel_of(function);
   require(threads > 0);
   deref(blocks) = threads <= int{kMaxThreads} ? 2 : 0;
 }
 
-DRIVER_CALL(cuLaunchKernel, CUfunction function, unsigned blocks, unsigned grid_y, unsigned grid_z,
-            unsigned threads, unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream,
-            void** parameters, void** extra) {
+DRIVER_CALL(cuLaunchKernel, CUfunction function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
+            unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** parameters,
+            void** extra) {
   int gpu = current_gpu();
   const Kernel* kernel = &kernel_of(function);
   require(stream_of(stream).gpu == gpu, CUDA_ERROR_INVALID_HANDLE);

@@ -53,8 +53,7 @@ class Window {
     bool corrupt;
 
     bool continues_into(const Span& next) const {
-      return end == next.begin && rights == next.rights && host_rights == next.host_rights &&
-             corrupt == next.corrupt;
+      return end == next.begin && rights == next.rights && host_rights == next.host_rights && corrupt == next.corrupt;
     }
     void protect(int protection) const {
       CUdeviceptr page = begin - begin % getpagesize();
@@ -100,9 +99,7 @@ void run(Operation& operation, Window& window) {
 
 }  // namespace
 
-Load classify(const void* address) {
-  return kernels_window->classify(reinterpret_cast<CUdeviceptr>(address));
-}
+Load classify(const void* address) { return kernels_window->classify(reinterpret_cast<CUdeviceptr>(address)); }
 
 Frontier work_on(int gpu) {
   Frontier work;

@@ -88,9 +88,7 @@ DRIVER_CALL(cuStreamDestroy, CUstream handle) {
   machine.streams.erase(reinterpret_cast<Id>(handle));
 }
 
-DRIVER_CALL(cuStreamGetCtx, CUstream handle, CUcontext* context) {
-  deref(context) = context_of(stream_of(handle).gpu);
-}
+DRIVER_CALL(cuStreamGetCtx, CUstream handle, CUcontext* context) { deref(context) = context_of(stream_of(handle).gpu); }
 
 DRIVER_CALL(cuStreamQuery, CUstream handle) { require(prune(awaited(handle)), CUDA_ERROR_NOT_READY); }
 

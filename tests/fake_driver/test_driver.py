@@ -132,9 +132,7 @@ def child(code, pass_fds=(), **environment):
     prelude = "from fake_driver.test_driver import *\n"
     environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent), **environment}
     command = [sys.executable, "-c", prelude + code]
-    return subprocess.run(
-        command, env=environment, pass_fds=pass_fds, capture_output=True, text=True, timeout=60
-    )
+    return subprocess.run(command, env=environment, pass_fds=pass_fds, capture_output=True, text=True, timeout=60)
 
 
 def test_handles_belong_to_a_context_and_die(gpu):

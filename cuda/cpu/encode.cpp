@@ -1,0 +1,222 @@
+#include "cpu/encode.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "cpu/bit_sink.h"
+#include "cpu/threads.h"
+
+namespace edgepack::cpu {
+namespace {
+
+u32 zigzag(u32 difference) { return difference << 1 ^ (0 - (difference >> 31)); }
+
+// Finds the Golomb order that codes a set of numbers in the fewest bits. A number's length under any order
+// follows from its width and from where its leading ones end, so those two are all that is counted.
+class GolombChoice {
+ public:
+  struct Best {
+    u64 bits;
+    u32 order;
+  };
+
+  void add(u32 value) {
+    u32 width = bit_width(value);
+    ++counts_[width][bit_width(~u64{value} & low_mask(width))];
+  }
+
+  void add(const GolombChoice& other) {
+    for (u32 width = 0; width <= 32; ++width)
+      for (u32 tail = 0; tail <= width; ++tail) counts_[width][tail] += other.counts_[width][tail];
+  }
+
+  Best best() const {
+    Best best{~u64{0}, 0};
+    for (u32 order = 0; order <= 32; ++order) {
+      u64 bits = 0;
+      for (u32 width = 0; width <= 32; ++width)
+        for (u32 tail = 0; tail <= width; ++tail) {
+          BitCounter one;
+          put_golomb(one, low_mask(width) ^ low_mask(tail), order);
+          bits += one.at * counts_[width][tail];
+        }
+      if (bits < best.bits) best = {bits, order};
+    }
+    return best;
+  }
+
+ private:
+  u64 counts_[33][33] = {};
+};
+
+// Up to kBlock neighbours. The first is stored elsewhere; the rest are coded as their distances from it.
+struct Block {
+  const u64* edges;
+  u32 rest, range, low_width;
+
+  Block(const u64* edges, u64 size)
+      : edges(edges),
+        rest(lesser<u64>(size, kBlock) - 1),
+        range(edges[rest] - edges[0]),
+        low_width(rest ? bit_width(range / rest >> 1) : 0) {}
+
+  u32 first() const { return edges[0]; }
+  u32 high_bits() const { return rest + (range >> low_width); }
+  u32 bits() const { return rest * low_width + high_bits(); }
+
+  void put(BitCounter& sink) const { sink.at += bits(); }
+
+  void put(BitWriter& sink) const {
+    u64 highs[3] = {};
+    for (u32 j = 0; j < rest; ++j) {
+      u32 distance = edges[j + 1] - edges[0], at = (distance >> low_width) + j;
+      sink.put(distance & low_mask(low_width), low_width);
+      highs[at / 64] |= u64{1} << at % 64;
+    }
+    for (u32 at = 0; at < high_bits(); at += 64) sink.put(highs[at / 64], lesser(high_bits() - at, 64u));
+  }
+};
+
+template <class Sink>
+void put_long_row(Sink& sink, const ListCoding& coding, const u64* edges, u64 degree) {
+  auto block = [&](u64 b) { return Block(edges + b * kBlock, degree - b * kBlock); };
+  u64 blocks = (degree + kBlock - 1) / kBlock, before_last = 0;
+  for (u64 b = 0; b + 1 < blocks; ++b) before_last += block(b).bits();
+
+  // Offsets count from the start of the directory, whose size depends on their width.
+  auto directory_bits = [&](u32 width) { return blocks * (coding.index_width + kLowWidthBits + width); };
+  u32 width = bit_width(before_last);
+  while (bit_width(directory_bits(width) + before_last) > width) ++width;
+
+  sink.put(width, kOffsetWidthBits);
+  for (u64 b = 0, offset = directory_bits(width); b < blocks; ++b) {
+    Block line = block(b);
+    sink.put(line.first(), coding.index_width);
+    sink.put(line.low_width, kLowWidthBits);
+    sink.put(offset, width);
+    offset += line.bits();
+  }
+  for (u64 b = 0; b < blocks; ++b) block(b).put(sink);
+}
+
+template <class Sink>
+void put_row(Sink& sink, const ListCoding& coding, u32 index, const u64* edges, u64 degree) {
+  put_golomb(sink, degree, coding.degree_order);
+  if (degree == 0) return;
+  if (degree > kBlock) return put_long_row(sink, coding, edges, degree);
+  Block block(edges, degree);
+  put_golomb(sink, coding.relative ? zigzag(block.first() - index) : block.first(), coding.first_order);
+  if (degree == 1) return;
+  sink.put(block.low_width, kLowWidthBits);
+  block.put(sink);
+}
+
+template <class Sink>
+void put_keys(Sink& sink, const u64* keys, u64 size, Ascending::Group* groups) {
+  for (u64 i = 0; i < size; i += Ascending::kGroup) {
+    auto group = put_group(sink, keys + i, lesser<u64>(size - i, Ascending::kGroup));
+    if (groups) groups[i / Ascending::kGroup] = group;
+  }
+}
+
+}  // namespace
+
+u64 measure_keys(const u64* keys, u64 size) {
+  BitCounter counter;
+  put_keys(counter, keys, size, nullptr);
+  return counter.at / 64 + kPaddingWords;
+}
+
+void encode_keys(const u64* keys, u64 size, Ascending::Group* groups, u64* differences) {
+  BitWriter writer(differences, 0);
+  put_keys(writer, keys, size, groups);
+}
+
+ListEncoder::ListEncoder(const u64* edges, u64 size, u32 nodes, int threads)
+    : edges_(edges), nodes_(nodes), threads_(threads), parts_((nodes + kPart - 1) / kPart + 1) {
+  for (u64 p = 0; p + 1 < parts_.size(); ++p)
+    parts_[p].edge = std::lower_bound(edges, edges + size, p * kPart << 32) - edges;
+  parts_.back().edge = size;
+  choose_coding();
+  measure();
+}
+
+// body(index, edges, degree) for the rows in [begin, end), which are whole parts.
+template <class Body>
+void ListEncoder::for_rows(u64 begin, u64 end, Body&& body) const {
+  const u64 *row = edges_ + parts_[begin / kPart].edge, *stop = edges_ + parts_.back().edge;
+  for (u64 index = begin; index < end; ++index) {
+    const u64* next = std::find_if(row, stop, [=](u64 edge) { return edge >> 32 != index; });
+    body(index, row, next - row);
+    row = next;
+  }
+}
+
+void ListEncoder::choose_coding() {
+  struct Choices {
+    GolombChoice degree, absolute, relative;
+  } all;
+  std::mutex mutex;
+  for_ranges(threads_, nodes_, 16 * kPart, [&](u64 begin, u64 end) {
+    Choices some;
+    u64 largest = 0;
+    for_rows(begin, end, [&](u32 index, const u64* edges, u64 degree) {
+      largest = std::max(largest, degree);
+      some.degree.add(degree);
+      if (degree == 0 || degree > kBlock) return;
+      u32 first = edges[0];
+      some.absolute.add(first);
+      some.relative.add(zigzag(first - index));
+    });
+    std::lock_guard lock(mutex);
+    max_degree = std::max(max_degree, largest);
+    all.degree.add(some.degree);
+    all.absolute.add(some.absolute);
+    all.relative.add(some.relative);
+  });
+  auto absolute = all.absolute.best(), relative = all.relative.best();
+  coding.degree_order = all.degree.best().order;
+  coding.relative = relative.bits < absolute.bits;
+  coding.first_order = coding.relative ? relative.order : absolute.order;
+  coding.index_width = bit_width(nodes_ ? nodes_ - 1 : 0);
+}
+
+template <class Sink>
+void ListEncoder::put_part(u64 begin, u64 end, Ascending::Group* groups, Sink& differences, Sink& bits) const {
+  u64 starts[Ascending::kGroup];
+  for_rows(begin, end, [&](u64 index, const u64* edges, u64 degree) {
+    u32 j = index % Ascending::kGroup;
+    starts[j] = bits.at;  // Strictly ascending, since even an empty row has a header.
+    put_row(bits, coding, index, edges, degree);
+    if (j + 1 < Ascending::kGroup && index + 1 < end) return;
+    auto group = put_group(differences, starts, j + 1);
+    if (groups) groups[index / Ascending::kGroup] = group;
+  });
+  bits.end_word();
+}
+
+void ListEncoder::measure() {
+  for_ranges(threads_, nodes_, kPart, [&](u64 begin, u64 end) {
+    BitCounter differences, bits;
+    put_part(begin, end, nullptr, differences, bits);
+    Part& next = parts_[begin / kPart + 1];
+    next.difference_word = differences.at / 64;
+    next.list_word = bits.at / 64;
+  });
+  for (u64 p = 1; p < parts_.size(); ++p) {
+    parts_[p].difference_word += parts_[p - 1].difference_word;
+    parts_[p].list_word += parts_[p - 1].list_word;
+  }
+  difference_words = parts_.back().difference_word + kPaddingWords;
+  list_words = parts_.back().list_word + kPaddingWords;
+}
+
+void ListEncoder::write(Ascending::Group* groups, u64* differences, u64* bits) const {
+  for_ranges(threads_, nodes_, kPart, [&](u64 begin, u64 end) {
+    const Part& part = parts_[begin / kPart];
+    BitWriter difference_writer(differences, part.difference_word), bit_writer(bits, part.list_word);
+    put_part(begin, end, groups, difference_writer, bit_writer);
+  });
+}
+
+}  // namespace edgepack::cpu

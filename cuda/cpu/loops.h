@@ -1,0 +1,67 @@
+// The shapes of loop on the CPU.
+#pragma once
+
+#include <utility>
+
+#include "cpu/threads.h"
+#include "ops/prefix.h"
+#include "ops/shapes.h"
+
+namespace edgepack::cpu {
+
+constexpr u64 kGrain = 8 * kTile;
+
+// Each task works on its own copy of the operation, which the compiler knows that no store can change.
+template <class Op>
+void run(const Op& shared, Map, int threads) {
+  for_ranges(threads, shared.size(), kGrain, [&](u64 begin, u64 end) {
+    const Op op = shared;
+    for (u64 i = begin; i < end; ++i) op(i);
+  });
+}
+
+// `values(op, begin, end, out)` computes one tile's items.
+template <class Op, class Values>
+void scan(const Op& shared, int threads, const Values& values) {
+  auto prefix = shared.prefix();
+  using T = typename decltype(prefix)::Sum;
+  u64 size = shared.size();
+  for_ranges(threads, size, kTile, [&](u64 begin, u64 end) {
+    const Op op = shared;
+    values(op, begin, end, prefix.within);
+    T sum = 0;
+    for (u64 i = begin; i < end; ++i) sum += std::exchange(prefix.within[i], sum);
+    prefix.tiles[begin / kTile] = sum;
+  });
+  T total = 0;
+  for (u64 tile = 0; tile * kTile < size; ++tile) total += std::exchange(prefix.tiles[tile], total);
+  shared.finish(total);
+}
+
+template <class Op>
+void run(const Op& shared, Scan, int threads) {
+  scan(shared, threads, [](const Op& op, u64 begin, u64 end, auto* out) {
+    for (u64 i = begin; i < end; ++i) out[i] = op(i);
+  });
+}
+
+// body(item, j, unit) for the units in [begin, end): one search, and then a walk.
+template <class Op, class Body>
+inline void for_units(const Op& op, u64 begin, u64 end, Body&& body) {
+  auto prefix = op.prefix();
+  u64 items = op.items();
+  for (u64 item = prefix.owner(begin, items), unit = begin; unit < end; ++item) {
+    u64 first = prefix[item], stop = item + 1 < items ? lesser(prefix[item + 1], end) : end;
+    for (; unit < stop; ++unit) body(item, unit - first, unit);
+  }
+}
+
+template <class Op>
+void run(const Op& shared, Spread, int threads) {
+  for_ranges(threads, shared.size(), kGrain, [&](u64 begin, u64 end) {
+    const Op op = shared;
+    for_units(op, begin, end, op);
+  });
+}
+
+}  // namespace edgepack::cpu

@@ -1,0 +1,24 @@
+cuda_sources = include_directories('.')
+
+ptx = custom_target(
+  'ptx',
+  input: 'gpu/kernels.cu',
+  output: 'kernels.ptx',
+  depfile: 'kernels.d',
+  command: [
+    cuda_root / 'bin/nvcc', '-std=c++17', '-ptx', '-arch=compute_75', '--Werror=all-warnings',
+    '-I', meson.current_source_dir(), '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@',
+  ],
+  install: true,
+  install_dir: py.get_install_dir() / 'edgepack/backend',
+)
+
+# Decoding is mostly population counts. NumPy's own wheels need that instruction too.
+cpu_library = static_library(
+  'cpu',
+  ['cpu/encode.cpp', 'cpu/launch.cpp', 'cpu/pack.cpp', 'cpu/threads.cpp'],
+  cpp_args: ['-Wextra'] + (host_machine.cpu_family() == 'x86_64' ? ['-mpopcnt'] : []),
+  dependencies: dependency('threads'),
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)

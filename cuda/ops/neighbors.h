@@ -1,0 +1,44 @@
+// Whole neighbour lists: count them, then write their offsets and their keys.
+#pragma once
+
+#include "ops/lookup.h"
+#include "ops/prefix.h"
+
+namespace edgepack {
+
+struct Neighbors {
+  Lookup lookup;
+  Row* rows;
+  Prefix<u64> offsets;
+
+  EDGEPACK_HD u64 items() const { return lookup.size(); }
+  EDGEPACK_HD Prefix<u64> prefix() const { return offsets; }
+};
+
+struct CountNeighbors : Neighbors {
+  using Shape = Scan;
+
+  EDGEPACK_HD u64 size() const { return items(); }
+  EDGEPACK_HD u64 operator()(u64 i) const {
+    return (rows[i] = lookup.graph.lists.row(lookup.find(lookup.ids[i], i))).degree;
+  }
+  EDGEPACK_HD void finish(u64 total) const { lookup.status->total = total; }
+};
+
+struct ListOffsets : Neighbors {
+  using Shape = Map;
+
+  EDGEPACK_HD u64 size() const { return items() + 1; }
+  EDGEPACK_HD void operator()(u64 i) const { lookup.answer<i64>(i, i < items() ? offsets[i] : lookup.status->total); }
+};
+
+struct ListNeighbors : Neighbors {
+  using Shape = Spread;
+
+  EDGEPACK_HD u64 size() const { return lookup.status->total; }
+  EDGEPACK_HD void operator()(u64 i, u32 j, u64 unit) const {
+    lookup.answer<u64>(unit, lookup.graph.keys.key(lookup.graph.lists.neighbor(rows[i], j)));
+  }
+};
+
+}  // namespace edgepack

@@ -1,0 +1,43 @@
+// The list of operations. Both targets, and the stand-in driver, build their dispatch from it.
+#pragma once
+
+#include "ops/copy.h"
+#include "ops/count.h"
+#include "ops/draw.h"
+#include "ops/emit.h"
+#include "ops/lookup.h"
+#include "ops/neighbors.h"
+#include "ops/plant.h"
+#include "ops/rank.h"
+#include "ops/relabel.h"
+
+#define EDGEPACK_OPS(X) \
+  X(Plant)              \
+  X(Replant)            \
+  X(Count)              \
+  X(DrawNarrow)         \
+  X(Propose)            \
+  X(DrawWide)           \
+  X(Rank)               \
+  X(Relabel)            \
+  X(Emit)               \
+  X(Index)              \
+  X(Contains)           \
+  X(Degree)             \
+  X(HasEdges)           \
+  X(KeysAt)             \
+  X(KeyRange)           \
+  X(CountNeighbors)     \
+  X(ListOffsets)        \
+  X(ListNeighbors)      \
+  X(Copy)
+
+namespace edgepack {
+
+enum class Op {
+#define X(Type) Type,
+  EDGEPACK_OPS(X)
+#undef X
+};
+
+}  // namespace edgepack

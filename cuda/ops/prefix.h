@@ -1,0 +1,30 @@
+// The result of a scan: sums within tiles, and sums over tiles. Readers add the two, which saves a pass.
+#pragma once
+
+#include "table/bits.h"
+
+namespace edgepack {
+
+constexpr u32 kTile = 1024;
+
+template <class T>
+struct Prefix {
+  using Sum = T;
+
+  T* within;    // One for each item.
+  T* tiles;     // One for each kTile items.
+  u32* ticket;  // Finds the GPU's last block. All ones before and after a scan.
+
+  // The sum of the items before item i.
+  EDGEPACK_HD T operator[](u64 i) const { return tiles[i / kTile] + within[i]; }
+
+  // The item, out of `size`, that contributed unit number `unit` of the total.
+  EDGEPACK_HD u64 owner(T unit, u64 size) const {
+    u64 tile = partition_point(u64{1}, (size + kTile - 1) / kTile, [&](u64 t) { return tiles[t] <= unit; }) - 1;
+    T rest = unit - tiles[tile];
+    u64 begin = tile * kTile;
+    return partition_point(begin + 1, lesser(begin + kTile, size), [&](u64 i) { return within[i] <= rest; }) - 1;
+  }
+};
+
+}  // namespace edgepack

@@ -1,0 +1,23 @@
+// Numbers the edges that won their bid: the first appearances of new nodes.
+#pragma once
+
+#include "ops/hop.h"
+
+namespace edgepack {
+
+struct Rank : Hop {
+  using Shape = Scan;
+
+  EDGEPACK_HD u64 size() const { return edges(); }
+  EDGEPACK_HD Prefix<u32> prefix() const { return ranks; }
+
+  // Leaves the winning bid in `neighbor`, so that Relabel never reads the map that it writes.
+  EDGEPACK_HD u32 operator()(u64 e) const {
+    u32 winner = neighbor[first_edge() + e] = positions.place(slots[e]);
+    return winner == known() + e;
+  }
+
+  EDGEPACK_HD void finish(u32 total) const { ends[hop + 2].nodes = known() + total; }
+};
+
+}  // namespace edgepack

@@ -1,0 +1,20 @@
+// The shapes of loop that an operation can ask for. Each target implements each shape once.
+#pragma once
+
+namespace edgepack {
+
+// op(i) for every i below op.size().
+struct Map {};
+
+// The running sums of op(i), for i below op.size(), into op.prefix(); then op.finish(total), once.
+struct Scan {};
+
+// The inverse of a Scan over op.items() items whose total was op.size(): op(item, j, unit) for every unit of
+// that total, which is the j-th of its item. Work is split by unit, so one huge item does not hold up the
+// rest.
+struct Spread {};
+
+// A loop of the operation's own on each target.
+struct Custom {};
+
+}  // namespace edgepack

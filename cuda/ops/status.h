@@ -1,0 +1,16 @@
+// What a call leaves on the device for the host to read. It starts as all ones.
+#pragma once
+
+#include "target.h"
+
+namespace edgepack {
+
+struct Status {
+  u64 refused;  // The first item of the input that names no node.
+  u64 total;    // Of a query's scan.
+  u32 ticket;   // See Prefix.
+
+  EDGEPACK_HD void refuse(u64 item) { atomic_min(&refused, item); }
+};
+
+}  // namespace edgepack

@@ -1,0 +1,94 @@
+// Reading a little-endian stream of bits. A stream ends in kPaddingWords of zeros, so reads may overrun it.
+#pragma once
+
+#include "target.h"
+
+namespace edgepack {
+
+// Covers the widest read: four words from the one in which the stream ends.
+constexpr u32 kPaddingWords = 4;
+
+EDGEPACK_HD u64 low_mask(u32 width) { return (u64{1} << width) - 1; }  // width < 64
+
+// The 64 bits from `shift` on of two adjacent words.
+EDGEPACK_HD u64 straddle(u64 first, u64 second, u32 shift) { return first >> shift | (second << 1) << (63 - shift); }
+
+// The 64 bits that start at bit `at`.
+EDGEPACK_HD u64 window(const u64* words, u64 at) {
+  const u64* p = words + (at >> 6);
+  return straddle(load(p), load(p + 1), at & 63);
+}
+
+// A field of up to 32 bits.
+EDGEPACK_HD u32 field32(const u64* words, u64 at, u32 width) {
+#if defined(__CUDA_ARCH__)
+  const u32* p = reinterpret_cast<const u32*>(words) + (at >> 5);
+  return __funnelshift_r(load(p), load(p + 1), at & 31) & low_mask(width);
+#else
+  u64 bytes;
+  std::memcpy(&bytes, reinterpret_cast<const char*>(words) + (at >> 3), sizeof bytes);
+  return bytes >> (at & 7) & low_mask(width);
+#endif
+}
+
+// A field of up to 64 bits.
+EDGEPACK_HD u64 field64(const u64* words, u64 at, u32 width) {
+  return window(words, at) & (width < 64 ? low_mask(width) : ~u64{0});
+}
+
+// Reads an exponential Golomb number at `at` and moves past it: z zeros, a one, then z + order bits.
+EDGEPACK_HD u64 read_golomb(const u64* words, u64& at, u32 order) {
+  u64 bits = window(words, at);
+  u32 zeros = trailing_zeros(bits), width = zeros + order, length = zeros + 1 + width;
+  bits = length <= 64 ? bits >> zeros >> 1 : window(words, at + zeros + 1);
+  at += length;
+  return (bits & low_mask(width)) + (low_mask(zeros) << order);
+}
+
+#if !defined(__CUDA_ARCH__)
+struct ByteSelect {
+  std::uint8_t position[256][8] = {};
+  constexpr ByteSelect() {
+    for (int byte = 0; byte < 256; ++byte)
+      for (int bit = 0, rank = 0; bit < 8; ++bit)
+        if (byte >> bit & 1) position[byte][rank++] = bit;
+  }
+};
+inline constexpr ByteSelect kByteSelect;
+#endif
+
+// The position of the one that has `rank` ones below it. There must be such a one.
+EDGEPACK_HD u32 select_one(u64 word, u32 rank) {
+#if defined(__CUDA_ARCH__)
+  u32 bits = static_cast<u32>(word), at = 0, ones = __popc(bits);
+  if (rank >= ones) rank -= ones, bits = word >> 32, at = 32;
+  for (u32 half = 16; half; half >>= 1) {
+    ones = __popc(bits & ((1u << half) - 1));
+    if (rank >= ones) rank -= ones, bits >>= half, at += half;
+  }
+  return at;
+#else
+  // Running counts of all eight bytes at once find the byte; a table finishes.
+  constexpr u64 kEach = 0x0101010101010101;
+  u64 counts = word - (word >> 1 & 0x55 * kEach);
+  counts = (counts & 0x33 * kEach) + (counts >> 2 & 0x33 * kEach);
+  counts = ((counts + (counts >> 4)) & 0x0f * kEach) * kEach;
+  u32 at = 8 * count_ones(((rank * kEach | 0x80 * kEach) - counts) & 0x80 * kEach);
+  return at + kByteSelect.position[word >> at & 0xff][rank - (counts << 8 >> at & 0xff)];
+#endif
+}
+
+// The first i in [begin, end) for which `holds(i)` is false, where it is true up to there and false after.
+template <class T, class Predicate>
+EDGEPACK_HD T partition_point(T begin, T end, Predicate holds) {
+  while (begin < end) {
+    T middle = begin + (end - begin) / 2;
+    if (holds(middle))
+      begin = middle + 1;
+    else
+      end = middle;
+  }
+  return begin;
+}
+
+}  // namespace edgepack

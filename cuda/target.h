@@ -1,0 +1,74 @@
+// Everything in which the two targets spell one operation differently.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#if defined(__CUDACC__)
+#define EDGEPACK_HD __host__ __device__ __forceinline__
+#else
+#define EDGEPACK_HD inline __attribute__((always_inline))
+#endif
+
+namespace edgepack {
+
+using u32 = std::uint32_t;
+using u64 = unsigned long long;  // The type that CUDA's 64-bit atomics take.
+using i64 = long long;
+
+// Not an index and not a position. Keys have no such value: every pattern is a key.
+constexpr u32 kNone = ~0u;
+
+template <class T>
+EDGEPACK_HD T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+#if defined(__CUDA_ARCH__)
+
+// Reads memory that no thread writes while the operation runs.
+template <class T>
+EDGEPACK_HD T load(const T* p) {
+  return __ldg(p);
+}
+EDGEPACK_HD u32 count_ones(u64 x) { return __popcll(x); }
+EDGEPACK_HD u32 trailing_zeros(u64 x) { return __ffsll(x) - 1; }
+EDGEPACK_HD u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+
+template <class T>
+EDGEPACK_HD void atomic_min(T* p, T value) {
+  atomicMin(p, value);
+}
+// Returns what `*p` held.
+EDGEPACK_HD u64 atomic_swap_if(u64* p, u64 expected, u64 value) { return atomicCAS(p, expected, value); }
+
+#else
+
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the stored format is little-endian");
+
+template <class T>
+EDGEPACK_HD T load(const T* p) {
+  T value;
+  std::memcpy(&value, p, sizeof value);
+  return value;
+}
+EDGEPACK_HD u32 count_ones(u64 x) { return __builtin_popcountll(x); }
+EDGEPACK_HD u32 trailing_zeros(u64 x) { return __builtin_ctzll(x); }
+EDGEPACK_HD u64 multiply_high(u64 a, u64 b) { return static_cast<unsigned __int128>(a) * b >> 64; }
+
+// Relaxed, like the GPU's: the end of an operation orders everything.
+template <class T>
+EDGEPACK_HD void atomic_min(T* p, T value) {
+  T old = __atomic_load_n(p, __ATOMIC_RELAXED);
+  while (value < old && !__atomic_compare_exchange_n(p, &old, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  }
+}
+EDGEPACK_HD u64 atomic_swap_if(u64* p, u64 expected, u64 value) {
+  u64 old = __atomic_load_n(p, __ATOMIC_RELAXED);
+  if (old == expected) __atomic_compare_exchange_n(p, &old, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  return old;
+}
+
+#endif
+
+}  // namespace edgepack
