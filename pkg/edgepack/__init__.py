@@ -1,0 +1,36 @@
+"""Keep a graph compressed in GPU memory, inside an explicit reservation, and sample it there.
+
+The names in ``__all__`` are the whole API; every submodule is private.
+"""
+
+from edgepack._errors import DeviceError, EdgepackError, InputError, OutOfMemoryError, UnknownKeyError
+from edgepack._settings import Settings
+from edgepack._version import __version__
+from edgepack.io._text import read_edges
+from edgepack.memory._array import Array
+from edgepack.memory._report import Report
+from edgepack.memory._reservation import Reservation
+from edgepack.memory._sharing import TableHandle
+from edgepack.sampling._batch import Batch
+from edgepack.sampling._neighbors import NeighborSampler
+from edgepack.table._attach import attach
+from edgepack.table._graph import GraphTable
+
+__all__ = [
+    "Array",
+    "Batch",
+    "DeviceError",
+    "EdgepackError",
+    "GraphTable",
+    "InputError",
+    "NeighborSampler",
+    "OutOfMemoryError",
+    "Report",
+    "Reservation",
+    "Settings",
+    "TableHandle",
+    "UnknownKeyError",
+    "__version__",
+    "attach",
+    "read_edges",
+]

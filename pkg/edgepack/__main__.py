@@ -1,0 +1,5 @@
+import sys
+
+from edgepack.cli._main import main
+
+sys.exit(main())

@@ -1,0 +1,144 @@
+"""The CPU back end. Work is done by the time that it is queued, so streams mean nothing here."""
+
+from libc.errno cimport ENOMEM, errno
+from libc.string cimport memcpy, memset
+from posix.mman cimport (
+    MADV_HUGEPAGE,
+    MAP_ANONYMOUS,
+    MAP_FAILED,
+    MAP_FIXED,
+    MAP_PRIVATE,
+    MAP_SHARED,
+    PROT_NONE,
+    PROT_READ,
+    PROT_WRITE,
+    madvise,
+    mmap,
+    munmap,
+)
+
+from edgepack.backend._base cimport Backend
+from edgepack.backend._native cimport Op, u64
+
+import os
+import resource
+
+from edgepack._errors import DeviceError, OutOfMemoryError
+
+
+cdef extern from "cpu/launch.h" nogil:
+    void cpu_launch "edgepack::cpu::launch"(Op op, const void* arguments, int threads)
+
+
+cdef enum:
+    PRIVATE = -1  # The handle of pages that exist only as a mapping. Other handles are file descriptors.
+
+
+cdef object system_error(str doing, int code):
+    return (OutOfMemoryError if code == ENOMEM else DeviceError)(f"cpu: cannot {doing}: {os.strerror(code)}")
+
+
+cdef size_t map_pages(size_t address, size_t size, int protection, int handle) except 0:
+    # Private pages are copied on write, so a forked child's batches cannot overwrite its parent's.
+    cdef int flags = MAP_PRIVATE | MAP_ANONYMOUS if handle == PRIVATE else MAP_SHARED
+    cdef void* mapped
+    cdef int code
+    with nogil:
+        mapped = mmap(<void*>address, size, protection, flags | (MAP_FIXED if address else 0), handle, 0)
+        code = errno
+    if mapped == MAP_FAILED:
+        raise system_error(f"map {size} bytes", code)
+    return <size_t>mapped
+
+
+cdef class CpuBackend(Backend):
+    cdef int threads
+
+    def __init__(self, int threads):
+        self.name = self.uuid = "cpu"
+        self.model = f"{threads} thread{'s' if threads > 1 else ''}"
+        self.dlpack_device = (1, 0)
+        self.on_host = True
+        self.page = resource.getpagesize()
+        # Under `ulimit -v`, unused address space is taken from the rest of the process.
+        unlimited = resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY
+        self.address_space = 2**36 if unlimited else 2**28
+        self.threads = threads
+
+    def memory_info(self):
+        with open("/proc/meminfo") as lines:
+            kibibytes = dict(line.split()[:2] for line in lines)
+        return int(kibibytes["MemAvailable:"]) * 1024, int(kibibytes["MemTotal:"]) * 1024
+
+    def can_read(self, str uuid):
+        return uuid == self.uuid
+
+    def reserve(self, size_t size):
+        return map_pages(0, size, PROT_NONE, PRIVATE)
+
+    def unreserve(self, size_t address, size_t size):
+        if munmap(<void*>address, size):
+            raise system_error(f"unmap {size} bytes", errno)
+
+    def create(self, size_t size, str kind):
+        # Shared memory seldom gets huge pages, so a table moves there only when it is shared.
+        if kind in ("heap", "table"):
+            return PRIVATE
+        try:
+            with open(os.memfd_create("edgepack"), "wb") as file:
+                os.posix_fallocate(file.fileno(), 0, size)
+                return os.dup(file.fileno())
+        except OSError as error:
+            raise system_error(f"create {size} bytes of shared memory", error.errno) from None
+
+    def release(self, int handle):
+        if handle != PRIVATE:
+            os.close(handle)
+
+    def map(self, size_t address, size_t size, int handle, readers, bint writable):
+        map_pages(address, size, PROT_READ | (PROT_WRITE if writable else 0), handle)
+        madvise(<void*>address, size, MADV_HUGEPAGE)  # A hint: random reads are bound by the TLB.
+
+    def unmap(self, size_t address, size_t size):
+        map_pages(address, size, PROT_NONE, PRIVATE)
+
+    def remap(self, size_t address, size_t size, int old, int new, readers):
+        self.map(address, size, new, readers, False)
+
+    def export(self, int handle):
+        return None if handle == PRIVATE else self.adopt(handle)
+
+    def adopt(self, int descriptor):
+        try:
+            return os.dup(descriptor)
+        except OSError as error:
+            raise system_error("keep shared memory open", error.errno) from None
+
+    def synchronize(self):
+        pass
+
+    def fence(self, size_t stream):
+        return None
+
+    cdef int upload(self, size_t target, const void* source, size_t nbytes, size_t stream) except -1 nogil:
+        memcpy(<void*>target, source, nbytes)
+        return 0
+
+    cdef int download(self, void* target, size_t source, size_t nbytes, size_t stream) except -1 nogil:
+        memcpy(target, <void*>source, nbytes)
+        return 0
+
+    cdef int copy(self, size_t target, size_t source, size_t nbytes, size_t stream) except -1 nogil:
+        memcpy(<void*>target, <void*>source, nbytes)
+        return 0
+
+    cdef int fill_ones(self, size_t target, size_t nbytes, size_t stream) except -1 nogil:
+        memset(<void*>target, 0xff, nbytes)
+        return 0
+
+    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
+        cpu_launch(op, arguments, self.threads)
+        return 0
+
+    cdef int wait(self, size_t stream) except -1 nogil:
+        return 0

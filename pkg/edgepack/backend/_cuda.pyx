@@ -1,0 +1,385 @@
+"""The CUDA back end: the only code that touches cuda.bindings."""
+
+cimport cython
+from cuda.bindings cimport cydriver as cu
+from libc.stdint cimport intptr_t
+from libc.string cimport memset
+from libcpp.vector cimport vector
+
+from edgepack.backend._base cimport LEGACY_STREAM, PER_THREAD_STREAM, Backend
+from edgepack.backend._native cimport Op, u32, u64
+
+import ctypes
+import os
+from collections import namedtuple
+from importlib.resources import files
+from uuid import UUID
+
+from edgepack._errors import DeviceError, EdgepackError, InputError, OutOfMemoryError
+
+include "_driver.pxi"
+
+
+cdef extern from "gpu/launch.h" namespace "edgepack" nogil:
+    struct Kernel:
+        const char* name
+        u32 items_per_block
+
+    const Kernel* kKernels
+    const u32 kKernelCount
+    const u32 kThreads
+
+
+cdef extern from "<shared_mutex>" namespace "std" nogil:
+    cppclass shared_mutex:
+        void lock()
+        void unlock()
+        void lock_shared()
+        void unlock_shared()
+
+
+# Held shared by each launch, and exclusively while a table's pages are swapped. Taken without the GIL.
+cdef shared_mutex launches
+
+OLDEST_DRIVER = 13000  # The first that loads the shipped PTX.
+
+
+cdef class CudaBackend(Backend):
+    """One GPU's primary context and kernels. Made once, and kept for the life of the process.
+
+    Each method makes that context current only for its own driver calls.
+    """
+
+    cdef cu.CUdevice device
+    cdef cu.CUcontext context
+    cdef vector[cu.CUfunction] functions
+    cdef vector[u64] resident_blocks  # For each kernel, the largest grid worth launching.
+    cdef vector[cu.CUevent] spare_events
+    cdef bint can_share
+    cdef int host_node
+    cdef set host_handles
+
+    def __init__(self, int ordinal):
+        version, visible = driver_version(), cards()
+        if version < OLDEST_DRIVER:
+            raise DeviceError(
+                f"the driver supports CUDA {version // 1000}.{version % 1000 // 10}, and edgepack needs 13.0 "
+                "(driver 580 or later). Run edgepack-verify to check this machine."
+            )
+        self.name, self.model, self.uuid, _ = visible[ordinal]
+        self.dlpack_device = (2, ordinal)
+        self.address_space = 2**39
+        self.host_handles = set()
+        self.device = device_at(ordinal)
+        if not attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
+            raise DeviceError(f"{self.name} does not support virtual memory management. Run edgepack-verify.")
+        self.can_share = attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)
+        self.host_node = max(attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID), 0)
+        with nogil:
+            check(cu.cuDevicePrimaryCtxRetain(&self.context, self.device), "cuDevicePrimaryCtxRetain")
+        try:
+            self.page = max(self.granularity("heap"), self.granularity("table"))
+            self.load_kernels(files("edgepack.backend").joinpath("kernels.ptx").read_bytes())
+        except BaseException:
+            cu.cuDevicePrimaryCtxRelease(self.device)
+            raise
+
+    cdef int load_kernels(self, bytes ptx) except -1:
+        cdef const char* image = ptx  # Python ends it in the NUL that the driver needs.
+        cdef int processors = attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
+        cdef cu.CUmodule module = NULL
+        cdef cu.CUfunction function
+        cdef int blocks
+        cdef u32 op
+        self.enter()
+        try:
+            with nogil:
+                check(cu.cuModuleLoadData(&module, image), "cuModuleLoadData")
+                for op in range(kKernelCount):
+                    check(cu.cuModuleGetFunction(&function, module, kKernels[op].name), "cuModuleGetFunction")
+                    check(
+                        cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, kThreads, 0),
+                        "cuOccupancyMaxActiveBlocksPerMultiprocessor",
+                    )
+                    self.functions.push_back(function)
+                    self.resident_blocks.push_back(max(blocks, 1) * processors)
+        except BaseException:
+            if module:
+                cu.cuModuleUnload(module)
+            raise
+        finally:
+            self.leave()
+        return 0
+
+    cpdef int check_process(self) except -1:
+        if forked:
+            raise DeviceError(FORK_ADVICE)
+        return 0
+
+    cdef int enter(self) except -1 nogil:
+        if forked:
+            with gil:
+                self.check_process()
+        return check(cu.cuCtxPushCurrent(self.context), "cuCtxPushCurrent")
+
+    cdef int leave(self, cu.CUresult result=cu.CUDA_SUCCESS, const char* call="") except -1 nogil:
+        """Restore the caller's context, and only then check the call that was made in ours."""
+        cdef cu.CUcontext ours
+        cdef cu.CUresult popped = cu.cuCtxPopCurrent(&ours)
+        check(result, call)
+        return check(popped, "cuCtxPopCurrent")
+
+    cpdef int check_usable(self, size_t stream=LEGACY_STREAM) except -1:
+        cdef cu.CUstreamCaptureStatus status = cu.CU_STREAM_CAPTURE_STATUS_NONE
+        cdef cu.CUcontext owner = self.context
+        with nogil:
+            self.enter()
+            self.leave(cu.cuStreamIsCapturing(<cu.CUstream>stream, &status), "cuStreamIsCapturing")
+        if status != cu.CU_STREAM_CAPTURE_STATUS_NONE:
+            raise InputError(f"stream {stream:#x} is being captured, and this call has to wait for its result")
+        if stream > PER_THREAD_STREAM:
+            check(cu.cuStreamGetCtx(<cu.CUstream>stream, &owner), "cuStreamGetCtx")
+        if owner != self.context:
+            raise InputError(f"stream {stream:#x} does not belong to the primary context of {self.name}")
+        return 0
+
+    # Memory. A forked child owns none of it, so there the calls that give memory back do nothing.
+
+    def memory_info(self):
+        cdef size_t free = 0, total = 0
+        with nogil:
+            self.enter()
+            self.leave(cu.cuMemGetInfo(&free, &total), "cuMemGetInfo")
+        return free, total
+
+    def can_read(self, str uuid):
+        cdef int access = uuid == self.uuid
+        for ordinal, card in enumerate(cards()):
+            if not access and card.uuid == uuid:
+                check(cu.cuDeviceCanAccessPeer(&access, self.device, device_at(ordinal)), "cuDeviceCanAccessPeer")
+        return bool(access)
+
+    cdef cu.CUmemAllocationProp properties(self, str kind):
+        cdef cu.CUmemAllocationProp properties
+        memset(&properties, 0, sizeof(properties))
+        properties.type = cu.CU_MEM_ALLOCATION_TYPE_PINNED
+        # Not plain HOST, whose pages cannot be shared by descriptor.
+        properties.location.type = (
+            cu.CU_MEM_LOCATION_TYPE_HOST_NUMA if kind == "host" else cu.CU_MEM_LOCATION_TYPE_DEVICE
+        )
+        properties.location.id = self.host_node if kind == "host" else self.device
+        if kind != "heap" and self.can_share:
+            properties.requestedHandleTypes = cu.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+        return properties
+
+    cdef size_t granularity(self, str kind) except 0:
+        cdef cu.CUmemAllocationProp properties = self.properties(kind)
+        cdef size_t size = 0
+        self.enter()
+        self.leave(
+            cu.cuMemGetAllocationGranularity(&size, &properties, cu.CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+            "cuMemGetAllocationGranularity",
+        )
+        return size
+
+    def reserve(self, size_t size):
+        cdef cu.CUdeviceptr address = 0
+        with nogil:
+            self.enter()
+            self.leave(cu.cuMemAddressReserve(&address, size, self.page, 0, 0), "cuMemAddressReserve")
+        return address
+
+    def unreserve(self, size_t address, size_t size):
+        if not forked:
+            with nogil:
+                self.enter()
+                self.leave(cu.cuMemAddressFree(address, size), "cuMemAddressFree")
+
+    def create(self, size_t size, str kind):
+        cdef cu.CUmemAllocationProp properties = self.properties(kind)
+        cdef cu.CUmemGenericAllocationHandle handle = 0
+        if kind == "host" and self.page % self.granularity(kind):
+            raise DeviceError(f"{self.name} cannot spill: its host pages are larger than its own")
+        with nogil:
+            self.enter()
+            self.leave(cu.cuMemCreate(&handle, size, &properties, 0), "cuMemCreate")
+        if kind == "host":
+            self.host_handles.add(handle)
+        return handle
+
+    def release(self, cu.CUmemGenericAllocationHandle handle):
+        self.host_handles.discard(handle)
+        if not forked:
+            with nogil:
+                self.enter()
+                self.leave(cu.cuMemRelease(handle), "cuMemRelease")
+
+    def map(self, size_t address, size_t size, cu.CUmemGenericAllocationHandle handle, readers, bint writable):
+        cdef vector[cu.CUmemAccessDesc] rights
+        cdef cu.CUmemAccessDesc right
+        cdef CudaBackend reader
+        right.location.type = cu.CU_MEM_LOCATION_TYPE_DEVICE
+        right.flags = cu.CU_MEM_ACCESS_FLAGS_PROT_READWRITE if writable else cu.CU_MEM_ACCESS_FLAGS_PROT_READ
+        for reader in dict.fromkeys(readers):
+            right.location.id = reader.device
+            rights.push_back(right)
+        if handle in self.host_handles:  # The driver may copy from host to host with the CPU.
+            right.location.type, right.location.id = cu.CU_MEM_LOCATION_TYPE_HOST_NUMA, self.host_node
+            rights.push_back(right)
+        with nogil:
+            self.enter()
+            self.leave(cu.cuMemMap(address, size, 0, handle, 0), "cuMemMap")
+        try:
+            with nogil:
+                self.enter()
+                self.leave(cu.cuMemSetAccess(address, size, rights.data(), rights.size()), "cuMemSetAccess")
+        except BaseException:
+            self.unmap(address, size)
+            raise
+
+    def unmap(self, size_t address, size_t size):
+        if not forked:
+            with nogil:
+                self.enter()
+                self.leave(cu.cuMemUnmap(address, size), "cuMemUnmap")
+
+    def remap(self, size_t address, size_t size, old, new, readers):
+        with nogil:
+            launches.lock()
+        try:
+            for reader in readers:
+                reader.synchronize()
+            self.unmap(address, size)
+            try:
+                self.map(address, size, new, readers, True)
+            except BaseException:
+                self.map(address, size, old, readers, True)
+                raise
+        finally:
+            launches.unlock()
+
+    def export(self, cu.CUmemGenericAllocationHandle handle):
+        cdef int descriptor = -1
+        if not self.can_share:
+            raise DeviceError(f"{self.name} cannot share memory between processes by file descriptor")
+        with nogil:
+            self.enter()
+            self.leave(
+                cu.cuMemExportToShareableHandle(
+                    &descriptor, handle, cu.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0
+                ),
+                "cuMemExportToShareableHandle",
+            )
+        os.set_inheritable(descriptor, False)
+        return descriptor
+
+    def adopt(self, intptr_t descriptor):
+        cdef cu.CUmemGenericAllocationHandle handle = 0
+        with nogil:
+            self.enter()
+            self.leave(
+                cu.cuMemImportFromShareableHandle(
+                    &handle, <void*>descriptor, cu.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+                ),
+                "cuMemImportFromShareableHandle",
+            )
+        return handle
+
+    # Work.
+
+    def synchronize(self):
+        if not forked:
+            with nogil:
+                self.enter()
+                self.leave(cu.cuCtxSynchronize(), "cuCtxSynchronize")
+
+    def fence(self, size_t stream):
+        if forked:
+            return None
+        cdef Fence fence = Fence.__new__(Fence)
+        fence.backend = self
+        try:
+            # The last reference may go on any thread, and the legacy stream waits for every thread's own.
+            fence.record(LEGACY_STREAM if stream == PER_THREAD_STREAM else stream)
+        except EdgepackError:
+            pass  # An unrecorded fence stands for all the device's work.
+        return fence
+
+    cdef int upload(self, size_t target, const void* source, size_t nbytes, size_t stream) except -1 nogil:
+        self.enter()
+        return self.leave(cu.cuMemcpyHtoDAsync(target, source, nbytes, <cu.CUstream>stream), "cuMemcpyHtoDAsync")
+
+    cdef int download(self, void* target, size_t source, size_t nbytes, size_t stream) except -1 nogil:
+        self.enter()
+        return self.leave(cu.cuMemcpyDtoHAsync(target, source, nbytes, <cu.CUstream>stream), "cuMemcpyDtoHAsync")
+
+    cdef int copy(self, size_t target, size_t source, size_t nbytes, size_t stream) except -1 nogil:
+        self.enter()
+        return self.leave(cu.cuMemcpyDtoDAsync(target, source, nbytes, <cu.CUstream>stream), "cuMemcpyDtoDAsync")
+
+    cdef int fill_ones(self, size_t target, size_t nbytes, size_t stream) except -1 nogil:
+        self.enter()
+        return self.leave(cu.cuMemsetD8Async(target, 0xff, nbytes, <cu.CUstream>stream), "cuMemsetD8Async")
+
+    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
+        cdef u64 per_block = kKernels[<int>op].items_per_block
+        cdef u64 blocks = min(max((items + per_block - 1) // per_block, <u64>1), self.resident_blocks[<int>op])
+        cdef void* parameter = <void*>arguments
+        cdef cu.CUresult result
+        self.enter()
+        launches.lock_shared()
+        result = cu.cuLaunchKernel(
+            self.functions[<int>op], blocks, 1, 1, kThreads, 1, 1, 0, <cu.CUstream>stream, &parameter, NULL
+        )
+        launches.unlock_shared()
+        return self.leave(result, "cuLaunchKernel")
+
+    cdef int wait(self, size_t stream) except -1 nogil:
+        self.enter()
+        return self.leave(cu.cuStreamSynchronize(<cu.CUstream>stream), "cuStreamSynchronize")
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class Fence:
+    """An event, borrowed from the back end's spares."""
+
+    cdef CudaBackend backend
+    cdef cu.CUevent event
+    cdef bint recorded
+
+    def __dealloc__(self):
+        if self.event:
+            self.backend.spare_events.push_back(self.event)
+
+    cdef int record(self, size_t stream) except -1:
+        cdef CudaBackend backend = self.backend
+        backend.check_usable(stream)  # An event recorded during capture would become part of the graph.
+        if not backend.spare_events.empty():
+            self.event = backend.spare_events.back()
+            backend.spare_events.pop_back()
+        with nogil:
+            if not self.event:
+                backend.enter()
+                backend.leave(cu.cuEventCreate(&self.event, cu.CU_EVENT_DISABLE_TIMING), "cuEventCreate")
+            backend.enter()
+            backend.leave(cu.cuEventRecord(self.event, <cu.CUstream>stream), "cuEventRecord")
+        self.recorded = True
+        return 0
+
+    def passed(self):
+        cdef cu.CUresult result
+        if not self.recorded:
+            return False
+        with nogil:
+            self.backend.enter()
+            result = cu.cuEventQuery(self.event)
+            self.backend.leave(cu.CUDA_SUCCESS if result == cu.CUDA_ERROR_NOT_READY else result, "cuEventQuery")
+        return result == cu.CUDA_SUCCESS
+
+    def wait(self):
+        if not self.recorded or forked:
+            return self.backend.synchronize()
+        with nogil:
+            self.backend.enter()
+            self.backend.leave(cu.cuEventSynchronize(self.event), "cuEventSynchronize")

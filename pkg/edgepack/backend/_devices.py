@@ -1,0 +1,61 @@
+"""From a device's name to its back end. CUDA is not imported until a name asks for it."""
+
+import os
+import threading
+from typing import TYPE_CHECKING
+
+from edgepack._errors import DeviceError
+from edgepack.backend._base import Backend
+from edgepack.backend._cpu import CpuBackend
+
+if TYPE_CHECKING:
+    from edgepack.backend._cuda import Card
+
+_gpus: dict[int, Backend] = {}
+_opening = threading.Lock()
+
+
+def _after_fork() -> None:
+    global _opening
+    _opening = threading.Lock()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+def visible_gpus() -> "tuple[list[Card], str]":
+    """The GPUs, and if there is none, why. A broken driver is an error."""
+    try:
+        from edgepack.backend import _cuda
+    except ImportError as error:
+        raise DeviceError(f"cuda-python cannot be imported: {error}. Run edgepack-verify.") from error
+    try:
+        return _cuda.cards(), "no GPU is visible"
+    except _cuda.NoGpuError as error:
+        return [], str(error)
+
+
+def open_device(name: str, threads: int = 1) -> Backend:
+    """``name`` is "auto", "cpu", "cuda" or "cuda:N"; ``threads`` matters to the CPU alone."""
+    if name == "cpu":
+        return CpuBackend(threads)
+    cards, absence = visible_gpus()
+    if not cards:
+        if name == "auto":
+            return CpuBackend(threads)
+        raise DeviceError(f"cannot use {name!r}: {absence}. Ask for 'cpu', or for 'auto' to use what there is.")
+
+    from edgepack.backend import _cuda
+
+    ordinal = int(name.partition(":")[2] or _cuda.current_ordinal())
+    if ordinal >= len(cards):
+        raise DeviceError(f"there is no {name!r}: the visible GPUs are {', '.join(card.name for card in cards)}")
+    with _opening:
+        if ordinal not in _gpus:
+            _gpus[ordinal] = _cuda.CudaBackend(ordinal)
+        return _gpus[ordinal]
+
+
+def gpu(ordinal: int) -> Backend:
+    """The back end of the GPU that an input lies on."""
+    return _gpus.get(ordinal) or open_device(f"cuda:{ordinal}")

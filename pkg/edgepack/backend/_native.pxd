@@ -1,0 +1,144 @@
+# The C++ types of cuda/, as far as the host fills them in or reads them.
+
+cdef extern from "ops/ops.h" namespace "edgepack" nogil:
+    ctypedef unsigned int u32
+    ctypedef unsigned long long u64
+    ctypedef long long i64
+
+    const u32 kTile
+    const u32 kNarrowFanout
+
+    enum class Op:
+        Plant
+        Replant
+        Count
+        DrawNarrow
+        Propose
+        DrawWide
+        Rank
+        Relabel
+        Emit
+        Index
+        Contains
+        Degree
+        HasEdges
+        KeysAt
+        KeyRange
+        CountNeighbors
+        ListOffsets
+        ListNeighbors
+        Copy
+
+    struct Group "edgepack::Ascending::Group":
+        u64 first
+
+    struct Ascending:
+        const Group* groups
+        const u64* differences
+
+    struct Keys:
+        Ascending sorted
+        u64 first
+        u32 size
+
+    struct ListCoding:
+        u32 degree_order
+        u32 first_order
+        u32 relative
+        u32 index_width
+
+    struct Lists:
+        Ascending starts
+        const u64* bits
+        ListCoding coding
+
+    struct Graph:
+        Keys keys
+        Lists lists
+
+    struct Row:
+        u32 degree
+
+    struct Ids:
+        const char* data
+        i64 stride
+        u64 size
+        int width
+
+    struct Status:
+        u64 refused
+        u64 total
+        u32 ticket
+
+    cppclass Prefix[T]:
+        T* within
+        T* tiles
+        u32* ticket
+
+    struct Firsts:
+        u32* words
+        u32 slots
+
+    struct Random:
+        u64 state
+
+    struct Ends:
+        u64 nodes
+        u64 edges
+
+    cppclass Hop:
+        Graph graph
+        Ids seeds
+        Status* status
+        Ends* ends
+        u32* nodes
+        u32* neighbor
+        u32* center
+        Firsts positions
+        Row* rows
+        Prefix[u64] offsets
+        u32* drawn
+        u32* slots
+        Prefix[u32] ranks
+        u32* proposals
+        Random random
+        u32 hop
+        u32 fanout
+        bint replace
+        bint revisit
+        bint last
+
+    struct BatchLayout:
+        u64 indices
+        u64 edge_index
+        u64 end
+
+    BatchLayout batch_layout(Ends size, u32 index_bytes)
+
+    cppclass Emit:
+        Hop batch
+        char* out
+        u32 index_bytes
+
+    struct Lookup:
+        Graph graph
+        Ids ids
+        Ids others
+        Status* status
+        void* out
+
+    struct KeyRange:
+        Keys keys
+        u64* out
+        u32 start
+        u32 stop
+
+    cppclass Neighbors:
+        Lookup lookup
+        Row* rows
+        Prefix[u64] offsets
+
+    struct Copy:
+        const u64* source
+        u64* out
+        u64 words

@@ -1,0 +1,49 @@
+"""Parses the command line, runs one command, and prints its result as text or as JSON."""
+
+import argparse
+import json
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+from edgepack._errors import EdgepackError
+from edgepack._version import __version__
+from edgepack.cli import _demo, _info, _sample
+from edgepack.cli._options import add_memory_options
+
+# Each module has add_options(parser), run(arguments) -> data, and describe(data) -> text.
+_COMMANDS = {"demo": _demo, "info": _info, "sample": _sample}
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="edgepack", description="Sample compressed graphs on a GPU or the CPU.")
+    parser.add_argument("--version", action="version", version=f"edgepack {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        module.add_options(command)
+        add_memory_options(command)
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # argparse takes a word such as -1,-1 for an option, unless it holds a space.
+    words = [f"{word} " if re.match(r"-\d+,", word) else word for word in (sys.argv[1:] if argv is None else argv)]
+    arguments = _parser().parse_args(words)
+    command = _COMMANDS[arguments.command]
+    try:
+        result = command.run(arguments)
+        print(json.dumps(result) if arguments.json else command.describe(result), flush=True)
+    except EdgepackError as error:
+        if arguments.json:
+            print(json.dumps({"error": type(error).__name__, "message": str(error)}))
+        print(f"edgepack: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again on exit.
+        return 141
+    return 0

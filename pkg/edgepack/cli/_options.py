@@ -1,0 +1,54 @@
+"""What the commands have in common."""
+
+import argparse
+from typing import Any
+
+from edgepack._sizes import format_size
+from edgepack.memory._reservation import Reservation
+from edgepack.table._graph import GraphTable
+
+
+def integers(text: str) -> list[int]:
+    return [int(word) for word in text.replace(",", " ").split()]
+
+
+def add_memory_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("memory", "Each of these overrides its EDGEPACK_* variable.")
+    group.add_argument("--device", "--devices", dest="devices", help="auto, cpu, cuda, cuda:1, or cuda:0,cuda:1")
+    group.add_argument("--limit", help="a cap for each device, such as 8GiB")
+    group.add_argument("--fraction", type=float, help="the cap as a share of each device's memory")
+    group.add_argument("--preallocate", action=argparse.BooleanOptionalAction, help="take the memory at once")
+    group.add_argument("--spill", help="host, to keep what does not fit in host memory; or none")
+    group.add_argument("--placement", help="shard or replicate, over several GPUs")
+
+
+def memory_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in ("devices", "limit", "fraction", "preallocate", "spill")}
+
+
+def table_facts(graph: GraphTable) -> dict[str, Any]:
+    """Beside a CSR of 32-bit neighbours and 64-bit offsets, with 64-bit keys where the table stores keys."""
+    footprint = graph.footprint()
+    key_bytes = 8 * graph.num_nodes if footprint["keys"] else 0
+    return {
+        "nodes": graph.num_nodes,
+        "edges": graph.num_edges,
+        "nbytes": graph.nbytes,
+        "footprint": footprint,
+        "bits_per_edge": 8 * graph.nbytes / graph.num_edges if graph.num_edges else None,
+        "csr_nbytes": 4 * graph.num_edges + 8 * (graph.num_nodes + 1) + key_bytes,
+    }
+
+
+def device_facts(memory: Reservation) -> dict[str, Any]:
+    return {"device": memory.devices[0], "model": memory._pools[0].backend.model}
+
+
+def describe_table(result: dict[str, Any]) -> list[str]:
+    table = result["table"]
+    bits = f", {table['bits_per_edge']:.1f} bits an edge" if table["edges"] else ""
+    return [
+        f"device    {result['device']} ({result['model']})",
+        f"graph     {table['nodes']:,} nodes, {table['edges']:,} edges",
+        f"table     {format_size(table['nbytes'])}{bits}; a 32-bit CSR takes {format_size(table['csr_nbytes'])}",
+    ]

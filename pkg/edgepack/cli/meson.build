@@ -1,0 +1,4 @@
+py.install_sources(
+  '__init__.py', '_demo.py', '_info.py', '_main.py', '_options.py', '_sample.py', '_synthetic.py',
+  subdir: 'edgepack/cli',
+)

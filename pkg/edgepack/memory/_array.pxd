@@ -1,0 +1,14 @@
+from edgepack.memory._heap cimport Block
+
+
+cdef class Array:
+    cdef Block block
+    cdef size_t address
+    cdef readonly tuple shape
+    cdef readonly object dtype
+    cdef object __weakref__
+
+    cdef Array copy(self, size_t stream)
+
+
+cdef Array view(Block block, size_t offset, tuple shape, object dtype)

@@ -1,0 +1,202 @@
+"""The type of every result."""
+
+cimport cython
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid, PyCapsule_New
+from cpython.ref cimport Py_DECREF, Py_INCREF
+from libc.stdint cimport int64_t
+from libc.stdlib cimport calloc, free
+
+from edgepack.backend._base cimport Backend, stream_handle
+from edgepack.memory._dlpack cimport (
+    DL_BOOL,
+    DL_CPU,
+    DL_FLOAT,
+    DL_INT,
+    DL_IS_COPIED,
+    DL_UINT,
+    DLManagedTensor,
+    DLManagedTensorVersioned,
+    DLTensor,
+)
+
+import math
+
+import numpy as np
+
+
+cdef extern from "Python.h" nogil:
+    """
+    #if PY_VERSION_HEX < 0x030D0000
+    #define Py_IsFinalizing _Py_IsFinalizing
+    #endif
+    """
+    bint Py_IsInitialized()
+    bint Py_IsFinalizing()
+
+
+cdef dict TYPE_CODES = {"i": DL_INT, "u": DL_UINT, "f": DL_FLOAT, "b": DL_BOOL}
+
+
+@cython.final
+cdef class Array:
+    """A finished, C-contiguous result in a reservation. Any framework takes it through DLPack, uncopied.
+
+    Its memory is reused once the array and all that was made from it are gone, and the streams that it was
+    exported to have finished what they had queued by then. A batch's arrays share one allocation.
+
+    Attributes
+    ----------
+    shape : tuple of int
+    dtype : numpy.dtype
+    device : str
+        ``"cpu"`` or ``"cuda:N"``.
+
+    Examples
+    --------
+    >>> degrees = ep.GraphTable.from_edges([7, 7], [8, 9]).degree([7, 8])
+    >>> degrees.shape, degrees.numpy()
+    ((2,), array([2, 0]))
+    """
+
+    def __init__(self):
+        raise TypeError("an Array is a result; Reservation.allocate makes an empty one")
+
+    @property
+    def device(self):
+        return self.block.heap.backend.name
+
+    @property
+    def nbytes(self):
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def __len__(self):
+        return self.shape[0]
+
+    def __repr__(self):
+        return f"Array(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
+
+    def numpy(self, *, stream=None):
+        """The values on the host: a view on the CPU, and from a GPU a copy, made on ``stream``."""
+        cdef Backend backend = self.block.heap.backend
+        if backend.on_host:
+            return np.asarray(HostView(self))
+        out = np.empty(self.shape, self.dtype)
+        backend.read(self.address, out.reshape(-1).view(np.uint8), stream_handle(stream))
+        return out
+
+    def tolist(self):
+        """The values as Python numbers."""
+        return self.numpy().tolist()
+
+    def __array__(self, dtype=None, copy=None):
+        if copy is False and not self.block.heap.backend.on_host:
+            raise ValueError(f"an array on {self.device} cannot reach NumPy without a copy")
+        return np.array(self.numpy(), dtype=dtype, copy=copy)
+
+    def record_stream(self, stream):
+        """Say that work on ``stream`` uses this array, so that its memory is not reused under that work.
+
+        DLPack does this for the stream that is current at the export. The stream must outlive the array; one
+        that is given as an object is kept alive.
+        """
+        self.block.record_stream(stream_handle(stream), stream)
+
+    def __dlpack_device__(self):
+        return self.block.heap.backend.dlpack_device
+
+    def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
+        if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
+            if dl_device[0] != DL_CPU or copy is False:
+                raise BufferError(f"an array on {self.device} can only be exported there, or copied to the CPU")
+            return self.numpy().__dlpack__(**({} if max_version is None else {"max_version": max_version}))
+        self.block.heap.backend.check_process()
+        # The values are finished, so the consumer waits for nothing; but reuse must wait for the consumer.
+        # With -1 it names no stream, and the best that can be done is the one that most others order with.
+        cdef size_t handle = stream_handle(None if stream == -1 else stream)
+        cdef Array array = self.copy(handle) if copy else self
+        array.block.record_stream(handle)
+        return export(array, max_version is not None and max_version[0] >= 1, bool(copy))
+
+    cdef Array copy(self, size_t stream):
+        cdef Backend backend = self.block.heap.backend
+        cdef size_t nbytes = self.nbytes
+        backend.check_usable(stream)
+        cdef Array out = view(self.block.heap.allocate(nbytes, self.block.owner), 0, self.shape, self.dtype)
+        with nogil:
+            backend.copy(out.address, self.address, nbytes, stream)
+        backend.finish(stream)
+        return out
+
+
+cdef Array view(Block block, size_t offset, tuple shape, object dtype):
+    cdef Array array = Array.__new__(Array)
+    array.block, array.address, array.shape, array.dtype = block, block.address + offset, shape, dtype
+    return array
+
+
+def as_bytes(Block block not None, size_t nbytes):
+    return view(block, 0, (nbytes,), np.dtype(np.uint8))
+
+
+@cython.final
+cdef class HostView:
+    """What a NumPy view of an Array holds on to. Unlike DLPack in older NumPy, it is writable."""
+
+    cdef Array array
+
+    def __init__(self, Array array):
+        self.array = array
+
+    @property
+    def __array_interface__(self):
+        cdef Array array = self.array
+        return {"version": 3, "shape": array.shape, "typestr": array.dtype.str, "data": (array.address, False)}
+
+
+ctypedef fused Managed:
+    DLManagedTensor
+    DLManagedTensorVersioned
+
+
+cdef void delete(Managed* managed) noexcept nogil:
+    # A consumer may call this on any thread, or after Python has shut down, when there is nothing left to free.
+    if Py_IsInitialized() and not Py_IsFinalizing():
+        with gil:
+            Py_DECREF(<object>managed.owner)
+    free(managed)
+
+
+cdef void delete_unused(object capsule) noexcept:
+    """A consumer renames the capsule that it takes, and then calls the deleter itself."""
+    if PyCapsule_IsValid(capsule, "dltensor"):
+        delete(<DLManagedTensor*>PyCapsule_GetPointer(capsule, "dltensor"))
+    elif PyCapsule_IsValid(capsule, "dltensor_versioned"):
+        delete(<DLManagedTensorVersioned*>PyCapsule_GetPointer(capsule, "dltensor_versioned"))
+
+
+cdef object export(Array array, bint versioned, bint copied):
+    cdef DLTensor tensor
+    cdef int axis
+    cdef int64_t stride = 1
+    tensor.data, tensor.byte_offset, tensor.ndim = <void*>array.address, 0, len(array.shape)
+    tensor.device_type, tensor.device_id = array.__dlpack_device__()
+    tensor.code, tensor.bits, tensor.lanes = TYPE_CODES[array.dtype.kind], 8 * array.dtype.itemsize, 1
+
+    # One allocation: either header, then the shape, then the strides.
+    cdef char* memory = <char*>calloc(1, sizeof(DLManagedTensorVersioned) + 2 * tensor.ndim * sizeof(int64_t))
+    if not memory:
+        raise MemoryError
+    tensor.shape = <int64_t*>(memory + sizeof(DLManagedTensorVersioned))
+    tensor.strides = tensor.shape + tensor.ndim
+    for axis in reversed(range(tensor.ndim)):
+        tensor.shape[axis], tensor.strides[axis] = array.shape[axis], stride
+        stride *= max(tensor.shape[axis], 1)
+
+    Py_INCREF(array)
+    if versioned:
+        (<DLManagedTensorVersioned*>memory)[0] = DLManagedTensorVersioned(
+            1, 0, <void*>array, delete[DLManagedTensorVersioned], DL_IS_COPIED if copied else 0, tensor
+        )
+        return PyCapsule_New(memory, "dltensor_versioned", delete_unused)
+    (<DLManagedTensor*>memory)[0] = DLManagedTensor(tensor, <void*>array, delete[DLManagedTensor])
+    return PyCapsule_New(memory, "dltensor", delete_unused)

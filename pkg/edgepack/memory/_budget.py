@@ -1,0 +1,47 @@
+"""How much of a device a reservation may take. A pure function: it asks no driver."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from edgepack._errors import OutOfMemoryError
+from edgepack._sizes import exact_size
+
+# With no limit given, this share of the device stays free, so that the host framework can still load kernels.
+HEADROOM = Fraction(5, 100)
+
+
+@dataclass(frozen=True)
+class Budget:
+    limit: int  # As it is reported.
+    cap: int  # The limit in whole pages: mapped bytes never pass it.
+    upfront: int  # Mapped at once.
+    keep_free: int  # Growth stops when the device would have less than this free.
+
+
+def plan_budget(
+    *,
+    total: int,
+    free: int,
+    page: int,
+    limit: int | None = None,
+    fraction: float | None = None,
+    preallocate: bool | None = None,
+    device: str = "the device",
+) -> Budget:
+    """At most one of ``limit`` and ``fraction`` is given; Settings has checked both."""
+    asked = "the limit"
+    if fraction is not None:
+        # Of the total, so that the answer does not depend on who came first. Exact in the digits typed.
+        limit, asked = int(total * Fraction(str(fraction))), f"fraction={fraction}"
+    if limit is None:
+        keep_free = int(total * HEADROOM)
+        limit = total - keep_free
+        upfront = max(free - keep_free, 0) if preallocate else 0
+    elif limit > free:
+        raise OutOfMemoryError(
+            f"{asked} asks for {exact_size(limit)}, but {device} has {exact_size(free)} free, of "
+            f"{exact_size(total)}. Ask for less, or give no limit to take memory as it is needed."
+        )
+    else:
+        keep_free, upfront = 0, 0 if preallocate is False else limit
+    return Budget(limit, limit // page * page, upfront // page * page, keep_free)

@@ -1,0 +1,23 @@
+from edgepack.backend._base cimport Backend
+from edgepack.backend._native cimport Ids
+from edgepack.memory._heap cimport Block, Heap
+from edgepack.memory._inputs cimport Vector
+
+
+cdef class Call:
+    cdef Heap heap
+    cdef Backend backend
+    cdef size_t stream
+    cdef str owner
+    cdef list held
+    cdef list lender
+    cdef Block borrowed
+
+    cdef Block allocate(self, size_t nbytes, str owner)
+    cdef Block scratch(self, size_t nbytes, list kept=*)
+    cdef int release(self, Block block) except -1
+    cdef Vector read(self, object values, str name)
+    cdef Ids stage(self, Vector values) except *
+    cdef const void* fetch(self, size_t address, size_t nbytes) except NULL
+    cdef object item(self, Vector values, size_t i)
+    cdef object unknown_key(self, Vector values, str name, size_t i)

@@ -1,0 +1,14 @@
+# Laying arrays out in one block. Run from address 0 to measure the block, and then from the block's address.
+
+from edgepack.backend._native cimport kTile
+from edgepack.memory._heap cimport aligned
+
+
+cdef inline void* carve(size_t* cursor, size_t nbytes) noexcept nogil:
+    cdef size_t start = cursor[0]
+    cursor[0] += aligned(nbytes)
+    return <void*>start
+
+
+cdef inline size_t tiles(size_t items) noexcept nogil:
+    return (items + kTile - 1) // kTile

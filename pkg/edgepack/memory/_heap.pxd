@@ -1,0 +1,47 @@
+from libcpp.map cimport map
+from libcpp.pair cimport pair
+from libcpp.set cimport set as ordered_set
+
+from edgepack.backend._base cimport Backend
+
+
+cdef class Block
+
+
+cdef class Heap:
+    cdef readonly Backend backend
+    cdef readonly size_t used
+    cdef readonly size_t peak
+    cdef readonly dict holders
+    cdef public bint closed
+    cdef map[size_t, size_t] free_at
+    cdef ordered_set[pair[size_t, size_t]] free_by_size
+    cdef dict waiting
+
+    cpdef int check_open(self) except -1
+    cpdef Block allocate(self, size_t nbytes, str owner)
+    cdef int charge(self, str owner, Py_ssize_t nbytes) except -1
+    cpdef int count(self, Py_ssize_t nbytes) except -1
+    cpdef int add(self, size_t address, size_t size) except -1
+    cpdef int reclaim(self, bint wait) except -1
+    cpdef size_t free_before(self, size_t address) noexcept
+    cdef pair[size_t, size_t] last_before(self, size_t address) noexcept
+    cdef size_t take(self, size_t size) except? 0
+    cdef int insert(self, size_t address, size_t size) except -1
+    cdef void erase(self, size_t address, size_t size) noexcept
+
+
+cdef class Block:
+    cdef Heap heap
+    cdef readonly str owner
+    cdef readonly size_t address
+    cdef readonly size_t size
+    cdef dict streams
+
+    cpdef int record_stream(self, size_t handle, object keep=*) except -1
+    cpdef int shrink(self, size_t nbytes) except -1
+
+
+cdef inline size_t aligned(size_t nbytes) noexcept nogil:
+    """Every block starts on a multiple of 256 bytes, as DLPack asks."""
+    return (nbytes + 255) & ~<size_t>255

@@ -1,0 +1,14 @@
+from edgepack.backend._base cimport Backend
+from edgepack.backend._native cimport Ids
+
+
+cdef class Vector:
+    cdef Ids ids
+    cdef object dtype
+    cdef object source
+    cdef Backend gpu
+
+    cdef object to_host(self, size_t start, size_t size, size_t stream)
+
+
+cdef Vector vector(object values, str name, Backend reader, size_t stream)

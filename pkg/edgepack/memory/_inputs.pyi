@@ -1,0 +1,6 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+def gpu_of(values: object) -> int | None: ...
+def host_ids(values: object, name: str, stream: object = None) -> NDArray[Any]: ...

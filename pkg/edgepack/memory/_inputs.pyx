@@ -1,0 +1,154 @@
+"""Vectors of ids from a caller: lists, NumPy arrays and anything with DLPack, on the host or on a GPU."""
+
+cimport cython
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
+
+from edgepack.backend._base cimport stream_handle
+from edgepack.backend._ids cimport host_view, ids_width
+from edgepack.backend._native cimport i64
+from edgepack.memory._dlpack cimport (
+    DL_CUDA,
+    DL_CUDA_MANAGED,
+    DL_INT,
+    DL_UINT,
+    DLManagedTensor,
+    DLManagedTensorVersioned,
+    DLTensor,
+)
+
+import numpy as np
+
+from edgepack._arguments import integer
+from edgepack._errors import EdgepackError, InputError
+from edgepack.backend._devices import gpu
+
+TYPE_NAMES = {2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
+
+
+@cython.final
+cdef class Vector:
+    """`ids` points into `source`: a NumPy array, or, if `gpu` is set, a DLPack capsule.
+
+    The capsule is held rather than consumed, so its own destructor tells the producer when we are done.
+    """
+
+    cdef object to_host(self, size_t start, size_t size, size_t stream):
+        if self.gpu is None:
+            return self.source[start:start + size]
+        if size == 0:
+            return np.empty(0, self.dtype)
+        cdef i64 reach = <i64>(size - 1) * self.ids.stride
+        span = np.empty(abs(reach) + self.dtype.itemsize, np.uint8)
+        self.gpu.read(<size_t>(self.ids.data + <i64>start * self.ids.stride + min(reach, 0)), span, stream)
+        return np.ndarray(size, self.dtype, span, max(-reach, 0), (self.ids.stride,))
+
+
+def gpu_of(values):
+    """The ordinal of the GPU that `values` lies on, or None."""
+    if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack_device__"):
+        return None
+    try:
+        kind, ordinal = values.__dlpack_device__()
+    except Exception as error:
+        raise InputError(f"cannot tell which device a {type(values).__name__} is on: {error}") from error
+    return int(ordinal) if int(kind) in (DL_CUDA, DL_CUDA_MANAGED) else None
+
+
+def host_ids(values, str name, stream=None):
+    """`values` as a NumPy array of integers, copied only where it must be."""
+    ordinal = gpu_of(values)
+    if ordinal is None:
+        return on_host(values, name).source
+    cdef size_t handle = stream_handle(stream)
+    cdef Vector found = on_gpu(values, name, gpu(ordinal), handle)
+    return found.to_host(0, found.ids.size, handle)
+
+
+cdef Vector vector(object values, str name, Backend reader, size_t stream):
+    """In place if `values` is on the GPU of `reader`, and then ready for `stream`; otherwise on the host."""
+    ordinal = gpu_of(values)
+    if ordinal is None:
+        return on_host(values, name)
+    if reader.dlpack_device == (DL_CUDA, ordinal):
+        return on_gpu(values, name, reader, stream)
+    return on_host(host_ids(values, name), name)
+
+
+cdef object exact_integers(values, str name):
+    """Item by item, for sequences that NumPy would round through a float, such as [-1, 2**63]."""
+    numbers = [integer(value, f"{name}[{i}]", -2**63, 2**64 - 1) for i, value in enumerate(values)]
+    patterns = np.array([number % 2**64 for number in numbers], np.uint64)
+    return patterns if min(numbers) >= 0 and max(numbers) >= 2**63 else patterns.view(np.int64)
+
+
+cdef Vector on_host(values, str name):
+    try:
+        if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack__"):
+            array = np.asarray(values)
+        else:
+            array = np.from_dlpack(values)
+    except (ValueError, TypeError, BufferError, RuntimeError) as error:
+        raise InputError(f"{name} must be a one-dimensional array of integers: {error}") from error
+    if array.ndim != 1:
+        got = f"shape {array.shape}" if array.ndim else f"a single {type(values).__name__}"
+        raise InputError(f"{name} must be a one-dimensional array of integers, not {got}")
+    if type(values) is not np.ndarray and np.ma.is_masked(values):
+        raise InputError(f"{name}[{values.mask.argmax()}] is masked, and so is no id")
+    kind = array.dtype.kind
+    if kind not in "iu":
+        if array.size == 0:
+            array = np.empty(0, np.int64)
+        elif kind == "O" or not hasattr(values, "dtype"):
+            array = exact_integers(values, name)
+        else:
+            raise InputError(f"{name} must be integers, not {array.dtype} ({name}[0] is {array[0].item()!r})")
+    elif not (array.dtype.isnative and array.flags.aligned):
+        array = array.astype(array.dtype.newbyteorder("="))
+    cdef Vector found = Vector.__new__(Vector)
+    found.ids, found.dtype, found.source = host_view(array), array.dtype, array
+    return found
+
+
+cdef DLTensor* tensor_in(capsule, str name) except NULL:
+    cdef DLManagedTensorVersioned* versioned
+    if PyCapsule_IsValid(capsule, "dltensor"):
+        return &(<DLManagedTensor*>PyCapsule_GetPointer(capsule, "dltensor")).tensor
+    if PyCapsule_IsValid(capsule, "dltensor_versioned"):
+        versioned = <DLManagedTensorVersioned*>PyCapsule_GetPointer(capsule, "dltensor_versioned")
+        if versioned.major == 1:
+            return &versioned.tensor
+    raise InputError(f"{name}.__dlpack__ did not return a fresh capsule of DLPack 1.x or earlier")
+
+
+cdef Vector on_gpu(values, str name, Backend home, size_t stream):
+    cdef Vector found = Vector.__new__(Vector)
+    home.check_usable(stream)
+    try:
+        try:
+            found.source = values.__dlpack__(stream=stream, max_version=(1, 0))
+        except TypeError:  # The protocol's way to recognise a producer from before version 1.
+            found.source = values.__dlpack__(stream=stream)
+    except EdgepackError:
+        raise
+    except (ValueError, TypeError, BufferError, RuntimeError) as error:
+        raise InputError(f"{name} could not be exported through DLPack: {error}") from error
+
+    cdef DLTensor* tensor = tensor_in(found.source, name)
+    if tensor.ndim != 1:
+        shape = tuple([tensor.shape[axis] for axis in range(tensor.ndim)])
+        raise InputError(f"{name} must be a one-dimensional array of integers, not shape {shape}")
+    if tensor.shape[0] == 0:
+        found.dtype = np.dtype(np.int64)
+    elif tensor.code in (DL_INT, DL_UINT) and tensor.bits in (8, 16, 32, 64) and tensor.lanes == 1:
+        found.dtype = np.dtype(f"{'i' if tensor.code == DL_INT else 'u'}{tensor.bits // 8}")
+    else:
+        kind = TYPE_NAMES.get(tensor.code, f"DLPack type {tensor.code} of width ")
+        raise InputError(f"{name} must be integers, not {kind}{tensor.bits}")
+    found.gpu = home
+    found.ids.data = <const char*>tensor.data + tensor.byte_offset
+    found.ids.stride = (tensor.strides[0] if tensor.strides else 1) * found.dtype.itemsize
+    found.ids.size = tensor.shape[0]
+    found.ids.width = ids_width(found.dtype)
+    if found.ids.size and <size_t>found.ids.data % found.dtype.itemsize:
+        return on_host(found.to_host(0, found.ids.size, stream), name)  # A misaligned load would kill CUDA.
+    return found

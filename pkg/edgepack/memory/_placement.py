@@ -1,0 +1,29 @@
+"""Which of a table's pages go to which card. Pure functions, in units of pages."""
+
+from collections.abc import Sequence
+
+# A table that is sharded or may spill has about this many chunks: enough that spilling one moves little, and
+# few enough that sharing it, at a file descriptor a chunk, stays cheap.
+CHUNKS = 64
+
+
+def even_shares(pages: int, cards: int) -> list[int]:
+    return [pages // cards + (card < pages % cards) for card in range(cards)]
+
+
+def stripe(pages: int, shares: Sequence[int], *, divide: bool) -> list[tuple[int | None, int]]:
+    """(card, pages) for each chunk in address order; card None is the host, which takes what is left over.
+
+    Cards take turns, so each holds a part of the table's hot start and a part of its cold end.
+    """
+    rounds = max(CHUNKS // len(shares), 1) if divide else 1
+    step = -(-max(shares) // rounds)
+    chunks: list[tuple[int | None, int]] = [
+        (card, min(step, share - turn * step))
+        for turn in range(rounds)
+        for card, share in enumerate(shares)
+        if share > turn * step
+    ]
+    if pages > sum(shares):
+        chunks.append((None, pages - sum(shares)))
+    return chunks

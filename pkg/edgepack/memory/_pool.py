@@ -1,0 +1,272 @@
+"""One device's share of a reservation: which pages are mapped, for the heap or for tables, under its budget."""
+
+import os
+import threading
+import warnings
+import weakref
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple, Protocol
+
+from edgepack._errors import EdgepackError, OutOfMemoryError
+from edgepack._settings import Settings
+from edgepack._sizes import exact_size, format_size, round_up
+from edgepack.backend._base import Backend
+from edgepack.memory._budget import plan_budget
+from edgepack.memory._heap import Heap
+from edgepack.memory._range import AddressRange
+
+_SMALLEST_STEP = 2 << 20
+_LARGEST_CHUNK = 64 << 20
+
+
+class Spiller(Protocol):
+    """A table whose pages can move to the host. Its ``cold`` part goes before the rest."""
+
+    def spillable(self, pool: "Pool", cold: bool) -> int: ...
+    def spill(self, pool: "Pool", size: int, cold: bool) -> None: ...
+
+
+class _Gap(NamedTuple):
+    """Unmapped addresses, and how many of them a request needs."""
+
+    needed: int
+    range: AddressRange
+    offset: int
+    size: int
+
+
+class _Claim(NamedTuple):
+    size: int
+    nbytes: int
+    owner: str = ""
+
+
+class Pool(Heap):
+    """The slow half of the allocator. Tables have pages of their own, and only claim their share of the budget.
+
+    Destructors must never wait for the lock, which their own thread may hold; see ``settle``.
+    """
+
+    def __init__(self, backend: Backend, settings: Settings) -> None:
+        super().__init__(backend)
+        free, total = backend.memory_info()
+        self.budget = plan_budget(
+            total=total,
+            free=free,
+            page=backend.page,
+            limit=settings.limit,
+            fraction=settings.fraction,
+            preallocate=settings.preallocate,
+            device=backend.name,
+        )
+        self.spillers: weakref.WeakSet[Spiller] = weakref.WeakSet()
+        self._floor = self.budget.upfront  # Stays mapped, used or not.
+        # One live block pins a whole chunk, so chunks are small beside the budget.
+        self._chunk = round_up(min(max(self.budget.cap // 64, 1), _LARGEST_CHUNK), backend.page)
+        self._ranges: list[AddressRange] = []
+        self._claims: dict[object, _Claim] = {}
+        self._lock = threading.Lock()
+        self._unsettled = False
+        _pools.add(self)
+        try:
+            self._fill()
+        except BaseException:
+            self.closed = True
+            self.settle()
+            raise
+
+    @property
+    def reserved(self) -> int:
+        return sum(space.mapped for space in self._ranges) + self._claimed().size
+
+    def grow(self, nbytes: int, owner: str) -> None:
+        """Make the heap able to give ``nbytes``."""
+        with self._locked():
+            self.check_open()
+            if self.fits(nbytes):
+                return
+            if nbytes > self._obtainable() + self._spillable(cold=False):
+                raise self.refusal(nbytes, owner)
+            if self._gap(nbytes).needed > self._room():
+                self.reclaim(wait=True)
+                if self.fits(nbytes):
+                    return
+                self._release_free()  # The free bytes are scattered; their pages can go where they are needed.
+            gap = self._gap(nbytes)
+            if gap.needed > self._room() + self._spillable(cold=False):
+                raise self.refusal(nbytes, owner)
+            self._spill(gap.needed, cold=True)
+            self._spill(gap.needed, cold=False)
+            try:
+                self._map(gap, max(gap.needed, min(_SMALLEST_STEP, gap.size, self._room())))
+            except OutOfMemoryError as error:
+                raise self.refusal(nbytes, owner) from error
+
+    def claim(self, key: object, size: int, owner: str, *, at_least: int | None = None) -> int:
+        """Set aside ``size`` bytes of the budget for a table's pages, and return how many were granted.
+
+        With ``at_least``, take what there is, and spill other tables' cold parts to come up to that much.
+        """
+        with self._locked():
+            self.check_open()
+            if at_least is None and size > self._obtainable():
+                raise self.refusal(size, owner, table=True)
+            if size > self._room():
+                self.reclaim(wait=True)
+                self._release_free(until_room=size)
+            if at_least is not None:
+                self._spill(at_least, cold=True)
+                size = min(size, self._room())
+            elif size > self._room():
+                raise self.refusal(size, owner, table=True)
+            self._claims[key] = _Claim(size, 0)
+            return size
+
+    def account(self, key: object, owner: str, size: int, nbytes: int) -> None:
+        """A claim now covers ``size`` bytes of pages, ``nbytes`` of them in use. Safe in a destructor."""
+        self.count(nbytes - self._claims.get(key, _Claim(0, 0)).nbytes)
+        if size:
+            self._claims[key] = _Claim(size, nbytes, owner)
+        else:
+            self._claims.pop(key, None)
+
+    def trim(self) -> None:
+        with self._locked():
+            self._floor = 0
+            self._give_back()
+
+    def settle(self) -> None:
+        """After memory has come free: map it again if it was preallocated, or give it back if closed.
+
+        If the lock is held, its holder does this on the way out.
+        """
+        self._unsettled = True
+        while self._unsettled and self._lock.acquire(blocking=False):
+            try:
+                self._unsettled = False
+                self._give_back() if self.closed else self._fill()
+            except OutOfMemoryError:
+                pass  # Another process took the pages. They are mapped on demand, if they come back.
+            except EdgepackError as error:
+                warnings.warn(f"could not adjust the reservation: {error}", ResourceWarning, stacklevel=2)
+            finally:
+                self._lock.release()
+
+    def refusal(self, nbytes: int, owner: str, *, table: bool = False) -> OutOfMemoryError:
+        claimed = self._claimed()
+        free, _ = self.backend.memory_info()
+        needed = round_up(self.used - claimed.nbytes + nbytes, self.backend.page) + claimed.size
+        tables = {claim.owner: claim.nbytes for claim in self._claims.copy().values() if claim.nbytes}
+        largest = (Counter(tables) + Counter(self.holders)).most_common(5)
+        if self.budget.keep_free:
+            remedy = f"free memory on the device, whose last {format_size(self.budget.keep_free)} is left to others"
+        elif needed > self.budget.cap:
+            remedy = f"raise the limit to at least {exact_size(needed)}"
+        else:
+            remedy = "raise the limit, since live results are scattered over it or others have filled the device"
+        others = "pass spill='host', or shard over more GPUs" if table else "drop results, or ask for smaller ones"
+        return OutOfMemoryError(
+            f"{owner} needs {exact_size(nbytes)} on {self.backend.name}. The limit is "
+            f"{exact_size(self.budget.limit)}, of which {format_size(self.used)} is in use, and the device has "
+            f"{format_size(free)} free. Largest holders: "
+            f"{', '.join(f'{name} ({format_size(held)})' for name, held in largest) or 'none'}. "
+            f"To go on, {remedy}; or {others}."
+        )
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        finally:
+            self.settle()
+
+    def _claimed(self) -> _Claim:
+        claims = self._claims.copy().values()
+        return _Claim(sum(claim.size for claim in claims), sum(claim.nbytes for claim in claims))
+
+    def _obtainable(self) -> int:
+        """A bound on what could be had without spilling. Beyond it, refuse before any page is given up."""
+        claimed = self._claimed()
+        return self.budget.cap - claimed.size - (self.used - claimed.nbytes)
+
+    def _room(self) -> int:
+        """How much more may be mapped now."""
+        free, _ = self.backend.memory_info()
+        room = min(self.budget.cap - self.reserved, free - self.budget.keep_free)
+        return max(room, 0) // self.backend.page * self.backend.page
+
+    def _spillable(self, cold: bool) -> int:
+        return sum(table.spillable(self, cold) for table in list(self.spillers))
+
+    def _spill(self, until_room: int, cold: bool) -> None:
+        for table in list(self.spillers):
+            if (short := until_room - self._room()) > 0:
+                table.spill(self, short, cold)
+
+    def _gap(self, nbytes: int, *, extend: bool = True) -> _Gap:
+        """The first gap that can complete a free stretch of ``nbytes``."""
+        page = self.backend.page
+        for space in self._ranges:
+            offset = 0
+            # A range's last page stays unmapped, so that no block can straddle two ranges that touch.
+            for start in [*sorted(space.chunks), space.size - page]:
+                have = self.free_before(space.address + offset) if extend else 0
+                needed = round_up(max(nbytes - have, 1), page)
+                if needed <= start - offset:
+                    return _Gap(needed, space, offset, start - offset)
+                offset = start + (space.chunks[start].size if start in space.chunks else 0)
+        # Twice the cap is enough for good, unless it is more than the back end spares or the heap is shredded.
+        size = max(min(2 * self.budget.cap, self.backend.address_space), round_up(nbytes, page))
+        self._ranges.append(AddressRange([self.backend], size + page))
+        return _Gap(round_up(nbytes, page), self._ranges[-1], 0, size)
+
+    def _map(self, gap: _Gap, size: int) -> None:
+        for offset in range(gap.offset, gap.offset + size, self._chunk):
+            chunk = min(self._chunk, gap.offset + size - offset)
+            gap.range.map(offset, chunk, self.backend, self.backend.create(chunk, "heap"))
+            self.add(gap.range.address + offset, chunk)
+
+    def _fill(self) -> None:
+        while (short := self._floor - self.reserved) > 0:
+            gap = self._gap(1, extend=False)
+            self._map(gap, min(short, gap.size))
+
+    def _release_free(self, until_room: int | None = None) -> None:
+        """Unmap chunks that hold nothing, from the top."""
+        short = self.reserved if until_room is None else until_room - self._room()
+        for space in reversed(self._ranges):
+            synchronized = False
+            for offset, chunk in sorted(space.chunks.items(), reverse=True):
+                if short > 0 and self.withdraw(space.address + offset, chunk.size):
+                    try:
+                        if not synchronized:
+                            space.synchronize()
+                            synchronized = True
+                        space.unmap(offset)
+                    finally:
+                        if offset in space.chunks:
+                            self.add(space.address + offset, chunk.size)
+                    short -= chunk.size
+
+    def _give_back(self) -> None:
+        self.reclaim(wait=True)
+        self._release_free()
+        for space in list(self._ranges):
+            space.release_unmapped()
+            if self.closed and not space.chunks:
+                space.close()
+                self._ranges.remove(space)
+
+
+_pools: weakref.WeakSet[Pool] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for pool in _pools:
+        pool._lock = threading.Lock()  # The thread that held it does not exist here.
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,130 @@
+"""One copy of a table: a range of addresses whose pages may lie on several cards and on the host."""
+
+import sys
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgepack._errors import OutOfMemoryError
+from edgepack._sizes import round_up
+from edgepack.memory import _peers
+from edgepack.memory._placement import even_shares, stripe
+from edgepack.memory._pool import Pool
+from edgepack.memory._range import AddressRange
+
+HOST = "host"
+
+
+@dataclass
+class Piece:
+    """Where one chunk lies."""
+
+    offset: int
+    size: int
+    location: str  # A device's name, or HOST.
+    pool: Pool | None  # Whose budget pays for it: none on the host, or in another process.
+
+    def overlap(self, start: int, stop: int) -> int:
+        return max(min(stop, self.offset + self.size) - max(start, self.offset), 0)
+
+
+class Region:
+    """Holds ``nbytes`` that all of ``pools`` can read. It starts without pages; ``place`` gives it its own."""
+
+    def __init__(self, pools: Sequence[Pool], nbytes: int, owner: str) -> None:
+        self.pools, self.nbytes, self.owner = pools, nbytes, owner
+        self.pieces: list[Piece] = []
+        self._key = object()
+        self._hot = 0
+        self._pinned = False
+        self._lock = threading.Lock()  # Around moving pages.
+        self._page = max(pool.backend.page for pool in pools)
+        self.range = AddressRange([pool.backend for pool in pools], round_up(nbytes, self._page))
+        self.address = self.range.address
+
+    def place(self, *, hot: int, spill: bool) -> None:
+        """Map pages evenly over the pools. With ``spill``, the first ``hot`` bytes are the last to leave them."""
+        page, cards = self._page, len(self.pools)
+        self._hot = hot
+        wanted = even_shares(self.range.size // page, cards)
+        hot_shares = even_shares(round_up(hot, page) // page, cards)
+        for holder in (pool.backend for pool, share in zip(self.pools, wanted, strict=True) if share):
+            for reader in self.pools:
+                _peers.require_access(reader.backend, holder.name, holder.uuid)
+        shares = [
+            pool.claim(self._key, share * page, self.owner, at_least=least * page if spill else None) // page
+            for pool, share, least in zip(self.pools, wanted, hot_shares, strict=True)
+        ]
+        offset = 0
+        for card, pages in stripe(sum(wanted), shares, divide=spill or cards > 1):
+            pool, size = None if card is None else self.pools[card], pages * page
+            maker = (pool or self.pools[0]).backend
+            try:
+                self.range.map(offset, size, maker, maker.create(size, "table" if pool else "host"))
+            except OutOfMemoryError as error:
+                if pool is None:
+                    raise OutOfMemoryError(f"{self.owner} cannot pin {size} bytes of host memory: {error}") from error
+                raise pool.refusal(shares[self.pools.index(pool)] * page, self.owner, table=True) from error
+            self.pieces.append(Piece(offset, size, maker.name if pool else HOST, pool))
+            offset += size
+        self._probe_links()
+        self._account()
+
+    def write(self, image: NDArray[np.uint8]) -> None:
+        for piece in self.pieces:
+            maker = self.range.chunks[piece.offset].maker
+            maker.write(self.address + piece.offset, image[piece.offset : piece.offset + piece.size])
+
+    def export(self, descriptors: list[int]) -> None:
+        """Append a descriptor for each piece. Other processes will map these pages, so they never move again."""
+        with self._lock:
+            for piece in self.pieces:
+                _, handle, maker = self.range.chunks[piece.offset]
+                while (descriptor := maker.export(handle)) is None:
+                    handle = maker.create(piece.size, "shared")
+                    self.range.move(piece.offset, maker, handle)
+                descriptors.append(descriptor)
+            self._pinned = True
+
+    def spillable(self, pool: Pool, cold: bool) -> int:
+        return sum(piece.size for piece in self._movable(pool, cold))
+
+    def spill(self, pool: Pool, size: int, cold: bool) -> None:
+        """Move at least ``size`` bytes from ``pool`` to the host, last pieces first, as far as there are any."""
+        with self._lock:
+            for piece in reversed(self._movable(pool, cold)):
+                if size > 0:
+                    self.range.move(piece.offset, pool.backend, pool.backend.create(piece.size, "host"))
+                    piece.location, piece.pool = HOST, None
+                    self._account()
+                    size -= piece.size
+
+    def close(self) -> None:
+        self.pieces = []
+        self.range.discard()
+        self._account()
+        for pool in self.pools:
+            pool.settle()
+
+    def __del__(self) -> None:
+        if hasattr(self, "range") and not sys.is_finalizing():
+            self.close()
+
+    def _movable(self, pool: Pool, cold: bool) -> list[Piece]:
+        start = self._hot if cold else 0
+        return [] if self._pinned else [p for p in self.pieces if p.pool is pool and p.offset >= start]
+
+    def _probe_links(self) -> None:
+        for holder, piece in {piece.pool: piece for piece in self.pieces if piece.pool}.items():
+            for reader in self.pools:
+                if reader is not holder:
+                    _peers.probe(reader.backend, holder.backend, self.address + piece.offset)
+
+    def _account(self) -> None:
+        for pool in self.pools:
+            pieces = [piece for piece in self.pieces if piece.pool is pool]
+            nbytes = sum(piece.overlap(0, self.nbytes) for piece in pieces)
+            pool.account(self._key, self.owner, sum(piece.size for piece in pieces), nbytes)

@@ -1,0 +1,144 @@
+"""A table's bytes in a reservation: one region that every device reads, or a replica for each."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgepack._errors import DeviceError
+from edgepack.backend._devices import visible_gpus
+from edgepack.memory import _peers
+from edgepack.memory._pool import Pool
+from edgepack.memory._region import HOST, Piece, Region
+from edgepack.memory._report import Holding
+from edgepack.memory._reservation import Reservation
+from edgepack.memory._sharing import Offer, Parcel, TableHandle
+
+
+class Storage:
+    """``parts`` gives the table's sections in address order, with their sizes. The last is spilled first."""
+
+    def __init__(self, memory: Reservation, kind: str, parts: Mapping[str, int]) -> None:
+        self.memory, self.parts = memory, dict(parts)
+        self.nbytes = sum(parts.values())
+        self.owner = memory._owner(kind)
+        self._regions: dict[Pool, Region] = {}
+        self._offer: Offer | None = None
+        self._attached = False
+        self._sharing = threading.Lock()
+
+    def region(self, pool: Pool) -> Region:
+        region = self._regions.get(pool)
+        pool.check_open()
+        assert region is not None
+        return region
+
+    @contextmanager
+    def filling(self, placement: str) -> Iterator[NDArray[np.uint8]]:
+        """Take the pages, so that a table which does not fit fails early; then upload the zeroed image yielded."""
+        pools, spill = self.memory._pools, self.memory.settings.spill == "host"
+        hot = self.nbytes - [*self.parts.values()][-1]
+        with self._admission():
+            for group in [pools] if placement == "shard" else [[pool] for pool in pools]:
+                self._new_region(group).place(hot=hot, spill=spill)
+            image = np.zeros(self.nbytes, np.uint8)
+            yield image
+            for region in self._distinct():
+                region.write(image)
+            for pool in pools if spill else ():
+                pool.spillers.add(self._regions[pool])
+
+    def share(self, table: Mapping[str, Any]) -> TableHandle:
+        """Offer the pages to other processes, with ``table``: what they need to read them, as JSON."""
+        self.memory._pools[0].backend.check_process()
+        with self._sharing:
+            regions = self._distinct()
+            self.memory._pools[0].check_open()
+            if self._offer is None or not self._offer.open:
+                device = self.memory.devices[0].partition(":")[0]
+                with Parcel({"table": table, "device": device, "regions": []}) as parcel:
+                    for region in regions:
+                        region.export(parcel.descriptors)
+                        parcel.description["regions"].append([_describe(region, piece) for piece in region.pieces])
+                    self._offer = Offer(parcel)
+            return self._offer.handle
+
+    def attach(self, parcel: Parcel) -> None:
+        """Map what another table offers, and join in offering it."""
+        descriptors = iter(parcel.descriptors)
+        copies = [[(piece, next(descriptors)) for piece in pieces] for pieces in parcel.description["regions"]]
+        readers: defaultdict[int, list[Pool]] = defaultdict(list)
+        for pool in self.memory._pools:
+            local = [sum(p["size"] for p, _ in copy if p["uuid"] == pool.backend.uuid) for copy in copies]
+            readers[local.index(max(local))].append(pool)
+        self._attached = True
+        with self._admission():
+            for copy, pools in readers.items():
+                _map_foreign(self._new_region(pools), copies[copy])
+            self._offer = Offer(parcel)
+
+    def holdings(self) -> list[Holding]:
+        held: Counter[tuple[str, str]] = Counter()
+        start = 0
+        for part, size in self.parts.items():
+            for region in self._distinct():
+                for piece in region.pieces:
+                    held[part, piece.location] += piece.overlap(start, start + size)
+            start += size
+        return [Holding(self.owner, *where, nbytes, self._attached) for where, nbytes in held.items() if nbytes]
+
+    def close(self) -> None:
+        """Calls that are under way hold their region, which goes when the last of them ends."""
+        self._regions, self._offer = {}, None
+
+    @contextmanager
+    def _admission(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            for region in self._distinct():
+                region.close()  # Now, although the traceback still refers to it.
+            self.close()
+            raise
+        self.memory._admit(self)
+
+    def _new_region(self, pools: list[Pool]) -> Region:
+        region = Region(pools, self.nbytes, self.owner)
+        self._regions |= dict.fromkeys(pools, region)
+        return region
+
+    def _distinct(self) -> list[Region]:
+        return list(dict.fromkeys(self._regions.values()))
+
+
+def _describe(region: Region, piece: Piece) -> dict[str, Any]:
+    """With the piece's first bytes, by which an attaching GPU checks its link without writing to the table."""
+    maker = region.range.chunks[piece.offset].maker
+    head = np.empty(_peers.PROBE_BYTES, np.uint8)
+    maker.read(region.address + piece.offset, head)
+    return {
+        "offset": piece.offset,
+        "size": piece.size,
+        "uuid": None if piece.location == HOST else maker.uuid,
+        "head": head.tobytes().hex(),
+    }
+
+
+def _map_foreign(region: Region, pieces: list[tuple[dict[str, Any], int]]) -> None:
+    backend = region.pools[0].backend
+    names = {"cpu": "cpu"} if backend.on_host else {card.uuid: card.name for card in visible_gpus()[0]}
+    for piece, descriptor in pieces:
+        offset, size, uuid = piece["offset"], piece["size"], piece["uuid"]
+        if uuid is not None and uuid not in names:
+            raise DeviceError(f"part of the shared table is on {uuid}, which CUDA_VISIBLE_DEVICES hides here")
+        location = names.get(uuid, HOST)
+        for pool in region.pools if uuid else ():
+            _peers.require_access(pool.backend, location, uuid)
+        region.range.map(offset, size, backend, backend.adopt(descriptor), writable=False)
+        region.pieces.append(Piece(offset, size, location, None))
+        for pool in region.pools:
+            _peers.probe_reading(pool, location, region.address + offset, bytes.fromhex(piece["head"]))

@@ -1,0 +1,18 @@
+cython_module = {
+  'include_directories': cuda_sources,
+  'cython_args': ['-I', meson.project_source_root() / 'pkg', '-X', 'auto_pickle=False'],
+  'override_options': ['optimization=2'],
+  'install': true,
+}
+
+py.install_sources(
+  '__init__.py', '__main__.py', '_arguments.py', '_errors.py', '_settings.py', '_sizes.py', '_version.py', 'py.typed',
+  subdir: 'edgepack',
+)
+
+subdir('backend')
+subdir('memory')
+subdir('table')
+subdir('sampling')
+subdir('io')
+subdir('cli')

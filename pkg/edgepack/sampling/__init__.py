@@ -1,0 +1,1 @@
+"""Samplers and their batches. Private; see ``edgepack``."""

@@ -1,0 +1,6 @@
+py.install_sources(
+  '__init__.py', '_batch.py', '_hops.pyi', '_neighbors.py', '_plan.py', '_seed.py',
+  subdir: 'edgepack/sampling',
+)
+
+py.extension_module('_hops', '_hops.pyx', subdir: 'edgepack/sampling', kwargs: cython_module)

@@ -1,0 +1,1 @@
+"""Graph tables and their builder. Private; see ``edgepack``."""

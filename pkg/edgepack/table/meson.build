@@ -1,0 +1,8 @@
+py.install_sources(
+  '__init__.py', '_attach.py', '_build.py', '_edges.py', '_format.py', '_graph.py', '_queries.pyi', '_view.pyi',
+  subdir: 'edgepack/table',
+)
+
+foreach name : ['_queries', '_view']
+  py.extension_module(name, name + '.pyx', subdir: 'edgepack/table', kwargs: cython_module)
+endforeach
