@@ -7,7 +7,7 @@
 
 namespace edgepack::cpu {
 
-constexpr u32 kStage = 128;
+constexpr u32 kStage = 128, kAhead = 48;
 
 inline void prefetch_bit(const u64* words, u64 at) {
   __builtin_prefetch(reinterpret_cast<const char*>(words) + (at >> 3));
@@ -24,7 +24,10 @@ inline void run(const Count& shared, Scan, int threads) {
           prefetch_bit(lists.starts.differences, group.bit(index % Ascending::kGroup));
         }
       for (u64 i = base; i < stop; ++i)
-        if (u32 index = op.index(i); index != kNone) prefetch_bit(lists.bits, out[i] = lists.starts[index]);
+        if (u32 index = op.index(i); index != kNone) {
+          prefetch_bit(lists.bits, out[i] = lists.starts[index]);
+          prefetch_bit(lists.bits, out[i] + 2 * 64);
+        }
       for (u64 i = base; i < stop; ++i) {
         u32 index = op.index(i);
         out[i] = op.keep(i, index == kNone ? lists.row(index) : lists.row_at(index, out[i]));
@@ -73,7 +76,10 @@ inline void run(const DrawNarrow& shared, Custom, int threads) {
     const DrawNarrow op = shared;
     Decoder decoder(shared, op.offsets[begin]);
     for (u64 i = begin; i < end; ++i) {
-      if (i + 8 < end) prefetch_bit(op.graph.lists.bits, op.rows[i + 8].at());
+      if (i + 8 < end) {  // A long row's directory.
+        prefetch_bit(op.graph.lists.bits, op.rows[i + 8].at());
+        prefetch_bit(op.graph.lists.bits, op.rows[i + 8].at() + 4 * 64);
+      }
       Row row = op.rows[i];
       Random random = op.random_of(i);
       u32 picks[kNarrowFanout];
@@ -95,6 +101,15 @@ inline void run(const DrawWide& shared, Spread, int threads) {
     const DrawWide op = shared;
     Decoder decoder(shared, begin);
     for_units(op, begin, end, [&](u64 i, u32 j, u64 e) { decoder.push(i, op.rows[i], op.pick(i, j, e)); });
+  });
+}
+
+inline void run(const Rank& shared, Scan, int threads) {
+  scan(shared, threads, [size = shared.size()](const Rank& op, u64 begin, u64 end, u32* out) {
+    for (u64 e = begin; e < end; ++e) {
+      if (e + kAhead < size) __builtin_prefetch(&op.positions.place(op.slots[e + kAhead]));
+      out[e] = op(e);
+    }
   });
 }
 

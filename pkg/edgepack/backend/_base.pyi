@@ -1,5 +1,5 @@
-from collections.abc import Sequence
-from typing import Literal, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,8 @@ class Backend:
         """Raise if this process, being a forked child, cannot use the device."""
     def check_usable(self, stream: int = ...) -> int:
         """Raise unless this process may queue work on ``stream`` and wait for it."""
+    def call_within(self, function: Callable[..., Any], /, **keywords: Any) -> Any:
+        """GPUs only: call a framework with this one current."""
     def memory_info(self) -> tuple[int, int]:
         """Free and total bytes."""
     def can_read(self, uuid: str) -> bool:

@@ -143,6 +143,13 @@ cdef class CudaBackend(Backend):
             raise InputError(f"stream {stream:#x} does not belong to the primary context of {self.name}")
         return 0
 
+    def call_within(self, function, /, **keywords):
+        self.enter()
+        try:
+            return function(**keywords)
+        finally:
+            self.leave()
+
     # Memory. A forked child owns none of it, so there the calls that give memory back do nothing.
 
     def memory_info(self):

@@ -24,7 +24,6 @@ from edgepack.table._edges import Ids
 from edgepack.table._graph import GraphTable
 
 _OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_DELIMITERS = ("\t", ",", ";", "|", None)  # None is any run of white space.
 _NO_EDGE = re.compile(r'[\s,;|"]*($|[#%])')  # Blank, an empty spreadsheet row, or a comment.
 _INTEGER = re.compile(r"[+-]?[0-9]{1,40}")
 _NUMBER = re.compile(r"[+-]?[0-9.][0-9.,]*([eE][+-]?[0-9]+)?")
@@ -107,6 +106,12 @@ def _fields(line: str, delimiter: str | None) -> list[str]:
     return [field.strip().strip('"') for field in fields]
 
 
+def _delimiters_in(line: str) -> list[str | None]:
+    """None is any run of white space; but between tabs, an empty field is a missing value."""
+    spaces = [] if "\t" in line and "" in _fields(line.rstrip(), "\t")[:2] else [None]
+    return [*(delimiter for delimiter in "\t,;|" if delimiter in line), *spaces]
+
+
 def _is_edge(fields: list[str]) -> bool:
     return len(fields) >= 2 and all(map(_INTEGER.fullmatch, fields[:2]))
 
@@ -119,7 +124,7 @@ def _first_edge(lines: Iterable[str], header: bool | None) -> tuple[int, str, st
             raise _BadLine(number, "this is a Matrix Market file, not a list of edges")
         if _NO_EDGE.match(line):
             continue
-        fitting = [d for d in _DELIMITERS if (d is None or d in line) and _is_edge(_fields(line, d))]
+        fitting = [d for d in _delimiters_in(line) if _is_edge(_fields(line, d))]
         if fitting and (headings or not header):
             _check_headings(headings, fitting[0], header)
             return number, line, fitting[0]
@@ -129,7 +134,7 @@ def _first_edge(lines: Iterable[str], header: bool | None) -> tuple[int, str, st
     if len(headings) > bool(header):
         # With no edge to learn from, blame the first line that cannot be a header.
         number, line = headings[len(headings) > 1 and header is not False and not re.search(r"\d", headings[0][1])]
-        raise _not_an_edge(number, line, next(d for d in _DELIMITERS if d is None or d in line))
+        raise _not_an_edge(number, line, _delimiters_in(line)[0])
     return None
 
 

@@ -18,20 +18,11 @@ from edgepack.memory._dlpack cimport (
     DLManagedTensorVersioned,
     DLTensor,
 )
+from edgepack.memory._heap cimport Py_IsFinalizing, Py_IsInitialized
 
 import math
 
 import numpy as np
-
-
-cdef extern from "Python.h" nogil:
-    """
-    #if PY_VERSION_HEX < 0x030D0000
-    #define Py_IsFinalizing _Py_IsFinalizing
-    #endif
-    """
-    bint Py_IsInitialized()
-    bint Py_IsFinalizing()
 
 
 cdef dict TYPE_CODES = {"i": DL_INT, "u": DL_UINT, "f": DL_FLOAT, "b": DL_BOOL}

@@ -57,8 +57,7 @@ cdef class Call:
 
     cdef int release(self, Block block) except -1:
         """Let go of scratch early. No queued work may touch it."""
-        if block is not self.borrowed:
-            self.held.remove(block)
+        self.held = [held for held in self.held if held is not block]
         return 0
 
     cdef Vector read(self, object values, str name):

@@ -5,6 +5,16 @@ from libcpp.set cimport set as ordered_set
 from edgepack.backend._base cimport Backend
 
 
+cdef extern from "Python.h" nogil:
+    """
+    #if PY_VERSION_HEX < 0x030D0000
+    #define Py_IsFinalizing _Py_IsFinalizing
+    #endif
+    """
+    bint Py_IsInitialized()
+    bint Py_IsFinalizing()
+
+
 cdef class Block
 
 
@@ -14,9 +24,10 @@ cdef class Heap:
     cdef readonly size_t peak
     cdef readonly dict holders
     cdef public bint closed
-    cdef map[size_t, size_t] free_at
-    cdef ordered_set[pair[size_t, size_t]] free_by_size
-    cdef dict waiting
+    # The free stretches, known by their ends, which allocating from their starts leaves in place.
+    cdef map[size_t, size_t] size_ending_at
+    cdef ordered_set[pair[size_t, size_t]] by_size  # (size, end)
+    cdef dict waiting  # Dropped, but perhaps still in use on a stream: address -> (size, fences).
 
     cpdef int check_open(self) except -1
     cpdef Block allocate(self, size_t nbytes, str owner)
@@ -24,11 +35,8 @@ cdef class Heap:
     cpdef int count(self, Py_ssize_t nbytes) except -1
     cpdef int add(self, size_t address, size_t size) except -1
     cpdef int reclaim(self, bint wait) except -1
-    cpdef size_t free_before(self, size_t address) noexcept
-    cdef pair[size_t, size_t] last_before(self, size_t address) noexcept
     cdef size_t take(self, size_t size) except? 0
-    cdef int insert(self, size_t address, size_t size) except -1
-    cdef void erase(self, size_t address, size_t size) noexcept
+    cdef size_t unlist(self, map[size_t, size_t].iterator stretch) noexcept
 
 
 cdef class Block:

@@ -7,13 +7,9 @@ So a block may be dropped on any thread at any time, a collection in the middle 
 cimport cython
 from cython.operator cimport dereference, predecrement
 
-import sys
-
 from edgepack._errors import InputError
 
-ctypedef pair[size_t, size_t] Extent
-
-cdef object is_finalizing = sys.is_finalizing
+ctypedef pair[size_t, size_t] Pair
 
 
 cdef class Heap:
@@ -57,14 +53,21 @@ cdef class Heap:
         return 0
 
     cpdef int add(self, size_t address, size_t size) except -1:
-        cdef size_t before = self.free_before(address)
-        after = self.free_at.find(address + size)
-        if after != self.free_at.end():
-            size += dereference(after).second
-            self.erase(dereference(after).first, dereference(after).second)
-        if before:
-            self.erase(address - before, before)
-        return self.insert(address - before, before + size)
+        cdef size_t end = address + size
+        after = self.size_ending_at.upper_bound(address)
+        if after != self.size_ending_at.begin():
+            before = after
+            predecrement(before)
+            if dereference(before).first == address:
+                size += self.unlist(before)
+                self.size_ending_at.erase(before)
+        if after != self.size_ending_at.end() and dereference(after).first - dereference(after).second == end:
+            size += self.unlist(after)
+            dereference(after).second, end = size, dereference(after).first
+        else:
+            self.size_ending_at[end] = size
+        self.by_size.insert(Pair(size, end))
+        return 0
 
     cpdef int reclaim(self, bint wait) except -1:
         for address, entry in self.waiting.copy().items():
@@ -81,58 +84,53 @@ cdef class Heap:
         return 0
 
     def fits(self, size_t size):
-        return self.free_by_size.lower_bound(Extent(size, 0)) != self.free_by_size.end()
+        return self.by_size.lower_bound(Pair(size, 0)) != self.by_size.end()
 
-    cpdef size_t free_before(self, size_t address) noexcept:
-        cdef Extent extent = self.last_before(address)
-        return extent.second if extent.first + extent.second == address else 0
+    def free_before(self, size_t address):
+        found = self.size_ending_at.find(address)
+        return 0 if found == self.size_ending_at.end() else dereference(found).second
 
     def withdraw(self, size_t address, size_t size):
-        cdef Extent extent = self.last_before(address + 1)
-        cdef size_t end = extent.first + extent.second
-        if end < address + size:
+        found = self.size_ending_at.lower_bound(address + size)
+        if found == self.size_ending_at.end() or dereference(found).first - dereference(found).second > address:
             return False
-        self.erase(extent.first, extent.second)
-        self.insert(extent.first, address - extent.first)
-        self.insert(address + size, end - address - size)
+        cdef size_t end = dereference(found).first
+        cdef size_t start = end - self.unlist(found)
+        self.size_ending_at.erase(found)
+        if start < address:
+            self.add(start, address - start)
+        if address + size < end:
+            self.add(address + size, end - address - size)
         return True
 
-    cdef Extent last_before(self, size_t address) noexcept:
-        """The last free (address, size) that starts below `address`, or zeros."""
-        at = self.free_at.lower_bound(address)
-        if at == self.free_at.begin():
-            return Extent(0, 0)
-        predecrement(at)
-        return Extent(dereference(at).first, dereference(at).second)
-
     cdef size_t take(self, size_t size) except? 0:
-        best = self.free_by_size.lower_bound(Extent(size, 0))
-        if best == self.free_by_size.end():
+        best = self.by_size.lower_bound(Pair(size, 0))
+        if best == self.by_size.end():
             return 0
-        cdef size_t free = dereference(best).first, address = dereference(best).second
-        self.erase(address, free)
-        self.insert(address + size, free - size)
-        return address
+        cdef size_t free = dereference(best).first, end = dereference(best).second
+        self.by_size.erase(best)
+        if free == size:
+            self.size_ending_at.erase(end)
+        else:
+            self.size_ending_at[end] = free - size
+            self.by_size.insert(Pair(free - size, end))
+        return end - free
 
-    cdef int insert(self, size_t address, size_t size) except -1:
-        if size:
-            self.free_at[address] = size
-            self.free_by_size.insert(Extent(size, address))
-        return 0
-
-    cdef void erase(self, size_t address, size_t size) noexcept:
-        self.free_at.erase(address)
-        self.free_by_size.erase(Extent(size, address))
+    cdef size_t unlist(self, map[size_t, size_t].iterator stretch) noexcept:
+        """Take a free stretch out of `by_size`, and return its size."""
+        self.by_size.erase(self.by_size.find(Pair(dereference(stretch).second, dereference(stretch).first)))
+        return dereference(stretch).second
 
 
 # Hidden from the cycle collector, which therefore never clears a heap that a block still points to.
 @cython.no_gc
+@cython.freelist(16)
 @cython.final
 cdef class Block:
     """Owns its bytes, and keeps its heap alive."""
 
     def __dealloc__(self):
-        if self.heap is None or is_finalizing is None or is_finalizing():
+        if self.heap is None or Py_IsFinalizing():
             return
         if self.streams is None:
             self.heap.add(self.address, self.size)

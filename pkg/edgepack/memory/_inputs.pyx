@@ -124,10 +124,10 @@ cdef Vector on_gpu(values, str name, Backend home, size_t stream):
     cdef Vector found = Vector.__new__(Vector)
     home.check_usable(stream)
     try:
-        try:
-            found.source = values.__dlpack__(stream=stream, max_version=(1, 0))
+        try:  # A producer takes the default stream to be the current GPU's, and PyTorch refuses any other GPU.
+            found.source = home.call_within(values.__dlpack__, stream=stream, max_version=(1, 0))
         except TypeError:  # The protocol's way to recognise a producer from before version 1.
-            found.source = values.__dlpack__(stream=stream)
+            found.source = home.call_within(values.__dlpack__, stream=stream)
     except EdgepackError:
         raise
     except (ValueError, TypeError, BufferError, RuntimeError) as error:

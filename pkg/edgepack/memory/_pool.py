@@ -3,7 +3,6 @@
 import os
 import threading
 import warnings
-import weakref
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from edgepack.backend._base import Backend
 from edgepack.memory._budget import plan_budget
 from edgepack.memory._heap import Heap
 from edgepack.memory._range import AddressRange
+from edgepack.memory._weak import WeakList
 
 _SMALLEST_STEP = 2 << 20
 _LARGEST_CHUNK = 64 << 20
@@ -61,7 +61,8 @@ class Pool(Heap):
             preallocate=settings.preallocate,
             device=backend.name,
         )
-        self.spillers: weakref.WeakSet[Spiller] = weakref.WeakSet()
+        self.spillers = WeakList[Spiller]()
+        self._may_spill = settings.spill == "host"
         self._floor = self.budget.upfront  # Stays mapped, used or not.
         # One live block pins a whole chunk, so chunks are small beside the budget.
         self._chunk = round_up(min(max(self.budget.cap // 64, 1), _LARGEST_CHUNK), backend.page)
@@ -166,7 +167,11 @@ class Pool(Heap):
             remedy = f"raise the limit to at least {exact_size(needed)}"
         else:
             remedy = "raise the limit, since live results are scattered over it or others have filled the device"
-        others = "pass spill='host', or shard over more GPUs" if table else "drop results, or ask for smaller ones"
+        others = "shard over more GPUs" if table else "drop results, or ask for smaller ones"
+        if not self._may_spill and (table or tables):
+            others += "; or pass spill='host'"
+        elif self._may_spill and claimed.size and not self._spillable(cold=False):
+            others += "; or make room before share(), after which a table cannot spill"
         return OutOfMemoryError(
             f"{owner} needs {exact_size(nbytes)} on {self.backend.name}. The limit is "
             f"{exact_size(self.budget.limit)}, of which {format_size(self.used)} is in use, and the device has "
@@ -199,10 +204,10 @@ class Pool(Heap):
         return max(room, 0) // self.backend.page * self.backend.page
 
     def _spillable(self, cold: bool) -> int:
-        return sum(table.spillable(self, cold) for table in list(self.spillers))
+        return sum(table.spillable(self, cold) for table in self.spillers)
 
     def _spill(self, until_room: int, cold: bool) -> None:
-        for table in list(self.spillers):
+        for table in self.spillers:
             if (short := until_room - self._room()) > 0:
                 table.spill(self, short, cold)
 
@@ -261,7 +266,7 @@ class Pool(Heap):
                 self._ranges.remove(space)
 
 
-_pools: weakref.WeakSet[Pool] = weakref.WeakSet()
+_pools = WeakList[Pool]()
 
 
 def _after_fork() -> None:

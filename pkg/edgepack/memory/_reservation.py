@@ -2,7 +2,6 @@
 
 import itertools
 import sys
-import weakref
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Protocol, Self
@@ -17,6 +16,7 @@ from edgepack.memory._inputs import gpu_of
 from edgepack.memory._pool import Pool
 from edgepack.memory._range import close_leftovers
 from edgepack.memory._report import DeviceUsage, Holding, Report
+from edgepack.memory._weak import WeakList
 
 
 class Tenant(Protocol):
@@ -69,7 +69,7 @@ class Reservation:
         spill: str | None = None,
     ) -> None:
         self._pools: list[Pool] = []
-        self._tenants: weakref.WeakSet[Tenant] = weakref.WeakSet()
+        self._tenants = WeakList[Tenant]()
         self._serials: defaultdict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
         self._settings = Settings.resolve(
             devices=devices, limit=limit, fraction=fraction, preallocate=preallocate, spill=spill
@@ -138,7 +138,7 @@ class Reservation:
 
     def report(self) -> Report:
         """Who holds which bytes: print it, or read its ``devices``, ``holdings`` and ``owners``."""
-        holdings = [holding for tenant in list(self._tenants) for holding in tenant.holdings()]
+        holdings = [holding for tenant in self._tenants for holding in tenant.holdings()]
         holdings.sort(key=lambda holding: holding.owner)
         holdings += [
             Holding(owner, None, pool.backend.name, nbytes)
@@ -152,7 +152,7 @@ class Reservation:
         """Refuse new work, and free tables and workspaces. A live result keeps its pages until it is dropped."""
         for pool in self._pools:
             pool.closed = True
-        for tenant in list(self._tenants):
+        for tenant in self._tenants:
             tenant.close()
         for pool in self._pools:
             pool.trim()

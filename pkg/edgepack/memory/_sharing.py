@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from edgepack._errors import DeviceError, InputError
+from edgepack.memory._weak import WeakList
 
 _TIMEOUT = 60  # Seconds. Only a stopped process takes this long.
 _BATCH = 200  # Descriptors in one message; Linux allows 253.
@@ -162,7 +163,7 @@ def _receive(connection: socket.socket, parcel: Parcel) -> None:
     parcel.listener = socket.socket(fileno=parcel.descriptors.pop(0))
 
 
-_servers: weakref.WeakSet[_Server] = weakref.WeakSet()
+_servers = WeakList[_Server]()
 
 
 def _after_fork() -> None:

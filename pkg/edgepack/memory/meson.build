@@ -1,7 +1,7 @@
 py.install_sources(
   '__init__.py', '_array.pyi', '_budget.py', '_call.pyi', '_heap.pyi', '_inputs.pyi', '_peers.py',
   '_placement.py', '_pool.py', '_range.py', '_region.py', '_report.py', '_reservation.py', '_sharing.py',
-  '_storage.py',
+  '_storage.py', '_weak.py',
   subdir: 'edgepack/memory',
 )
 

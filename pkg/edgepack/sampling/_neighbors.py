@@ -133,7 +133,7 @@ class NeighborSampler:
         Examples
         --------
         >>> ep.NeighborSampler.estimate_nbytes([15, 10, 5], 1024) // 2**20
-        60
+        62
         """
         nodes, edges = integer(num_nodes, "num_nodes", 0, MAX_NODES), integer(num_edges, "num_edges", 0)
         recipe = _recipe(fanouts, replace, revisit, index_dtype, nodes, edges, min(edges, MAX_DEGREE))

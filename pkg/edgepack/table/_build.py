@@ -44,10 +44,7 @@ class Build:
             if len(sources) != len(targets):
                 raise InputError(f"src has {len(sources)} entries but dst has {len(targets)}")
             columns = {"src": sources, "dst": targets} | self._extra_nodes()
-            if self.num_nodes is None:
-                keys = distinct_keys(*columns.values())
-            else:
-                keys = _dense_keys(self.num_nodes, columns)
+            keys = distinct_keys(*columns.values()) if self.num_nodes is None else _dense_keys(self.num_nodes, columns)
             return self._encode(sources, targets, keys, columns, memory)
 
     def from_csr(self, indptr: object, indices: object) -> tuple[Header, Storage]:
