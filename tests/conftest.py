@@ -17,9 +17,16 @@ TESTS = Path(__file__).parent
 
 def pytest_addoption(parser):
     parser.addoption("--driver", choices=["stand-in", "real"], default="stand-in", help="what runs on 'cuda'")
+    parser.addoption("--large", action="store_true", help="also run the tests that take gigabytes or minutes")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("large") and not item.config.getoption("--large"):
+        pytest.skip("takes gigabytes or minutes; pass --large")
 
 
 def pytest_configure(config):
+    config.addinivalue_line("markers", "large: runs only with --large")
     for name in [name for name in os.environ if name.startswith("EDGEPACK_") and name != "EDGEPACK_DATA"]:
         del os.environ[name]
     if config.getoption("--driver") == "stand-in":
@@ -84,7 +91,11 @@ def python(tmp_path):
     def run(code, **environment):
         script = tmp_path / "program.py"
         script.write_text("import numpy as np, edgepack as ep\n" + textwrap.dedent(code))
-        merged = os.environ | {"PYTHONPATH": str(TESTS)} | environment
+        merged = (
+            os.environ
+            | {"PYTHONPATH": os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(TESTS)]))}
+            | environment
+        )
         done = subprocess.run(
             [sys.executable, script], cwd=tmp_path, env=merged, capture_output=True, text=True, timeout=120
         )

@@ -1,0 +1,1 @@
+"""Oracles and a small GPU framework that share no code with edgepack."""
