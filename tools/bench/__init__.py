@@ -1,0 +1,1 @@
+"""Benchmarks beside the peers. docs/performance.md gives the method."""

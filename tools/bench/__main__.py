@@ -1,0 +1,55 @@
+"""Measures edgepack through its public API, beside whichever peers are installed."""
+
+import argparse
+import json
+import os
+import platform
+import re
+from pathlib import Path
+
+import edgepack as ep
+from bench import memory, sampling, tables
+from bench.common import SHAPES, Context
+
+SUITES = {
+    "sample": sampling.beside_peers,
+    "hub": sampling.hub,
+    "size": tables.sizes,
+    "build": tables.building,
+    "allocate": memory.allocating,
+    "spill": memory.spilling,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; by default all")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--graph", choices=SHAPES, default="products")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1024, 8192], help="batch sizes")
+    parser.add_argument("--repeats", type=int, default=40)
+    parser.add_argument("--threads", type=int, help="for the CPU back end and the builder")
+    parser.add_argument("--json", action="store_true", help="print one JSON object a row")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"no such suite: {', '.join(sorted(unknown))}")
+    if arguments.threads:
+        os.environ["EDGEPACK_THREADS"] = str(arguments.threads)
+
+    pool = ep.Reservation(arguments.device)._pools[0]
+    device, model = pool.backend.name, pool.backend.model
+    context = Context(device, "stand-in" in model.lower(), arguments.graph, arguments.seeds, arguments.repeats)
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    setup = {"edgepack": ep.__version__, "device": device, "model": model, "cpu": cpu[1] if cpu else platform.machine()}
+
+    def show(suite: str, row: dict[str, object]) -> None:
+        cells = (f"{k} {'unmeasured' if v is None else v}" for k, v in row.items())
+        print(json.dumps({"suite": suite} | row) if arguments.json else f"{suite:<9}" + ", ".join(cells), flush=True)
+
+    show("setup", dict(setup))
+    for suite in arguments.suites or SUITES:
+        for row in SUITES[suite](context):
+            show(suite, row)
+
+
+main()

@@ -1,0 +1,50 @@
+"""Batches a second."""
+
+import itertools
+
+import numpy as np
+
+import edgepack as ep
+from bench import peers
+from bench.common import FANOUTS, WARM_UPS, Context, Rows, bits_an_edge, sampling_run
+
+
+def beside_peers(context: Context) -> Rows:
+    """WholeGraph expands every node at every hop and pyg-lib does not, so ``revisit`` follows the peer."""
+    graph, on_gpu = context.graph, context.device != "cpu"
+    set_ups = peers.wholegraph(context) if on_gpu else peers.pyg_lib(context)
+    for peer in itertools.chain([next(set_ups, None)], set_ups):
+        for size in context.batch_sizes:
+            seeds = context.seeds(size)
+            sampler = ep.NeighborSampler(graph, FANOUTS, batch_size=size, revisit=on_gpu)
+            (us, edges), *theirs = context.measure(sampling_run(sampler, seeds), *([peer.run(seeds)] if peer else []))
+            case = {"graph": context.graph_name, "seeds": size, "revisit": on_gpu}
+            yield case | {"sampler": "edgepack", "us": us, "edges": edges, "bits an edge": bits_an_edge(graph)}
+            if peer and us:
+                peer_us, peer_edges = theirs[0]
+                facts = {"sampler": peer.name, "us": peer_us, "edges": peer_edges, "bits an edge": peer.bits_an_edge}
+                yield case | facts | {"edgepack's speed-up": peer_us and round(peer_us / us, 2)}
+            else:
+                yield case | {"sampler": "WholeGraph" if on_gpu else "pyg-lib", "us": None}
+
+
+def hub(context: Context) -> Rows:
+    """The same draws from one node of huge degree, from one small node, and from as many edges in small nodes."""
+    degree = 10_000 if context.graph_name == "small" else 10_000_000
+    rows, rng = degree // 100, np.random.default_rng(0)
+    indptr = np.concatenate([[0], degree + 100 * np.arange(rows + 1)])
+    graph = ep.GraphTable.from_csr(
+        indptr, rng.integers(degree, size=2 * degree), num_nodes=degree, memory=ep.Reservation(context.device)
+    )
+    steps = range(WARM_UPS + context.repeats)
+    for size, fanout in (1, 15), (1024, 15), (1024, 50):
+        cases = {
+            f"a node of degree {degree}": [np.zeros(size, np.int64) for _ in steps],
+            "a node of degree 100": [np.ones(size, np.int64) for _ in steps],
+            "random nodes of degree 100": [1 + rng.integers(rows, size=size) for _ in steps],
+        }
+        sampler = ep.NeighborSampler(graph, [fanout], batch_size=size)
+        results = context.measure(*(sampling_run(sampler, seeds) for seeds in cases.values()))
+        for case, (us, edges) in zip(cases, results, strict=True):
+            facts = {"us": us, "edges": edges, "bits an edge": bits_an_edge(graph)}
+            yield {"seeds": size, "fanout": fanout, "from": case} | facts
