@@ -49,6 +49,8 @@ void add_fault(Faults& faults, std::string_view item) {
     add_pair(faults.drop_writes);
   } else if (name == "bad_reads") {
     add_pair(faults.bad_reads);
+  } else if (name == "crash_copy") {
+    add_pair(faults.crash_copy);
   } else {
     require(name == "hang");
     add_pair(faults.hang);

@@ -62,6 +62,7 @@ void copy(End to, End from, size_t size, CUstream stream, std::shared_ptr<void> 
   int gpu = issuing_gpu(stream);
   if (!size) return;
   GpuSet touches = to.homes(gpu, size, PROT_WRITE) | from.homes(gpu, size, PROT_READ);
+  if (machine.faults.crash_copy[gpu] & touches) crash();
   auto run = [gpu, to, from, size, staged] { transfer(gpu, to, from, size); };
   enqueue(stream, {Operation::kCopy, run, touches});
 }

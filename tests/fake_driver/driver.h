@@ -37,7 +37,7 @@ struct Faults {
   int version = 13000;
   std::array<size_t, kMaxGpus> taken{};
   GpuSet no_vmm = 0, wrong_bytes = 0, crash = 0;
-  std::array<GpuSet, kMaxGpus> no_peer{}, drop_writes{}, bad_reads{}, hang{};  // For A>B, [A] holds B.
+  std::array<GpuSet, kMaxGpus> no_peer{}, drop_writes{}, bad_reads{}, hang{}, crash_copy{};  // [A] holds B.
 };
 
 // Physical memory, shared by its handles and mappings.
@@ -194,6 +194,9 @@ CUdevice ordinal_of(int gpu);
 CUcontext context_of(int gpu);
 int current_gpu();
 bool can_access(int gpu, int home);
+
+// module.cpp
+[[noreturn]] void crash();
 
 // memory.cpp
 struct Piece {

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "driver.h"
@@ -40,13 +41,14 @@ const Kernel& kernel_of(CUfunction handle) {
   return *function.kernel;
 }
 
+}  // namespace
+
 void crash() {
   prctl(PR_SET_DUMPABLE, 0);  // A planned death needs no core file.
   std::signal(SIGSEGV, SIG_DFL);
   std::raise(SIGSEGV);
+  std::abort();
 }
-
-}  // namespace
 
 DRIVER_CALL(cuModuleLoadData, CUmodule* handle, const void* image) {
   int gpu = current_gpu();

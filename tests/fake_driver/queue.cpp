@@ -3,6 +3,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <fstream>
 
 #include "driver.h"
 #include "kernel.h"
@@ -97,6 +99,11 @@ void run(Operation& operation, Window& window) {
   }
 }
 
+// Lets a test wait for a hang itself, rather than guess how long it takes to reach.
+void log_hang() {
+  if (const char* path = std::getenv("STAND_IN_HANG_LOG")) std::ofstream(path, std::ios::app) << getpid() << '\n';
+}
+
 }  // namespace
 
 Load classify(const void* address) { return kernels_window->classify(reinterpret_cast<CUdeviceptr>(address)); }
@@ -126,6 +133,7 @@ void finish(const Frontier& work) {
     if (!operation.after.empty()) {
       stack.insert(stack.end(), operation.after.begin(), operation.after.end());
     } else if (operation.running || machine.faults.hang[operation.gpu] & operation.touches) {
+      if (!operation.running) log_hang();
       window.shut();
       machine.changed.wait(machine.mutex);
     } else {
