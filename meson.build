@@ -12,3 +12,4 @@ cuda_root = run_command(py, files('tools/find_cuda.py'), check: true).stdout().s
 
 subdir('cuda')
 subdir('pkg/edgepack')
+subdir('tools/edgepack_verify')

@@ -1,0 +1,43 @@
+"""One GPU on its own: its memory, its kernels, and their answers."""
+
+from edgepack._sizes import format_size
+from edgepack.backend import _cuda
+from edgepack.backend._devices import open_device
+from edgepack_verify._tasks import BUDGET, Finding, Result, Step
+from edgepack_verify._tasks._bytes import PATTERN_BYTES, require_same
+from edgepack_verify._tasks._pages import mapped, send_pattern
+from edgepack_verify._tasks._workload import Workload, reserve
+
+
+def check(step: Step, devices: list[str]) -> Result:
+    (name,) = devices
+    step("sample on the CPU")
+    work = Workload()
+    with reserve("cpu") as memory:
+        expected = list(work.answers(work.build(memory)))
+    step("start the driver")
+    card = next(card for card in _cuda.cards() if card.name == name)
+
+    step("load the kernels", name, model=card.model, uuid=card.uuid, total_bytes=card.total)
+    gpu = open_device(name)
+    free, total = gpu.memory_info()
+    room = f"{format_size(free)} free of {format_size(total)}"
+    step("reserve and map", name, free_bytes=free)
+    if free < BUDGET:
+        raise Finding("out-of-memory", f"{room}, and the checks need {format_size(BUDGET)}")
+    with mapped(BUDGET, gpu) as address:
+        first, last = (gpu, address), (gpu, address + BUDGET - PATTERN_BYTES)
+        step("write, copy and read", name)
+        send_pattern(gpu, first, last, "wrong-bytes")
+        step("copy by kernel", name)
+        send_pattern(gpu, last, first, "wrong-bytes", by_kernel=True)
+        step("release", name)
+
+    step("build a table", name)
+    with reserve(name) as memory:
+        graph = work.build(memory)
+        step("sample and compare with the CPU", name)
+        for (what, found), (_, right) in zip(work.answers(graph), expected, strict=True):
+            require_same(found, right, what)
+        step("release the table", name)
+    return f"{card.model}, {card.uuid}, {room}", {}
