@@ -24,7 +24,9 @@ from edgepack.table._edges import Ids
 from edgepack.table._graph import GraphTable
 
 _OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_NO_EDGE = re.compile(r'[\s,;|"]*($|[#%])')  # Blank, an empty spreadsheet row, or a comment.
+# Blank, an empty spreadsheet row, or a comment; but a spreadsheet's #N/A or #REF! is a damaged id.
+_NO_EDGE = re.compile(r'[\s,;|"]*$|[\s"]*(%|#(?!N/A|[A-Z/0]+[!?]))')
+_NOT_FOR_SPACES = re.compile(r"|[0-9]{1,3}(\s[0-9]{3})+")
 _INTEGER = re.compile(r"[+-]?[0-9]{1,40}")
 _NUMBER = re.compile(r"[+-]?[0-9.][0-9.,]*([eE][+-]?[0-9]+)?")
 _MOST_HEADINGS = 10
@@ -107,8 +109,8 @@ def _fields(line: str, delimiter: str | None) -> list[str]:
 
 
 def _delimiters_in(line: str) -> list[str | None]:
-    """None is any run of white space; but between tabs, an empty field is a missing value."""
-    spaces = [] if "\t" in line and "" in _fields(line.rstrip(), "\t")[:2] else [None]
+    """None is any run of white space; but between tabs, nothing is a missing id and "1 033" may be one id."""
+    spaces = [] if "\t" in line and any(map(_NOT_FOR_SPACES.fullmatch, _fields(line.rstrip(), "\t")[:2])) else [None]
     return [*(delimiter for delimiter in "\t,;|" if delimiter in line), *spaces]
 
 
@@ -131,6 +133,8 @@ def _first_edge(lines: Iterable[str], header: bool | None) -> tuple[int, str, st
         headings.append((number, line))
         if len(headings) > _MOST_HEADINGS:
             break
+    if header is None and len(headings) == 1 and not re.search(r"[0-9\0]", headings[0][1]):
+        raise _BadLine(headings[0][0], "no edge follows this line; if it is the header of no edges, say header=True")
     if len(headings) > bool(header):
         # With no edge to learn from, blame the first line that cannot be a header.
         number, line = headings[len(headings) > 1 and header is not False and not re.search(r"\d", headings[0][1])]
