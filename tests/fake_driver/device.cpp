@@ -172,6 +172,7 @@ DRIVER_CALL(cuCtxSynchronize, void) {
   for (auto& [id, stream] : machine.streams) {
     if (stream.gpu == gpu) refuse_if_captured(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   }
+  synchronized_at[gpu] = machine.last_id;
   finish(work_on(gpu));
 }
 

@@ -75,7 +75,11 @@ struct Operation {
   int gpu = 0;
   Frontier after = {};
   bool running = false;
+  std::thread::id thread = std::this_thread::get_id();  // That queued it.
 };
+
+// For each GPU, the last id given out before this thread last synchronised its context.
+inline thread_local std::map<int, Id> synchronized_at;
 
 struct Capture {
   const struct Stream* origin;

@@ -134,11 +134,15 @@ std::vector<CUdeviceptr> whole_mappings(CUdeviceptr address, size_t size) {
   return starts;
 }
 
-// Kernels' pointers are opaque, so any unfinished work of a GPU with access counts as a use.
+// Kernels' pointers are opaque, so any unfinished work of a GPU with access counts as a use. The exception
+// is what other threads queued after this one synchronised: a caller can wait for no more than that.
 void forget_mapping(const char* call, CUdeviceptr address) {
   const Mapping& mapping = machine.mappings.at(address);
   for (auto& [id, operation] : machine.queued) {
     if (operation.kind == Operation::kHostFunction || !mapping.rights[operation.gpu]) continue;
+    auto waited = synchronized_at.find(operation.gpu);
+    if (operation.thread != std::this_thread::get_id() && waited != synchronized_at.end() && id > waited->second)
+      continue;
     std::ostringstream text;
     text << call << " of " << mapping.size << " bytes at " << reinterpret_cast<void*>(address) << " while GPU "
          << operation.gpu << " has work queued";

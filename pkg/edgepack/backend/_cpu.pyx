@@ -30,6 +30,17 @@ cdef extern from "cpu/launch.h" nogil:
     void cpu_launch "edgepack::cpu::launch"(Op op, const void* arguments, int threads)
 
 
+# Not os.memfd_create: portable builds of Python, such as conda's, lack it.
+cdef extern from *:
+    """
+    #include <linux/memfd.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    static int new_memory_file() { return syscall(SYS_memfd_create, "edgepack", MFD_CLOEXEC); }
+    """
+    int new_memory_file()
+
+
 cdef enum:
     PRIVATE = -1  # The handle of pages that exist only as a mapping. Other handles are file descriptors.
 
@@ -84,11 +95,14 @@ cdef class CpuBackend(Backend):
         # Shared memory seldom gets huge pages, so a table moves there only when it is shared.
         if kind in ("heap", "table"):
             return PRIVATE
+        cdef int descriptor = new_memory_file()
+        if descriptor < 0:
+            raise system_error("create shared memory", errno)
         try:
-            with open(os.memfd_create("edgepack"), "wb") as file:
-                os.posix_fallocate(file.fileno(), 0, size)
-                return os.dup(file.fileno())
+            os.posix_fallocate(descriptor, 0, size)
+            return descriptor
         except OSError as error:
+            os.close(descriptor)
             raise system_error(f"create {size} bytes of shared memory", error.errno) from None
 
     def release(self, int handle):

@@ -3,6 +3,8 @@ from typing import NamedTuple
 from edgepack._errors import DeviceError
 from edgepack.backend._base import Backend
 
+OLDEST_DRIVER: int
+
 class NoGpuError(DeviceError): ...
 
 class Card(NamedTuple):

@@ -61,7 +61,7 @@ class _Server(threading.Thread):
     def __init__(self, parcel: Parcel, listener: socket.socket) -> None:
         super().__init__(name="edgepack-share", daemon=True)
         self.listener = listener
-        self.wake = os.eventfd(0)
+        self.wake, self.waker = os.pipe()
         self.parcel = Parcel(parcel.description, parcel.descriptors, listener)
         parcel.descriptors, parcel.listener = [], None
         self.open = True
@@ -88,7 +88,7 @@ class _Server(threading.Thread):
 
     def stop(self) -> None:
         if self.open:
-            os.eventfd_write(self.wake, 1)
+            os.write(self.waker, b"x")
             if self is not threading.current_thread():
                 self.join(_TIMEOUT)
 
@@ -97,6 +97,7 @@ class _Server(threading.Thread):
             self.open = False
             self.parcel.close()
             os.close(self.wake)
+            os.close(self.waker)
 
 
 class Offer:

@@ -38,7 +38,7 @@ def ptx(step: Step) -> Result:
     if not header or not kernels:
         raise Finding("import", "kernels.ptx is damaged")
     step("compare versions")
-    needed, found = _cuda.OLDEST_DRIVER, _cuda.driver_version()  # type: ignore[attr-defined, unused-ignore]
+    needed, found = _cuda.OLDEST_DRIVER, _cuda.driver_version()
     summary = f"{kernels} kernels in PTX {header[1]} need CUDA {_cuda_version(needed)}"
     if found < needed:
         raise Finding("old-driver", f"{summary}, and the driver supports only {_cuda_version(found)}")
