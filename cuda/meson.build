@@ -16,7 +16,7 @@ ptx = custom_target(
 # Decoding is mostly population counts. NumPy's own wheels need that instruction too.
 cpu_library = static_library(
   'cpu',
-  ['cpu/encode.cpp', 'cpu/launch.cpp', 'cpu/pack.cpp', 'cpu/threads.cpp'],
+  ['cpu/columns.cpp', 'cpu/encode.cpp', 'cpu/launch.cpp', 'cpu/pack.cpp', 'cpu/threads.cpp'],
   cpp_args: ['-Wextra'] + (host_machine.cpu_family() == 'x86_64' ? ['-mpopcnt'] : []),
   dependencies: dependency('threads'),
   gnu_symbol_visibility: 'hidden',

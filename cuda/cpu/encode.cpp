@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <mutex>
 
-#include "cpu/bit_sink.h"
-#include "cpu/threads.h"
-
 namespace edgepack::cpu {
 namespace {
 
@@ -132,39 +129,30 @@ void encode_keys(const u64* keys, u64 size, Ascending::Group* groups, u64* diffe
   put_keys(writer, keys, size, groups);
 }
 
-ListEncoder::ListEncoder(const u64* edges, u64 size, u32 nodes, int threads)
-    : edges_(edges), nodes_(nodes), threads_(threads), parts_((nodes + kPart - 1) / kPart + 1) {
-  for (u64 p = 0; p + 1 < parts_.size(); ++p)
-    parts_[p].edge = std::lower_bound(edges, edges + size, p * kPart << 32) - edges;
-  parts_.back().edge = size;
-  choose_coding();
-  measure();
+auto ListEncoder::putter() const {
+  return [this](auto& sink, u32 index, u64 first, u64 degree) {
+    put_row(sink, coding, index, rows_.edges + first, degree);
+  };
 }
 
-// body(index, edges, degree) for the rows in [begin, end), which are whole parts.
-template <class Body>
-void ListEncoder::for_rows(u64 begin, u64 end, Body&& body) const {
-  const u64 *row = edges_ + parts_[begin / kPart].edge, *stop = edges_ + parts_.back().edge;
-  for (u64 index = begin; index < end; ++index) {
-    const u64* next = std::find_if(row, stop, [=](u64 edge) { return edge >> 32 != index; });
-    body(index, row, next - row);
-    row = next;
-  }
+ListEncoder::ListEncoder(const Rows& rows, u32 targets) : rows_(rows) {
+  choose_coding(targets);
+  measure(rows, putter());
 }
 
-void ListEncoder::choose_coding() {
+void ListEncoder::choose_coding(u32 targets) {
   struct Choices {
     GolombChoice degree, absolute, relative;
   } all;
   std::mutex mutex;
-  for_ranges(threads_, nodes_, 16 * kPart, [&](u64 begin, u64 end) {
+  for_ranges(rows_.threads, rows_.count, 16 * Rows::kPart, [&](u64 begin, u64 end) {
     Choices some;
     u64 largest = 0;
-    for_rows(begin, end, [&](u32 index, const u64* edges, u64 degree) {
+    rows_.visit(begin, end, [&](u32 index, u64 edge, u64 degree) {
       largest = std::max(largest, degree);
       some.degree.add(degree);
       if (degree == 0 || degree > kBlock) return;
-      u32 first = edges[0];
+      u32 first = rows_.edges[edge];
       some.absolute.add(first);
       some.relative.add(zigzag(first - index));
     });
@@ -178,45 +166,11 @@ void ListEncoder::choose_coding() {
   coding.degree_order = all.degree.best().order;
   coding.relative = relative.bits < absolute.bits;
   coding.first_order = coding.relative ? relative.order : absolute.order;
-  coding.index_width = bit_width(nodes_ ? nodes_ - 1 : 0);
-}
-
-template <class Sink>
-void ListEncoder::put_part(u64 begin, u64 end, Ascending::Group* groups, Sink& differences, Sink& bits) const {
-  u64 starts[Ascending::kGroup];
-  for_rows(begin, end, [&](u64 index, const u64* edges, u64 degree) {
-    u32 j = index % Ascending::kGroup;
-    starts[j] = bits.at;  // Strictly ascending, since even an empty row has a header.
-    put_row(bits, coding, index, edges, degree);
-    if (j + 1 < Ascending::kGroup && index + 1 < end) return;
-    auto group = put_group(differences, starts, j + 1);
-    if (groups) groups[index / Ascending::kGroup] = group;
-  });
-  bits.end_word();
-}
-
-void ListEncoder::measure() {
-  for_ranges(threads_, nodes_, kPart, [&](u64 begin, u64 end) {
-    BitCounter differences, bits;
-    put_part(begin, end, nullptr, differences, bits);
-    Part& next = parts_[begin / kPart + 1];
-    next.difference_word = differences.at / 64;
-    next.list_word = bits.at / 64;
-  });
-  for (u64 p = 1; p < parts_.size(); ++p) {
-    parts_[p].difference_word += parts_[p - 1].difference_word;
-    parts_[p].list_word += parts_[p - 1].list_word;
-  }
-  difference_words = parts_.back().difference_word + kPaddingWords;
-  list_words = parts_.back().list_word + kPaddingWords;
+  coding.index_width = bit_width(targets ? targets - 1 : 0);
 }
 
 void ListEncoder::write(Ascending::Group* groups, u64* differences, u64* bits) const {
-  for_ranges(threads_, nodes_, kPart, [&](u64 begin, u64 end) {
-    const Part& part = parts_[begin / kPart];
-    BitWriter difference_writer(differences, part.difference_word), bit_writer(bits, part.list_word);
-    put_part(begin, end, groups, difference_writer, bit_writer);
-  });
+  fill(rows_, putter(), groups, differences, bits);
 }
 
 }  // namespace edgepack::cpu

@@ -1,8 +1,7 @@
-// Encodes the sections of a graph table. The bytes do not depend on the number of threads.
+// Encodes keys and lists.
 #pragma once
 
-#include <vector>
-
+#include "cpu/rows.h"
 #include "table/lists.h"
 
 namespace edgepack::cpu {
@@ -12,36 +11,22 @@ u64 measure_keys(const u64* keys, u64 size);
 // The outputs must be zeroed.
 void encode_keys(const u64* keys, u64 size, Ascending::Group* groups, u64* differences);
 
-class ListEncoder {
+class ListEncoder : public RowStream {
  public:
-  // Chooses the coding and measures. `edges` are row << 32 | neighbour, sorted, and must outlive the encoder.
-  ListEncoder(const u64* edges, u64 size, u32 nodes, int threads);
+  // Chooses the coding and measures. Neighbours are below `targets`. `rows` must outlive the encoder.
+  ListEncoder(const Rows& rows, u32 targets);
 
   ListCoding coding;
-  u64 max_degree = 0;                // The caller must not `write` if this passes 32 bits.
-  u64 difference_words, list_words;  // Padding included.
+  u64 max_degree = 0;  // The caller must not `write` if this passes 32 bits.
 
   // The outputs must be zeroed.
   void write(Ascending::Group* groups, u64* differences, u64* bits) const;
 
  private:
-  // Rows are encoded in independent parts, each starting on a word.
-  static constexpr u64 kPart = 64 * Ascending::kGroup;
-  struct Part {
-    u64 edge, difference_word, list_word;
-  };
+  void choose_coding(u32 targets);
+  auto putter() const;
 
-  void choose_coding();
-  void measure();
-  template <class Body>
-  void for_rows(u64 begin, u64 end, Body&& body) const;
-  template <class Sink>
-  void put_part(u64 begin, u64 end, Ascending::Group* groups, Sink& differences, Sink& bits) const;
-
-  const u64* edges_;
-  u32 nodes_;
-  int threads_;
-  std::vector<Part> parts_;  // And one past the last.
+  const Rows& rows_;
 };
 
 }  // namespace edgepack::cpu

@@ -26,11 +26,12 @@ inline u32 Ranker::operator()(u64 key) const {
   return at != end && *at == key ? at - sorted_ : kNone;
 }
 
-u64 pack_edges(Ids rows, Ids neighbors, const Ranker& rank, bool mirror, u64* out, int threads) noexcept {
+u64 pack_edges(Ids rows, Ids neighbors, const Ranker& row_rank, const Ranker& neighbor_rank, bool mirror, u64* out,
+               int threads) noexcept {
   u64 size = rows.size, unknown = size;
   for_ranges(threads, size, 1 << 16, [&](u64 begin, u64 end) {
     for (u64 i = begin; i < end; ++i) {
-      u64 row = rank(rows[i]), neighbor = rank(neighbors[i]);
+      u64 row = row_rank(rows[i]), neighbor = neighbor_rank(neighbors[i]);
       if (row == kNone || neighbor == kNone) return atomic_min(&unknown, i);
       out[i] = row << 32 | neighbor;
       if (mirror) out[size + i] = row == neighbor ? kNoEdge : neighbor << 32 | row;

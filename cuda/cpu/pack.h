@@ -28,6 +28,7 @@ constexpr u64 kNoEdge = ~u64{0};
 
 // out[i] = rank(rows[i]) << 32 | rank(neighbors[i]); with `mirror`, out[size + i] is the reverse edge.
 // Returns the first i with an unknown key, or the number of edges.
-u64 pack_edges(Ids rows, Ids neighbors, const Ranker& rank, bool mirror, u64* out, int threads) noexcept;
+u64 pack_edges(Ids rows, Ids neighbors, const Ranker& row_rank, const Ranker& neighbor_rank, bool mirror, u64* out,
+               int threads) noexcept;
 
 }  // namespace edgepack::cpu

@@ -24,8 +24,10 @@ struct Lookup {
   }
 
   // An unknown key is reported as `item`; the host decides whether that is an error.
-  EDGEPACK_HD u32 find(u64 key, u64 item) const {
-    u32 index = graph.keys.index(key);
+  EDGEPACK_HD u32 find(u64 key, u64 item) const { return find(graph.keys, key, item); }
+
+  EDGEPACK_HD u32 find(const Keys& keys, u64 key, u64 item) const {
+    u32 index = keys.index(key);
     if (index == kNone) status->refuse(item);
     return index;
   }
@@ -50,7 +52,7 @@ struct Degree : Lookup {
 struct HasEdges : Lookup {
   EDGEPACK_HD void operator()(u64 i) const {
     Row row = graph.lists.row(find(ids[i], i));
-    answer<bool>(i, graph.lists.holds(row, find(others[i], ids.size + i)));
+    answer<bool>(i, graph.lists.holds(row, find(graph.targets, others[i], ids.size + i)));
   }
 };
 

@@ -37,7 +37,7 @@ struct ListNeighbors : Neighbors {
 
   EDGEPACK_HD u64 size() const { return lookup.status->total; }
   EDGEPACK_HD void operator()(u64 i, u32 j, u64 unit) const {
-    lookup.answer<u64>(unit, lookup.graph.keys.key(lookup.graph.lists.neighbor(rows[i], j)));
+    lookup.answer<u64>(unit, lookup.graph.targets.key(lookup.graph.lists.neighbor(rows[i], j)));
   }
 };
 

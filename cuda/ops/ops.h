@@ -5,32 +5,37 @@
 #include "ops/count.h"
 #include "ops/draw.h"
 #include "ops/emit.h"
+#include "ops/features.h"
 #include "ops/lookup.h"
 #include "ops/neighbors.h"
+#include "ops/node_draw.h"
 #include "ops/plant.h"
 #include "ops/rank.h"
 #include "ops/relabel.h"
+#include "ops/walks.h"
 
-#define EDGEPACK_OPS(X) \
-  X(Plant)              \
-  X(Replant)            \
-  X(Count)              \
-  X(DrawNarrow)         \
-  X(Propose)            \
-  X(DrawWide)           \
-  X(Rank)               \
-  X(Relabel)            \
-  X(Emit)               \
-  X(Index)              \
-  X(Contains)           \
-  X(Degree)             \
-  X(HasEdges)           \
-  X(KeysAt)             \
-  X(KeyRange)           \
-  X(CountNeighbors)     \
-  X(ListOffsets)        \
-  X(ListNeighbors)      \
-  X(Copy)
+#define EDGEPACK_OPS(X)   \
+  X(Plant)                \
+  X(Replant)              \
+  X(Count)                \
+  X(DrawNarrow)           \
+  X(Propose)              \
+  X(DrawWide)             \
+  X(Rank)                 \
+  X(Relabel)              \
+  X(Emit)                 \
+  X(Index)                \
+  X(Contains)             \
+  X(Degree)               \
+  X(HasEdges)             \
+  X(KeysAt)               \
+  X(KeyRange)             \
+  X(CountNeighbors)       \
+  X(ListOffsets)          \
+  X(ListNeighbors)        \
+  X(Copy)                 \
+  EDGEPACK_FEATURE_OPS(X) \
+  EDGEPACK_WALK_OPS(X)
 
 namespace edgepack {
 

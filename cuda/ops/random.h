@@ -18,6 +18,7 @@ struct Random {
 
   // A number below `bound`. Each one's probability is within 2^-64 of 1 / bound.
   EDGEPACK_HD u32 below(u32 bound) const { return multiply_high(state, bound); }
+  EDGEPACK_HD u64 below64(u64 bound) const { return multiply_high(state, bound); }
 };
 
 }  // namespace edgepack

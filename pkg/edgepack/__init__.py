@@ -15,6 +15,7 @@ from edgepack.sampling._batch import Batch
 from edgepack.sampling._neighbors import NeighborSampler
 from edgepack.table._attach import attach
 from edgepack.table._graph import GraphTable
+from edgepack.table._typed import TypedGraph
 
 __all__ = [
     "Array",
@@ -29,6 +30,7 @@ __all__ = [
     "Reservation",
     "Settings",
     "TableHandle",
+    "TypedGraph",
     "UnknownKeyError",
     "__version__",
     "attach",

@@ -35,6 +35,7 @@ def ok(result):
 
 @contextmanager
 def context(ordinal=0):
+    """It stays retained, as a framework's does: its last release would destroy all that was made in it."""
     ok(cu.cuInit(0))
     primary = ok(cu.cuDevicePrimaryCtxRetain(ordinal))
     ok(cu.cuCtxPushCurrent(primary))
@@ -42,7 +43,6 @@ def context(ordinal=0):
         yield primary
     finally:
         ok(cu.cuCtxPopCurrent())
-        ok(cu.cuDevicePrimaryCtxRelease(ordinal))
 
 
 def free_bytes(ordinal=0):

@@ -16,6 +16,7 @@ cdef class Backend:
     cdef readonly size_t address_space
 
     cpdef int check_process(self) except -1
+    cpdef bint is_capturing(self, size_t stream) except -1
     cpdef int check_usable(self, size_t stream=*) except -1
     cdef int upload(self, size_t target, const void* source, size_t nbytes, size_t stream) except -1 nogil
     cdef int download(self, void* target, size_t source, size_t nbytes, size_t stream) except -1 nogil

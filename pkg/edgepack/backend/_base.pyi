@@ -24,6 +24,10 @@ class Backend:
 
     def check_process(self) -> int:
         """Raise if this process, being a forked child, cannot use the device."""
+    def is_capturing(self, stream: int) -> bool:
+        """Raise unless this process may queue work on ``stream``, and say whether that is being captured."""
+    def order(self, first: int, second: int) -> None:
+        """Make what is queued next on one stream wait for what is queued on the other."""
     def check_usable(self, stream: int = ...) -> int:
         """Raise unless this process may queue work on ``stream`` and wait for it."""
     def call_within(self, function: Callable[..., Any], /, **keywords: Any) -> Any:

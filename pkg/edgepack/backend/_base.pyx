@@ -4,6 +4,7 @@
 from edgepack.backend._native cimport Copy
 
 from edgepack._arguments import integer
+from edgepack._errors import InputError
 
 
 cdef class Backend:
@@ -16,7 +17,12 @@ cdef class Backend:
     cpdef int check_process(self) except -1:
         return 0
 
+    cpdef bint is_capturing(self, size_t stream) except -1:
+        return False
+
     cpdef int check_usable(self, size_t stream=LEGACY_STREAM) except -1:
+        if self.is_capturing(stream):
+            raise InputError(f"stream {stream:#x} is being captured, and this call has to wait for its result")
         return 0
 
     cdef int upload(self, size_t target, const void* source, size_t nbytes, size_t stream) except -1 nogil:

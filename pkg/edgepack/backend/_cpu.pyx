@@ -134,6 +134,9 @@ cdef class CpuBackend(Backend):
     def fence(self, size_t stream):
         return None
 
+    def order(self, size_t first, size_t second):
+        pass
+
     cdef int upload(self, size_t target, const void* source, size_t nbytes, size_t stream) except -1 nogil:
         memcpy(<void*>target, source, nbytes)
         return 0

@@ -129,19 +129,17 @@ cdef class CudaBackend(Backend):
         check(result, call)
         return check(popped, "cuCtxPopCurrent")
 
-    cpdef int check_usable(self, size_t stream=LEGACY_STREAM) except -1:
+    cpdef bint is_capturing(self, size_t stream) except -1:
         cdef cu.CUstreamCaptureStatus status = cu.CU_STREAM_CAPTURE_STATUS_NONE
         cdef cu.CUcontext owner = self.context
         with nogil:
             self.enter()
             self.leave(cu.cuStreamIsCapturing(<cu.CUstream>stream, &status), "cuStreamIsCapturing")
-        if status != cu.CU_STREAM_CAPTURE_STATUS_NONE:
-            raise InputError(f"stream {stream:#x} is being captured, and this call has to wait for its result")
         if stream > PER_THREAD_STREAM:
             check(cu.cuStreamGetCtx(<cu.CUstream>stream, &owner), "cuStreamGetCtx")
         if owner != self.context:
             raise InputError(f"stream {stream:#x} does not belong to the primary context of {self.name}")
-        return 0
+        return status != cu.CU_STREAM_CAPTURE_STATUS_NONE
 
     def call_within(self, function, /, **keywords):
         self.enter()
@@ -311,6 +309,14 @@ cdef class CudaBackend(Backend):
         except EdgepackError:
             pass  # An unrecorded fence stands for all the device's work.
         return fence
+
+    def order(self, size_t first, size_t second):
+        cdef Fence fence = self.fence(first)
+        if not fence.recorded:
+            return self.synchronize()
+        with nogil:
+            self.enter()
+            self.leave(cu.cuStreamWaitEvent(<cu.CUstream>second, fence.event, 0), "cuStreamWaitEvent")
 
     cdef int upload(self, size_t target, const void* source, size_t nbytes, size_t stream) except -1 nogil:
         self.enter()

@@ -4,11 +4,12 @@ from edgepack.backend._native cimport Ids
 
 
 cdef inline int ids_width(dtype) except 0:
-    return dtype.itemsize if dtype.kind == "u" else -dtype.itemsize
+    """A float is read as its bits."""
+    return dtype.itemsize if dtype.kind in "uf" else -dtype.itemsize
 
 
 cdef inline Ids host_view(array) except *:
-    """A view of a one-dimensional NumPy array of native, aligned integers. The caller keeps the array alive."""
+    """A view of a one-dimensional NumPy array of native, aligned numbers. The caller keeps the array alive."""
     cdef Py_buffer buffer
     cdef Ids ids
     ids.width = ids_width(array.dtype)

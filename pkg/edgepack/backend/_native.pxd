@@ -52,9 +52,29 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         const u64* bits
         ListCoding coding
 
+    struct ColumnCoding:
+        u64 floor
+        u64 step
+        u32 base_width
+
+    struct Column:
+        Ascending starts
+        const u64* bits
+        ColumnCoding coding
+
     struct Graph:
         Keys keys
+        Keys targets
         Lists lists
+        Column weights
+        Column zeros
+        Column times
+        Column order
+        Column edge_ids
+
+    struct NodeDraw:
+        const u64* sums
+        u32 size
 
     struct Row:
         u32 degree

@@ -19,7 +19,7 @@ from edgepack._arguments import flag
 from edgepack._errors import InputError
 from edgepack.memory._inputs import host_ids
 from edgepack.memory._reservation import Reservation
-from edgepack.table._build import Build
+from edgepack.table._build import Build, EdgeOptions, NodeOptions
 from edgepack.table._edges import Ids
 from edgepack.table._graph import GraphTable
 
@@ -45,6 +45,7 @@ def read_edges(
     direction: str = "out",
     num_nodes: int | None = None,
     nodes: object = None,
+    edge_ids: bool = False,
     dedupe: bool = False,
     memory: Reservation | None = None,
     placement: str | None = None,
@@ -70,7 +71,9 @@ def read_edges(
     >>> ep.read_edges("edges.csv", direction="both").num_edges
     4
     """
-    build = Build(direction, num_nodes, nodes, dedupe, memory, placement, stream)
+    build = Build(
+        EdgeOptions(direction, dedupe, edge_ids=edge_ids), NodeOptions(num_nodes, nodes), memory, placement, stream
+    )
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"path must be the name of a file, not {path!r}")
     header = None if header is None else flag(header, "header")

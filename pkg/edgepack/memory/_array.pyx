@@ -72,7 +72,9 @@ cdef class Array:
         if backend.on_host:
             return np.asarray(HostView(self))
         out = np.empty(self.shape, self.dtype)
-        backend.read(self.address, out.reshape(-1).view(np.uint8), stream_handle(stream))
+        cdef size_t handle = stream_handle(stream)
+        self.block.order_before(handle)
+        backend.read(self.address, out.reshape(-1).view(np.uint8), handle)
         return out
 
     def tolist(self):
@@ -101,9 +103,11 @@ cdef class Array:
                 raise BufferError(f"an array on {self.device} can only be exported there, or copied to the CPU")
             return self.numpy().__dlpack__(**({} if max_version is None else {"max_version": max_version}))
         self.block.heap.backend.check_process()
-        # The values are finished, so the consumer waits for nothing; but reuse must wait for the consumer.
+        # The consumer waits for any unfinished write, and reuse must wait for the consumer.
         # With -1 it names no stream, and the best that can be done is the one that most others order with.
         cdef size_t handle = stream_handle(None if stream == -1 else stream)
+        if stream != -1 or copy:
+            self.block.order_before(handle)
         cdef Array array = self.copy(handle) if copy else self
         array.block.record_stream(handle)
         return export(array, max_version is not None and max_version[0] >= 1, bool(copy))

@@ -9,14 +9,18 @@ cdef class Call:
     cdef Backend backend
     cdef size_t stream
     cdef str owner
+    cdef object stream_object
     cdef list held
+    cdef list keeper
+    cdef bint capturing
     cdef list lender
     cdef Block borrowed
 
     cdef Block allocate(self, size_t nbytes, str owner)
     cdef Block scratch(self, size_t nbytes, list kept=*)
     cdef int release(self, Block block) except -1
-    cdef Vector read(self, object values, str name)
+    cdef int writes(self, Block block) except -1
+    cdef Vector read(self, object values, str name, bint any_number=*)
     cdef Ids stage(self, Vector values) except *
     cdef const void* fetch(self, size_t address, size_t nbytes) except NULL
     cdef object item(self, Vector values, size_t i)

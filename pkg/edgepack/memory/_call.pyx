@@ -8,7 +8,7 @@ from edgepack.memory._inputs cimport vector
 
 import numpy as np
 
-from edgepack._errors import EdgepackError, UnknownKeyError
+from edgepack._errors import EdgepackError, InputError, UnknownKeyError
 
 # What calls held when their stream could not be waited for. Leaking is better than freeing under a kernel.
 cdef list abandoned = []
@@ -18,15 +18,23 @@ cdef list abandoned = []
 cdef class Call:
     """A context manager, whose body must end by waiting for the stream, or raise.
 
-    `table` is held for the call, so that closing the reservation on another thread cannot unmap it.
-    Scratch memory is counted under `owner`.
+    `regions` are the tables that it reads, held so that closing the reservation on another thread cannot unmap
+    them. Scratch memory is counted under `owner`.
+
+    With a `keeper`, the body need not wait, and may be captured. What it held is then let go once the stream has
+    passed it; or, if captured, is pinned and put into `keeper`, since a replay can come at any time.
     """
 
-    def __init__(self, Heap heap not None, table, str owner, stream):
-        self.heap, self.backend, self.owner = heap, heap.backend, owner
-        self.stream = stream_handle(stream)
-        self.backend.check_usable(self.stream)
-        self.held = [table]
+    def __init__(self, Heap heap not None, list regions not None, str owner, stream, list keeper=None):
+        self.heap, self.backend, self.owner, self.keeper = heap, heap.backend, owner, keeper
+        self.stream, self.stream_object = stream_handle(stream), stream
+        self.held = [regions]
+        if keeper is None:
+            self.backend.check_usable(self.stream)
+        elif self.backend.is_capturing(self.stream):
+            self.capturing = True
+            for region in regions:
+                region.pin()
 
     def __enter__(self):
         return self
@@ -34,16 +42,33 @@ cdef class Call:
     def __exit__(self, kind, error, traceback):
         held, borrowed = self.held, self.borrowed
         self.held = self.borrowed = None  # A traceback may keep this object alive.
-        if kind is not None:
+        if self.capturing:
+            self.keeper.append(held[1:])
+        elif kind is not None:
             try:
                 self.backend.finish(self.stream)
             except EdgepackError:
                 abandoned.append((held, borrowed))
                 return
+        elif self.keeper is not None:
+            # Not the regions: unmapping one waits for the device anyway.
+            fence = self.backend.fence(self.stream)
+            if fence is not None:
+                self.heap.lent[fence] = held[1:]
+                self.heap.reclaim(False)
         if borrowed is not None and not self.heap.closed:
             self.lender.append(borrowed)
 
+    cdef int writes(self, Block block) except -1:
+        """A call that does not wait is about to write `block`."""
+        block.order_before(self.stream)
+        block.writer = 0 if self.capturing else self.stream
+        self.held.append(block)
+        return 0 if self.capturing else block.record_stream(self.stream, self.stream_object)
+
     cdef Block allocate(self, size_t nbytes, str owner):
+        if self.capturing:
+            raise InputError(f"nothing can be allocated during capture: keep every input on {self.backend.name}")
         cdef Block block = self.heap.allocate(nbytes, owner)
         self.held.append(block)
         return block
@@ -60,8 +85,8 @@ cdef class Call:
         self.held = [held for held in self.held if held is not block]
         return 0
 
-    cdef Vector read(self, object values, str name):
-        cdef Vector found = vector(values, name, self.backend, self.stream)
+    cdef Vector read(self, object values, str name, bint any_number=False):
+        cdef Vector found = vector(values, name, self.backend, self.stream, any_number)
         self.held.append(found)
         return found
 
@@ -69,7 +94,8 @@ cdef class Call:
         """A view that this call's operations can read."""
         if values.gpu is not None or self.backend.on_host or values.ids.size == 0:
             return values.ids
-        compact = np.ascontiguousarray(values.source)
+        # A call that does not wait must not see what the caller writes there next.
+        compact = np.array(values.source, order="C", copy=None if self.keeper is None else True)
         self.held.append(compact)
         cdef Ids ids = host_view(compact)
         cdef size_t nbytes = compact.nbytes

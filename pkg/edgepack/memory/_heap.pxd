@@ -28,6 +28,7 @@ cdef class Heap:
     cdef map[size_t, size_t] size_ending_at
     cdef ordered_set[pair[size_t, size_t]] by_size  # (size, end)
     cdef dict waiting  # Dropped, but perhaps still in use on a stream: address -> (size, fences).
+    cdef dict lent  # What calls that did not wait still need: fence -> objects.
 
     cpdef int check_open(self) except -1
     cpdef Block allocate(self, size_t nbytes, str owner)
@@ -45,8 +46,10 @@ cdef class Block:
     cdef readonly size_t address
     cdef readonly size_t size
     cdef dict streams
+    cdef size_t writer  # The stream of a write that nobody waited for, or 0.
 
     cpdef int record_stream(self, size_t handle, object keep=*) except -1
+    cdef int order_before(self, size_t stream) except -1
     cpdef int shrink(self, size_t nbytes) except -1
 
 

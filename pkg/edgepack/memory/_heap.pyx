@@ -19,6 +19,7 @@ cdef class Heap:
         self.backend = backend
         self.holders = {}
         self.waiting = {}
+        self.lent = {}
 
     cpdef int check_open(self) except -1:
         if self.closed:
@@ -29,7 +30,7 @@ cdef class Heap:
         cdef size_t size = aligned(max(nbytes, <size_t>1))
         cdef Block block = Block.__new__(Block)
         self.check_open()
-        if self.waiting:
+        if self.waiting or self.lent:
             self.reclaim(False)
         block.address = self.take(size)
         while not block.address:  # Another thread may take what `grow` adds.
@@ -70,6 +71,11 @@ cdef class Heap:
         return 0
 
     cpdef int reclaim(self, bint wait) except -1:
+        for fence in self.lent.copy():
+            if wait:
+                fence.wait()
+            if wait or fence.passed():
+                self.lent.pop(fence, None)
         for address, entry in self.waiting.copy().items():
             size, fences = entry
             for fence in fences:
@@ -146,6 +152,12 @@ cdef class Block:
             self.streams = {}
         if self.streams.get(handle) is None:
             self.streams[handle] = keep
+        return 0
+
+    cdef int order_before(self, size_t stream) except -1:
+        """Make `stream` see finished values. Under capture, that is for whoever replays the graph."""
+        if self.writer and self.writer != stream and not self.heap.backend.is_capturing(stream):
+            self.heap.backend.order(self.writer, stream)
         return 0
 
     cpdef int shrink(self, size_t nbytes) except -1:

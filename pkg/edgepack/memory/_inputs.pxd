@@ -1,5 +1,6 @@
 from edgepack.backend._base cimport Backend
 from edgepack.backend._native cimport Ids
+from edgepack.memory._dlpack cimport DLTensor
 
 
 cdef class Vector:
@@ -11,4 +12,6 @@ cdef class Vector:
     cdef object to_host(self, size_t start, size_t size, size_t stream)
 
 
-cdef Vector vector(object values, str name, Backend reader, size_t stream)
+cdef Vector vector(object values, str name, Backend reader, size_t stream, bint any_number)
+cdef object capsule_of(values, str name, Backend home, size_t stream)
+cdef DLTensor* tensor_in(capsule, str name) except NULL

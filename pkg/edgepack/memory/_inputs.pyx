@@ -9,12 +9,14 @@ from edgepack.backend._native cimport i64
 from edgepack.memory._dlpack cimport (
     DL_CUDA,
     DL_CUDA_MANAGED,
+    DL_FLOAT,
     DL_INT,
     DL_UINT,
     DLManagedTensor,
     DLManagedTensorVersioned,
-    DLTensor,
 )
+
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -54,24 +56,41 @@ def gpu_of(values):
     return int(ordinal) if int(kind) in (DL_CUDA, DL_CUDA_MANAGED) else None
 
 
-def host_ids(values, str name, stream=None):
-    """`values` as a NumPy array of integers, copied only where it must be."""
+def host_ids(values, str name, stream=None, *, bint any_number=False):
+    """`values` as a NumPy array, copied only where it must be: of integers, or also floats or datetimes."""
     ordinal = gpu_of(values)
     if ordinal is None:
-        return on_host(values, name).source
+        return on_host(values, name, any_number).source
     cdef size_t handle = stream_handle(stream)
-    cdef Vector found = on_gpu(values, name, gpu(ordinal), handle)
+    gpu(ordinal).check_usable(handle)
+    cdef Vector found = on_gpu(values, name, gpu(ordinal), handle, any_number)
     return found.to_host(0, found.ids.size, handle)
 
 
-cdef Vector vector(object values, str name, Backend reader, size_t stream):
+cdef Vector vector(object values, str name, Backend reader, size_t stream, bint any_number):
     """In place if `values` is on the GPU of `reader`, and then ready for `stream`; otherwise on the host."""
     ordinal = gpu_of(values)
     if ordinal is None:
-        return on_host(values, name)
+        return on_host(values, name, any_number)
     if reader.dlpack_device == (DL_CUDA, ordinal):
-        return on_gpu(values, name, reader, stream)
-    return on_host(host_ids(values, name), name)
+        return on_gpu(values, name, reader, stream, any_number)
+    return on_host(host_ids(values, name, any_number=any_number), name, any_number)
+
+
+cdef object exact_numbers(values, array, str name):
+    """Floats or datetimes, refusing whatever NumPy had to round to make `array`."""
+    if array.dtype.kind == "M":
+        return array
+    if array.dtype.kind == "f" and array.dtype.itemsize <= 8 and hasattr(values, "dtype"):
+        return array if array.dtype.itemsize > 2 else array.astype(np.float32)
+    if all([isinstance(value, Integral) for value in values]):
+        return exact_integers(values, name)
+    for i, value in enumerate(values):
+        if isinstance(value, Integral):
+            value = integer(value, f"{name}[{i}]", -2**63, 2**64 - 1)
+        if not isinstance(value, Real) or (value == value and float(value) != value):
+            raise InputError(f"{name}[{i}] is {value!r}, which is no number that a 64-bit float holds")
+    return np.array(values, np.float64)
 
 
 cdef object exact_integers(values, str name):
@@ -81,31 +100,35 @@ cdef object exact_integers(values, str name):
     return patterns if min(numbers) >= 0 and max(numbers) >= 2**63 else patterns.view(np.int64)
 
 
-cdef Vector on_host(values, str name):
+cdef Vector on_host(values, str name, bint any_number):
+    wanted = "numbers" if any_number else "integers"
     try:
         if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack__"):
             array = np.asarray(values)
         else:
             array = np.from_dlpack(values)
     except (ValueError, TypeError, BufferError, RuntimeError) as error:
-        raise InputError(f"{name} must be a one-dimensional array of integers: {error}") from error
+        raise InputError(f"{name} must be a one-dimensional array of {wanted}: {error}") from error
     if array.ndim != 1:
         got = f"shape {array.shape}" if array.ndim else f"a single {type(values).__name__}"
-        raise InputError(f"{name} must be a one-dimensional array of integers, not {got}")
+        raise InputError(f"{name} must be a one-dimensional array of {wanted}, not {got}")
     if type(values) is not np.ndarray and np.ma.is_masked(values):
-        raise InputError(f"{name}[{values.mask.argmax()}] is masked, and so is no id")
+        raise InputError(f"{name}[{values.mask.argmax()}] is masked")
     kind = array.dtype.kind
     if kind not in "iu":
         if array.size == 0:
             array = np.empty(0, np.int64)
+        elif any_number:
+            array = exact_numbers(values, array, name)
         elif kind == "O" or not hasattr(values, "dtype"):
             array = exact_integers(values, name)
         else:
             raise InputError(f"{name} must be integers, not {array.dtype} ({name}[0] is {array[0].item()!r})")
-    elif not (array.dtype.isnative and array.flags.aligned):
+    if not (array.dtype.isnative and array.flags.aligned):
         array = array.astype(array.dtype.newbyteorder("="))
     cdef Vector found = Vector.__new__(Vector)
-    found.ids, found.dtype, found.source = host_view(array), array.dtype, array
+    found.dtype, found.source = array.dtype, array
+    found.ids = host_view(array.view(np.int64) if kind == "M" else array)
     return found
 
 
@@ -120,35 +143,42 @@ cdef DLTensor* tensor_in(capsule, str name) except NULL:
     raise InputError(f"{name}.__dlpack__ did not return a fresh capsule of DLPack 1.x or earlier")
 
 
-cdef Vector on_gpu(values, str name, Backend home, size_t stream):
-    cdef Vector found = Vector.__new__(Vector)
-    home.check_usable(stream)
+cdef object capsule_of(values, str name, Backend home, size_t stream):
+    """Export `values` from the GPU `home`, ready for `stream`."""
     try:
         try:  # A producer takes the default stream to be the current GPU's, and PyTorch refuses any other GPU.
-            found.source = home.call_within(values.__dlpack__, stream=stream, max_version=(1, 0))
+            return home.call_within(values.__dlpack__, stream=stream, max_version=(1, 0))
         except TypeError:  # The protocol's way to recognise a producer from before version 1.
-            found.source = home.call_within(values.__dlpack__, stream=stream)
+            return home.call_within(values.__dlpack__, stream=stream)
     except EdgepackError:
         raise
     except (ValueError, TypeError, BufferError, RuntimeError) as error:
         raise InputError(f"{name} could not be exported through DLPack: {error}") from error
 
+
+cdef Vector on_gpu(values, str name, Backend home, size_t stream, bint any_number):
+    cdef Vector found = Vector.__new__(Vector)
+    wanted = "integers, float32 or float64" if any_number else "integers"
+    found.source = capsule_of(values, name, home, stream)
     cdef DLTensor* tensor = tensor_in(found.source, name)
     if tensor.ndim != 1:
         shape = tuple([tensor.shape[axis] for axis in range(tensor.ndim)])
-        raise InputError(f"{name} must be a one-dimensional array of integers, not shape {shape}")
+        raise InputError(f"{name} must be a one-dimensional array of {wanted}, not shape {shape}")
     if tensor.shape[0] == 0:
         found.dtype = np.dtype(np.int64)
     elif tensor.code in (DL_INT, DL_UINT) and tensor.bits in (8, 16, 32, 64) and tensor.lanes == 1:
         found.dtype = np.dtype(f"{'i' if tensor.code == DL_INT else 'u'}{tensor.bits // 8}")
+    elif any_number and tensor.code == DL_FLOAT and tensor.bits in (32, 64) and tensor.lanes == 1:
+        found.dtype = np.dtype(f"f{tensor.bits // 8}")
     else:
         kind = TYPE_NAMES.get(tensor.code, f"DLPack type {tensor.code} of width ")
-        raise InputError(f"{name} must be integers, not {kind}{tensor.bits}")
+        raise InputError(f"{name} must be {wanted}, not {kind}{tensor.bits}")
     found.gpu = home
     found.ids.data = <const char*>tensor.data + tensor.byte_offset
     found.ids.stride = (tensor.strides[0] if tensor.strides else 1) * found.dtype.itemsize
     found.ids.size = tensor.shape[0]
     found.ids.width = ids_width(found.dtype)
     if found.ids.size and <size_t>found.ids.data % found.dtype.itemsize:
-        return on_host(found.to_host(0, found.ids.size, stream), name)  # A misaligned load would kill CUDA.
+        # A misaligned load would kill CUDA.
+        return on_host(found.to_host(0, found.ids.size, stream), name, any_number)
     return found

@@ -171,7 +171,7 @@ class Pool(Heap):
         if not self._may_spill and (table or tables):
             others += "; or pass spill='host'"
         elif self._may_spill and claimed.size and not self._spillable(cold=False):
-            others += "; or make room before share(), after which a table cannot spill"
+            others += "; or make room before share() or capture, after which a table cannot spill"
         return OutOfMemoryError(
             f"{owner} needs {exact_size(nbytes)} on {self.backend.name}. The limit is "
             f"{exact_size(self.budget.limit)}, of which {format_size(self.used)} is in use, and the device has "

@@ -89,6 +89,11 @@ class Region:
                 descriptors.append(descriptor)
             self._pinned = True
 
+    def pin(self) -> None:
+        """A captured graph reads these pages without our knowing, so they never move again."""
+        with self._lock:
+            self._pinned = True
+
     def spillable(self, pool: Pool, cold: bool) -> int:
         return sum(piece.size for piece in self._movable(pool, cold))
 

@@ -20,7 +20,7 @@ from edgepack.memory._sharing import Offer, Parcel, TableHandle
 
 
 class Storage:
-    """``parts`` gives the table's sections in address order, with their sizes. The last is spilled first."""
+    """``parts`` gives the table's sections in address order, with their sizes."""
 
     def __init__(self, memory: Reservation, kind: str, parts: Mapping[str, int]) -> None:
         self.memory, self.parts = memory, dict(parts)
@@ -38,10 +38,12 @@ class Storage:
         return region
 
     @contextmanager
-    def filling(self, placement: str) -> Iterator[NDArray[np.uint8]]:
-        """Take the pages, so that a table which does not fit fails early; then upload the zeroed image yielded."""
+    def filling(self, placement: str, hot: int) -> Iterator[NDArray[np.uint8]]:
+        """Take the pages, so that a table which does not fit fails early; then upload the zeroed image yielded.
+
+        It spills from its end, and its first ``hot`` bytes only after other tables' ends.
+        """
         pools, spill = self.memory._pools, self.memory.settings.spill == "host"
-        hot = self.nbytes - [*self.parts.values()][-1]
         with self._admission():
             for group in [pools] if placement == "shard" else [[pool] for pool in pools]:
                 self._new_region(group).place(hot=hot, spill=spill)

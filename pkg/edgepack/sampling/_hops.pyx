@@ -161,7 +161,7 @@ def sample(
     cdef const Ends* ends
 
     memset(&hop, 0, sizeof(hop))
-    hop.graph, hop.seeds, hop.random.state, hop.revisit = table.graph, call.stage(ids), state, recipe.revisit
+    hop.graph, hop.seeds, hop.random.state, hop.revisit = table.relations[0], call.stage(ids), state, recipe.revisit
     emit.index_bytes = recipe.index_bytes
     while True:  # Once, and once more for each hop that is counted first.
         previous, old = workspace, hop
@@ -198,7 +198,7 @@ cdef tuple fields(Block out, GraphView table, const Ends* ends, size_t hops, u32
     out.shrink(layout.end)
     dtype = INDEX_TYPES[index_bytes]
     return (
-        view(out, 0, (size.nodes,), table.key_dtype),
+        view(out, 0, (size.nodes,), table.key_dtypes[0]),
         view(out, layout.indices, (size.nodes,), dtype),
         view(out, layout.edge_index, (2, size.edges), dtype),
         view(out, layout.edge_index, (size.edges,), dtype),

@@ -1,5 +1,5 @@
 py.install_sources(
-  '__init__.py', '_batch.py', '_hops.pyi', '_neighbors.py', '_plan.py', '_seed.py',
+  '__init__.py', '_batch.py', '_hops.pyi', '_negatives.py', '_neighbors.py', '_plan.py', '_seed.py',
   subdir: 'edgepack/sampling',
 )
 

@@ -1,5 +1,7 @@
 """The other end of ``share``."""
 
+from typing import Any
+
 from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack._version import __version__
@@ -8,9 +10,10 @@ from edgepack.memory._sharing import TableHandle, fetch
 from edgepack.memory._storage import Storage
 from edgepack.table._format import Header
 from edgepack.table._graph import GraphTable
+from edgepack.table._typed import TypedGraph
 
 
-def attach(handle: TableHandle, memory: Reservation | None = None) -> GraphTable:
+def attach(handle: TableHandle, memory: Reservation | None = None) -> Any:
     """Use a table that was shared on this machine, without copying it.
 
     ``memory`` says which devices read the table, and holds workspaces and results; the table's own bytes count
@@ -30,7 +33,7 @@ def attach(handle: TableHandle, memory: Reservation | None = None) -> GraphTable
         memory = reservation_for(memory, kind)
         if not memory.devices[0].startswith(kind):
             raise InputError(f"the shared table is on {kind!r}, and cannot be attached on {memory.devices[0]!r}")
-        header = Header(**table["header"])
-        storage = Storage(memory, "GraphTable", header.parts)
+        header = Header.from_json(table["header"])
+        storage = Storage(memory, table["kind"], header.parts)
         storage.attach(parcel)
-    return GraphTable(header, storage)
+    return {"GraphTable": GraphTable, "TypedGraph": TypedGraph}[table["kind"]](header, storage)

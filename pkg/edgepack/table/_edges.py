@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepack._errors import InputError
-from edgepack.backend._encode import drop_repeats, pack_edges
+from edgepack.backend._encode import drop_repeats, pack_edges, sort_with_ids
 
 Ids = NDArray[Any]
 Words = NDArray[np.uint64]
@@ -24,7 +24,9 @@ class KeySet:
 
 def distinct_keys(*columns: Ids) -> KeySet:
     # A column at a time, so that only one is ever copied whole.
-    keys = _distinct(np.concatenate([_distinct(column.astype(np.uint64)) for column in columns]))
+    keys = _distinct(
+        np.concatenate([np.empty(0, np.uint64), *(_distinct(column.astype(np.uint64)) for column in columns)])
+    )
     if len(keys) > MAX_NODES:
         raise InputError(f"the edges have {len(keys)} different keys; a table holds at most {MAX_NODES}")
     first, last = (int(keys[0]), int(keys[-1])) if len(keys) else (0, -1)
@@ -42,16 +44,28 @@ def check_below(ids: Ids, name: str, num_nodes: int) -> None:
         raise InputError(f"{name}[{at}] is {ids[at]}, but with num_nodes={num_nodes} ids are 0 to {num_nodes - 1}")
 
 
-def sorted_pairs(src: Ids, dst: Ids, keys: KeySet, direction: str, dedupe: bool, threads: int) -> Words:
-    """``row << 32 | neighbour`` for every stored edge, ascending."""
-    rows, neighbors = (dst, src) if direction == "in" else (src, dst)
-    mirror = direction == "both"
-    pairs = np.empty(len(src) * (1 + mirror), np.uint64)
-    if pack_edges(rows, neighbors, keys.sorted, keys.first, keys.size, mirror, pairs, threads) < len(src):
+def packed_pairs(rows: Ids, neighbors: Ids, keys: KeySet, targets: KeySet, mirror: bool, threads: int) -> Words:
+    """``row << 32 | neighbour`` for every edge, and with ``mirror`` then for every reverse edge."""
+    pairs = np.empty(len(rows) * (1 + mirror), np.uint64)
+    if pack_edges(rows, neighbors, keys, targets, mirror, pairs, threads) < len(rows):
         raise InputError("the edges were changed while the table was being built from them")
+    return pairs
+
+
+def sort_pairs(pairs: Words, dedupe: bool) -> Words:
+    """In place."""
     pairs.sort()
     pairs = pairs[: pairs.searchsorted(np.uint64(2**64 - 1))]  # The places of loops' mirror images.
     return drop_repeats(pairs) if dedupe else pairs
+
+
+def sort_pairs_with_ids(pairs: Words, inputs: int, rows: int, dedupe: bool, threads: int) -> tuple[Words, Words]:
+    """With each one's row in the input. Of repeated edges, ``dedupe`` keeps the first."""
+    pairs, ids = sort_with_ids(pairs, inputs, rows, threads)
+    if dedupe and len(pairs):
+        first = np.concatenate([[True], pairs[1:] != pairs[:-1]])
+        return pairs[first], ids[first]
+    return pairs, ids
 
 
 def csr_rows(indptr: Ids, entries: int) -> Ids:

@@ -1,8 +1,11 @@
-"""The launch sequences of a table's queries. With `strict`, an unknown key is an error."""
+"""The launch sequences of a table's queries. With `strict`, an unknown key is an error.
+
+`relation` and `node_type` are numbers that the caller has checked.
+"""
 
 from libc.string cimport memset
 
-from edgepack.backend._native cimport KeyRange, Lookup, Neighbors, Op, Row, Status, u32, u64
+from edgepack.backend._native cimport Graph, KeyRange, Lookup, Neighbors, Op, Row, Status, u32, u64
 from edgepack.memory._array cimport Array, view
 from edgepack.memory._call cimport Call
 from edgepack.memory._carve cimport carve, tiles
@@ -22,10 +25,17 @@ cdef Array result(Call call, size_t size, dtype):
     return view(call.allocate(size * <size_t>dtype.itemsize, call.owner), 0, (size,), dtype)
 
 
-cdef Lookup prepare(Call call, GraphView table, Vector ids, Vector others=None) except *:
+cdef Graph keys_only(GraphView table, int node_type) noexcept:
+    cdef Graph graph
+    memset(&graph, 0, sizeof(graph))
+    graph.keys = table.keys[node_type]
+    return graph
+
+
+cdef Lookup prepare(Call call, Graph graph, Vector ids, Vector others=None) except *:
     cdef Lookup lookup
     memset(&lookup, 0, sizeof(lookup))
-    lookup.graph, lookup.ids = table.graph, call.stage(ids)
+    lookup.graph, lookup.ids = graph, call.stage(ids)
     if others is not None:
         lookup.others = call.stage(others)
     cdef size_t status = call.scratch(sizeof(Status)).address
@@ -47,55 +57,57 @@ cdef u64 answer(Call call, Op op, Lookup lookup, Array out) except? 0:
     return run(call, op, &lookup, lookup.ids.size, lookup.status).refused
 
 
-cdef Array for_each_key(Call call, GraphView table, Op op, keys, dtype, bint strict):
+cdef Array for_each_key(Call call, Graph graph, Op op, keys, dtype, bint strict):
     cdef Vector ids = call.read(keys, "keys")
     cdef Array out = result(call, ids.ids.size, dtype)
-    cdef u64 refused = answer(call, op, prepare(call, table, ids), out)
+    cdef u64 refused = answer(call, op, prepare(call, graph, ids), out)
     if strict and refused != NOTHING_REFUSED:
         raise call.unknown_key(ids, "keys", refused)
     return out
 
 
-def index(Call call not None, GraphView table not None, keys, bint strict):
-    return for_each_key(call, table, Op.Index, keys, INT64, strict)
+def index(Call call not None, GraphView table not None, int node_type, keys, bint strict):
+    return for_each_key(call, keys_only(table, node_type), Op.Index, keys, INT64, strict)
 
 
-def degree(Call call not None, GraphView table not None, keys, bint strict):
-    return for_each_key(call, table, Op.Degree, keys, INT64, strict)
+def degree(Call call not None, GraphView table not None, int relation, keys, bint strict):
+    return for_each_key(call, table.relations[relation], Op.Degree, keys, INT64, strict)
 
 
-def contains(Call call not None, GraphView table not None, keys):
-    return for_each_key(call, table, Op.Contains, keys, BOOL, False)
+def contains(Call call not None, GraphView table not None, int node_type, keys):
+    return for_each_key(call, keys_only(table, node_type), Op.Contains, keys, BOOL, False)
 
 
-def has_edges(Call call not None, GraphView table not None, src, dst, bint incoming, bint strict):
+def has_edges(Call call not None, GraphView table not None, int relation, src, dst, bint strict):
     cdef Vector sources = call.read(src, "src"), targets = call.read(dst, "dst")
     cdef u64 size = sources.ids.size
     if targets.ids.size != size:
         raise InputError(f"src has {size} entries but dst has {targets.ids.size}")
+    incoming = table.header.relations[relation].direction == "in"
     columns = [(targets, "dst"), (sources, "src")] if incoming else [(sources, "src"), (targets, "dst")]
     cdef Array out = result(call, size, BOOL)
-    cdef u64 refused = answer(call, Op.HasEdges, prepare(call, table, columns[0][0], columns[1][0]), out)
+    cdef Lookup lookup = prepare(call, table.relations[relation], columns[0][0], columns[1][0])
+    cdef u64 refused = answer(call, Op.HasEdges, lookup, out)
     if strict and refused != NOTHING_REFUSED:
         column, name = columns[refused // size]
         raise call.unknown_key(column, name, refused % size)
     return out
 
 
-def keys_at(Call call not None, GraphView table not None, indices):
+def keys_at(Call call not None, GraphView table not None, int node_type, indices):
     cdef Vector ids = call.read(indices, "indices")
-    cdef Array out = result(call, ids.ids.size, table.key_dtype)
-    cdef u64 refused = answer(call, Op.KeysAt, prepare(call, table, ids), out)
+    cdef Array out = result(call, ids.ids.size, table.key_dtypes[node_type])
+    cdef u64 refused = answer(call, Op.KeysAt, prepare(call, keys_only(table, node_type), ids), out)
     if refused != NOTHING_REFUSED:
         raise InputError(
-            f"indices[{refused}] is {call.item(ids, refused)}, but the table has {table.graph.keys.size} nodes"
+            f"indices[{refused}] is {call.item(ids, refused)}, but the table has {table.keys[node_type].size} nodes"
         )
     return out
 
 
-def keys(Call call not None, GraphView table not None, u32 start, u32 stop):
-    cdef Array out = result(call, stop - start, table.key_dtype)
-    cdef KeyRange arguments = KeyRange(table.graph.keys, <u64*>out.address, start, stop)
+def keys(Call call not None, GraphView table not None, int node_type, u32 start, u32 stop):
+    cdef Array out = result(call, stop - start, table.key_dtypes[node_type])
+    cdef KeyRange arguments = KeyRange(table.keys[node_type], <u64*>out.address, start, stop)
     with nogil:
         call.backend.launch(Op.KeyRange, &arguments, stop - start, call.stream)
         call.backend.wait(call.stream)
@@ -111,17 +123,18 @@ cdef size_t lay_out(Neighbors* arguments, size_t cursor) noexcept:
     return cursor
 
 
-def neighbors(Call call not None, GraphView table not None, keys, bint strict):
+def neighbors(Call call not None, GraphView table not None, int relation, keys, bint strict):
     cdef Vector ids = call.read(keys, "keys")
     cdef u64 size = ids.ids.size
     cdef Neighbors arguments
-    arguments.lookup = prepare(call, table, ids)
+    arguments.lookup = prepare(call, table.relations[relation], ids)
     lay_out(&arguments, call.scratch(lay_out(&arguments, 0)).address)
     cdef Status status = run(call, Op.CountNeighbors, &arguments, size, arguments.lookup.status)
     if strict and status.refused != NOTHING_REFUSED:
         raise call.unknown_key(ids, "keys", status.refused)
 
-    cdef Array offsets = result(call, size + 1, INT64), found = result(call, status.total, table.key_dtype)
+    key_dtype = table.key_dtypes[table.header.relations[relation].targets]
+    cdef Array offsets = result(call, size + 1, INT64), found = result(call, status.total, key_dtype)
     with nogil:
         arguments.lookup.out = <void*>offsets.address
         call.backend.launch(Op.ListOffsets, &arguments, size + 1, call.stream)

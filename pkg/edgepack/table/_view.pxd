@@ -1,6 +1,10 @@
-from edgepack.backend._native cimport Graph
+from libcpp.vector cimport vector
+
+from edgepack.backend._native cimport Graph, Keys
 
 
 cdef class GraphView:
-    cdef Graph graph
-    cdef object key_dtype
+    cdef vector[Keys] keys  # By node type.
+    cdef list key_dtypes
+    cdef vector[Graph] relations
+    cdef object header

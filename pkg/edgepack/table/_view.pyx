@@ -1,14 +1,27 @@
-"""The struct through which operations read a table's image."""
+"""The structs through which operations read a graph's image."""
 
 cimport cython
+from libc.string cimport memset
 
-from edgepack.backend._native cimport Ascending, Group, u64
+from edgepack.backend._native cimport Ascending, Column, Group, u64
 
 import numpy as np
 
+from edgepack.table._format import key_sections, stream_sections
 
-cdef Ascending ascending(size_t groups, size_t differences) noexcept:
-    return Ascending(<const Group*>groups, <const u64*>differences)
+
+cdef Ascending ascending(list addresses) except *:
+    return Ascending(<const Group*><size_t>addresses[0], <const u64*><size_t>addresses[1])
+
+
+cdef Column column(dict at, int number, relation, str name) except *:
+    cdef Column found
+    memset(&found, 0, sizeof(found))
+    if name in relation.columns:
+        addresses = [at[section] for section in stream_sections(number, name)]
+        found.starts, found.bits = ascending(addresses), <const u64*><size_t>addresses[2]
+        found.coding = relation.columns[name]
+    return found
 
 
 @cython.final
@@ -16,11 +29,21 @@ cdef class GraphView:
     """Owns nothing: a Call holds the region at `address`."""
 
     def __init__(self, header, size_t address):
+        cdef Keys keys
+        cdef Graph graph
         at = {section: address + offset for section, offset in header.offsets.items()}
-        self.key_dtype = np.dtype(header.key_dtype)
-        self.graph.keys.first, self.graph.keys.size = header.first_key, header.num_nodes
-        if header.codecs["keys"] == "ascending":
-            self.graph.keys.sorted = ascending(at["key_groups"], at["key_differences"])
-        self.graph.lists.starts = ascending(at["row_groups"], at["row_differences"])
-        self.graph.lists.bits = <const u64*><size_t>at["lists"]
-        self.graph.lists.coding = header.coding
+        self.header = header
+        self.key_dtypes = [np.dtype(node_type.key_dtype) for node_type in header.node_types]
+        for number, node_type in enumerate(header.node_types):
+            keys.first, keys.size = node_type.first_key, node_type.size
+            keys.sorted = ascending([at.get(section, 0) for section in key_sections(number)])
+            self.keys.push_back(keys)
+        for number, relation in enumerate(header.relations):
+            addresses = [at[section] for section in stream_sections(number, "lists")]
+            graph.keys, graph.targets = self.keys[relation.rows], self.keys[relation.targets]
+            graph.lists.starts, graph.lists.bits = ascending(addresses), <const u64*><size_t>addresses[2]
+            graph.lists.coding = relation.coding
+            graph.weights, graph.zeros = column(at, number, relation, "weights"), column(at, number, relation, "zeros")
+            graph.times, graph.order = column(at, number, relation, "times"), column(at, number, relation, "order")
+            graph.edge_ids = column(at, number, relation, "edge_ids")
+            self.relations.push_back(graph)

@@ -1,0 +1,3 @@
+#pragma once
+
+#define EDGEPACK_FEATURE_OPS(X)

@@ -1,0 +1,24 @@
+// Draws one of a type's nodes, for a negative example.
+#pragma once
+
+#include "ops/random.h"
+#include "table/bits.h"
+
+namespace edgepack {
+
+struct NodeDraw {
+  const u64* sums;  // Running sums of the nodes' integer weights, the last positive. Null for equal weights.
+  u32 size;         // Positive.
+
+  EDGEPACK_HD u64 weight(u32 index) const {
+    return sums ? load(sums + index) - (index ? load(sums + index - 1) : 0) : 1;
+  }
+
+  EDGEPACK_HD u32 operator()(Random random) const {
+    if (!sums) return random.below(size);
+    u64 point = random.below64(load(sums + size - 1));
+    return partition_point(0u, size, [&](u32 i) { return load(sums + i) <= point; });
+  }
+};
+
+}  // namespace edgepack

@@ -1,0 +1,64 @@
+"""Negatives: how to draw negative examples, for links and for skip-gram pairs."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from edgepack._arguments import choice, flag, integer
+from edgepack._errors import InputError
+from edgepack.backend._encode import sum_weights
+from edgepack.memory._heap import Block
+from edgepack.memory._pool import Pool
+from edgepack.table._columns import read_weights
+from edgepack.table._stored import StoredGraph
+
+
+@dataclass(frozen=True, eq=False)
+class Negatives:
+    """``k`` negative examples for each positive one, drawn from the graph's own nodes.
+
+    Parameters
+    ----------
+    k : int
+    mode : {"binary", "triplet"}
+        "binary" draws both ends of each negative pair. "triplet" keeps the positive's source and draws targets.
+    true : bool
+        Draw no pair that is an edge of the graph, or a node with itself.
+    weights : vector, or mapping from node type to vector, optional
+        In index order, such as ``graph.degree(graph.keys())``. By default all nodes are equally likely.
+    """
+
+    k: int
+    mode: str = "binary"
+    _: KW_ONLY
+    true: bool = False
+    weights: object = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "k", integer(self.k, "k", 1, 2**31 - 1))
+        choice(self.mode, "mode", ("binary", "triplet"))
+        flag(self.true, "true")
+
+
+def upload_weights(negatives: Negatives, graph: StoredGraph, pool: Pool, owner: str) -> dict[int, Block]:
+    """For each node type that has weights, by number: the running sums that cuda/ops/node_draw.h reads."""
+    if negatives.weights is None:
+        return {}
+    given = negatives.weights if isinstance(negatives.weights, Mapping) else {None: negatives.weights}
+    sums = {}
+    for node_type, values in given.items():
+        number, name = graph._node_type(node_type), "weights" if node_type is None else f"weights[{node_type!r}]"
+        weights = read_weights(values, name, graph._header.node_types[number].size, "nodes")
+        if not weights.any():
+            raise InputError(f"{name} are all zero, so no negative can be drawn")
+        sums[number] = sum_weights(np.ascontiguousarray(weights, np.float64)).view(np.uint8)
+    blocks: dict[int, Block] = {}
+    try:
+        for number, data in sums.items():
+            blocks[number] = pool.allocate(len(data), owner)
+            pool.backend.write(blocks[number].address, data)
+    except BaseException:
+        blocks.clear()  # A traceback would keep them.
+        raise
+    return blocks

@@ -1,0 +1,66 @@
+"""From a caller's weights and times to the integers that are stored."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgepack._errors import InputError
+from edgepack.backend._encode import Rows
+from edgepack.memory._inputs import host_ids
+from edgepack.table._edges import Words
+
+_SIGN = np.uint64(2**63)
+
+
+def _numbers(values: object, name: str, size: int, unit: str, stream: object) -> NDArray[Any]:
+    numbers = host_ids(values, name, stream, any_number=True)
+    if len(numbers) != size:
+        raise InputError(f"{name} has {len(numbers)} entries, but there are {size} {unit}")
+    return numbers
+
+
+def _refuse_any(wrong: NDArray[np.bool_], values: NDArray[Any], name: str, rule: str) -> None:
+    if wrong.any():
+        raise InputError(f"{name}[{wrong.argmax()}] is {values[wrong.argmax()]}; {rule}")
+
+
+def read_weights(values: object, name: str, size: int, unit: str, stream: object = None) -> NDArray[Any]:
+    weights = _numbers(values, name, size, unit, stream)
+    if weights.dtype.kind == "M":
+        raise InputError(f"{name} must be numbers, not {weights.dtype}")
+    _refuse_any(~((weights >= 0) & (weights < np.inf)), weights, name, "a weight must be finite, and not negative")
+    return weights
+
+
+def read_times(values: object, name: str, size: int, stream: object) -> NDArray[Any]:
+    """As int64, uint64, float64 or datetime64, each of which holds its inputs exactly."""
+    times = _numbers(values, name, size, "edges", stream)
+    _refuse_any(times != times, times, name, "every edge needs a time")
+    widest = {"i": np.int64, "u": np.uint64, "f": np.float64}.get(times.dtype.kind, times.dtype)
+    return times.astype(widest, copy=False)
+
+
+def _time_codes(times: NDArray[Any]) -> Words:
+    """Unsigned numbers in the same order. cuda/ops/times.h does the same to a seed's time."""
+    if times.dtype.kind == "f":
+        bits = (times + 0.0).view(np.uint64)  # Adding zero makes -0.0 into 0.0.
+        codes: Words = np.where(bits & _SIGN, ~bits, bits | _SIGN)
+        return codes
+    return times if times.dtype.kind == "u" else times.view(np.uint64) ^ _SIGN
+
+
+def stored_columns(
+    rows: Rows, ids: Words, weights: NDArray[Any] | None, times: NDArray[Any] | None, edge_ids: bool
+) -> dict[str, Words]:
+    """The columns of cuda/table/graph.h. ``ids`` gives each stored edge's row in ``weights`` and ``times``."""
+    columns = {"edge_ids": ids} if edge_ids else {}
+    if times is not None:
+        codes = _time_codes(times[ids.view(np.int64)])
+        order = columns["order"] = rows.order_by_time(codes, ids)
+        columns["times"], ids = rows.permute(codes, order), rows.permute(ids, order)
+    if weights is not None:
+        columns["weights"], zeros = rows.sum_weights(weights[ids.view(np.int64)].astype(np.float64, copy=False))
+        if zeros.any():
+            columns["zeros"] = zeros
+    return columns

@@ -1,0 +1,96 @@
+"""What GraphTable and TypedGraph have in common: an image in a reservation, whose types are known by number."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import TypeVar
+
+from edgepack._arguments import integer
+from edgepack._errors import InputError
+from edgepack._version import __version__
+from edgepack.memory._array import Array
+from edgepack.memory._call import Call
+from edgepack.memory._pool import Pool
+from edgepack.memory._reservation import Reservation
+from edgepack.memory._sharing import TableHandle
+from edgepack.memory._storage import Storage
+from edgepack.table import _queries
+from edgepack.table._format import Header
+from edgepack.table._view import GraphView
+
+T = TypeVar("T")
+
+
+class StoredGraph:
+    _typed = False
+
+    def __init__(self, header: Header, storage: Storage) -> None:
+        if not isinstance(header, Header):
+            raise TypeError(f"make one with {type(self).__name__}.from_edges")
+        self._header, self._storage = header, storage
+        self._views = {pool: GraphView(header, storage.region(pool).address) for pool in storage.memory._pools}
+
+    @property
+    def memory(self) -> Reservation:
+        return self._storage.memory
+
+    @property
+    def nbytes(self) -> int:
+        """All that one copy of the table holds, before rounding up to pages."""
+        return self._storage.nbytes
+
+    def footprint(self) -> dict[str, int]:
+        """``nbytes`` split into "keys", "row_index" and "lists", and "weights", "times" and "edge_ids" if present."""
+        return self._header.parts
+
+    def share(self) -> TableHandle:
+        """A small, picklable handle with which this user's other processes can ``attach`` this one copy.
+
+        It works for as long as any process holds the table. From now on the table's pages do not spill.
+        """
+        kind = "TypedGraph" if self._typed else "GraphTable"
+        return self._storage.share({"version": __version__, "kind": kind, "header": asdict(self._header)})
+
+    def __reduce__(self) -> str:
+        return self.memory.__reduce__()
+
+    def _node_type(self, name: object) -> int:
+        """The number of a node type. None stands for the only one."""
+        return self._number(name, "node type", [node_type.name for node_type in self._header.node_types])
+
+    def _relation(self, name: object) -> int:
+        """The number of an edge type. None stands for the only one, and a relation's name if it is unique."""
+        names = [relation.name for relation in self._header.relations]
+        if isinstance(name, str) and len(named := [known for known in names if known[1] == name]) == 1:
+            name = named[0]
+        return self._number(tuple(name) if isinstance(name, list) else name, "edge type", list(names))
+
+    def _number(self, name: object, what: str, known: list[object]) -> int:
+        if name is None and len(known) == 1:
+            return 0
+        if not self._typed:
+            raise InputError(f"a GraphTable has no {what} {name!r}; types belong to a TypedGraph")
+        if not isinstance(name, str | tuple) or name not in known:
+            problem = f"say which {what}" if name is None else f"unknown {what} {name!r}"
+            raise InputError(f"{problem}; the graph has {', '.join(map(repr, known))}")
+        return known.index(name)
+
+    def _call(
+        self, pool: Pool, owner: str, stream: object, keeper: list[object] | None = None
+    ) -> tuple[Call, GraphView]:
+        return Call(pool, [self._storage.region(pool)], owner, stream, keeper), self._views[pool]
+
+    def _query(self, run: Callable[..., T], stream: object, number: int, first: object, *more: object) -> T:
+        call, view = self._call(self.memory._pool_near(first), f"{self._storage.owner} queries", stream)
+        with call:
+            return run(call, view, number, first, *more)
+
+    def _keys(self, node_type: int, start: int, stop: int | None, stream: object) -> Array:
+        everyone = range(self._header.node_types[node_type].size)
+        chosen = everyone[integer(start, "start") : None if stop is None else integer(stop, "stop")]
+        return self._query(_queries.keys, stream, node_type, chosen.start, chosen.start + len(chosen))
+
+
+def check_graph(graph: object) -> StoredGraph:
+    if not isinstance(graph, StoredGraph):
+        raise InputError(f"graph must be a GraphTable or a TypedGraph, not {graph!r}")
+    return graph
