@@ -2,6 +2,8 @@
 // in one stage what the next will read. A GPU gets the same overlap from its many threads.
 #pragma once
 
+#include <algorithm>
+
 #include "cpu/loops.h"
 #include "ops/ops.h"
 
@@ -9,38 +11,51 @@ namespace edgepack::cpu {
 
 constexpr u32 kStage = 128, kAhead = 48;
 
-inline void prefetch_bit(const u64* words, u64 at) {
+// Inlined by force: the compiler may drop a call to a function that only prefetches.
+EDGEPACK_HD void prefetch_bit(const u64* words, u64 at) {
   __builtin_prefetch(reinterpret_cast<const char*>(words) + (at >> 3));
 }
 
-inline void run(const Count& shared, Scan, int threads) {
-  scan(shared, threads, [](const Count& op, u64 begin, u64 end, u64* out) {
-    const Lists& lists = op.graph.lists;
-    for (u64 base = begin; base < end; base += kStage) {
-      u64 stop = lesser(base + kStage, end);
-      for (u64 i = base; i < stop; ++i)
-        if (u32 index = op.index(i); index != kNone) {
-          auto group = lists.starts.groups[index / Ascending::kGroup];
-          prefetch_bit(lists.starts.differences, group.bit(index % Ascending::kGroup));
-        }
-      for (u64 i = base; i < stop; ++i)
-        if (u32 index = op.index(i); index != kNone) {
-          prefetch_bit(lists.bits, out[i] = lists.starts[index]);
-          prefetch_bit(lists.bits, out[i] + 2 * 64);
-        }
-      for (u64 i = base; i < stop; ++i) {
-        u32 index = op.index(i);
-        out[i] = op.keep(i, index == kNone ? lists.row(index) : lists.row_at(index, out[i]));
-      }
+// Fetches the headers of centres [begin, end) in the lists or in a column.
+EDGEPACK_HD void prefetch_headers(const Count& op, const Ascending& starts, const u64* bits, u64 begin, u64 end) {
+  if (!bits) return;
+  for (u64 i = begin; i < end; ++i)
+    if (u32 index = op.index(i); index != kNone)
+      prefetch_bit(starts.differences, starts.groups[index / Ascending::kGroup].bit(index % Ascending::kGroup));
+  for (u64 i = begin; i < end; ++i)
+    if (u32 index = op.index(i); index != kNone) {
+      u64 at = starts[index];
+      prefetch_bit(bits, at);
+      prefetch_bit(bits, at + 2 * 64);
+    }
+}
+
+template <class Op>
+void count(const Op& shared, int threads) {
+  scan(shared, threads, [](const Op& op, u64 begin, u64 end, u64* out) {
+    const Graph& graph = op.graph;
+    for (u64 stop; begin < end; begin = stop) {
+      stop = lesser(begin + kStage, end);
+      prefetch_headers(op, graph.lists.starts, graph.lists.bits, begin, stop);
+      if (op.temporal) prefetch_headers(op, graph.times.starts, graph.times.bits, begin, stop);
+      if (op.weighted) prefetch_headers(op, graph.weights.starts, graph.weights.bits, begin, stop);
+      if (op.weighted) prefetch_headers(op, graph.zeros.starts, graph.zeros.bits, begin, stop);
+      for (u64 i = begin; i < stop; ++i) out[i] = op(i);
     }
   });
 }
+
+inline void run(const Count& op, Scan, int threads) { count(op, threads); }
+inline void run(const CountChoices& op, Scan, int threads) { count(op, threads); }
 
 // Takes the picks of consecutive edges, and decodes and records them a stage at a time.
 class Decoder {
  public:
   Decoder(const Draw& op, u32 first_edge) : op_(op), edge_(first_edge) {}
   ~Decoder() { flush(); }
+
+  // Draw::take.
+  void take(u32 i, Row row, u32 pick) { op_.choices ? op_.take(edge_++, i, row, pick) : push(i, row, pick); }
 
   void push(u32 i, Row row, u32 pick) {
     const Lists& lists = op_.graph.lists;
@@ -58,7 +73,7 @@ class Decoder {
     u32 indices[kStage], size = size_, edge = edge_;
     for (u32 s = 0; s < size; ++s) {
       indices[s] = op.graph.lists.read(entries_[s]);
-      __builtin_prefetch(&op.positions.place(op.positions.home(indices[s])), 1);
+      __builtin_prefetch(&op.to.positions.place(op.to.positions.home(indices[s])), 1);
     }
     for (u32 s = 0; s < size; ++s) op.record(edge + s, centers_[s], indices[s]);
     edge_ += size;
@@ -72,25 +87,25 @@ class Decoder {
 };
 
 inline void run(const DrawNarrow& shared, Custom, int threads) {
-  for_ranges(threads, shared.centers(), kGrain / kNarrowFanout, [&](u64 begin, u64 end) {
+  for_ranges(threads, shared.drawing(), kGrain / kNarrowFanout, [&](u64 begin, u64 end) {
     const DrawNarrow op = shared;
     Decoder decoder(shared, op.offsets[begin]);
     for (u64 i = begin; i < end; ++i) {
-      if (i + 8 < end) {  // A long row's directory.
+      if (i + 8 < end && !op.choices) {  // A long row's directory.
         prefetch_bit(op.graph.lists.bits, op.rows[i + 8].at());
         prefetch_bit(op.graph.lists.bits, op.rows[i + 8].at() + 4 * 64);
       }
-      Row row = op.rows[i];
+      Row row = op.row_of(i);
       Random random = op.random_of(i);
       u32 picks[kNarrowFanout];
-      for (u32 j = 0, count = op.edges_of(row); j < count; ++j) {
+      for (u32 j = 0, count = op.edges_of(row.degree); j < count; ++j) {
         u32 pick = op.propose(random, row, j);
         if (op.may_collide(row)) {
           bool taken = false;
           for (u32 p = 0; p < j; ++p) taken |= picks[p] == pick;
           pick = picks[j] = taken ? op.top(row, j) : pick;
         }
-        decoder.push(i, row, pick);
+        decoder.take(i, row, pick);
       }
     }
   });
@@ -100,14 +115,51 @@ inline void run(const DrawWide& shared, Spread, int threads) {
   for_ranges(threads, shared.size(), kGrain, [&](u64 begin, u64 end) {
     const DrawWide op = shared;
     Decoder decoder(shared, begin);
-    for_units(op, begin, end, [&](u64 i, u32 j, u64 e) { decoder.push(i, op.rows[i], op.pick(i, j, e)); });
+    for_units(op, begin, end, [&](u64 i, u32 j, u64 e) {
+      Row row = op.row_of(i);
+      decoder.take(i, row, op.pick(i, row, j, e));
+    });
+  });
+}
+
+inline void run(const PickSuccessive& shared, Map, int threads) {
+  for_ranges(threads, shared.size(), kGrain / kNarrowFanout, [&](u64 begin, u64 end) {
+    const PickSuccessive op = shared;
+    for (u64 i = begin; i < end; ++i) {
+      if (i + 2 < end && op.choices[i + 2].count > op.fanout) {  // All of a short row, or a long one's first pivots.
+        const Choices& next = op.choices[i + 2];
+        u64 first = next.sums.bit(0), last = next.sums.bit(next.end), stride = std::max<u64>((last - first) / 32, 512);
+        for (u64 at = first; at < last + stride; at += stride) prefetch_bit(op.graph.weights.bits, lesser(at, last));
+      }
+      op(i);
+    }
+  });
+}
+
+inline void run(const Admit& shared, Map, int threads) {
+  for_ranges(threads, shared.size(), kGrain, [&](u64 begin, u64 end) {
+    const Admit op = shared;
+    Decoder decoder(shared, op.edge_of(begin));
+    for (u64 p = begin; p < end; ++p) {
+      if (p + kAhead < end && op.picks[p + kAhead].center != kNone)
+        prefetch_bit(op.graph.lists.bits, op.rows[op.picks[p + kAhead].center].at());
+      if (Pick pick = op.picks[p]; pick.center != kNone)
+        decoder.push(pick.center, op.rows[pick.center], op.identify(p, pick));
+    }
+  });
+}
+
+inline void run(const Emit& op, Custom, int threads) {
+  op.with_writer([&](const auto& writer) {
+    run(writer, Map{}, threads);
+    writer.finish();
   });
 }
 
 inline void run(const Rank& shared, Scan, int threads) {
   scan(shared, threads, [size = shared.size()](const Rank& op, u64 begin, u64 end, u32* out) {
     for (u64 e = begin; e < end; ++e) {
-      if (e + kAhead < size) __builtin_prefetch(&op.positions.place(op.slots[e + kAhead]));
+      if (e + kAhead < size) __builtin_prefetch(&op.to.positions.place(op.slots[e + kAhead]));
       out[e] = op(e);
     }
   });

@@ -9,7 +9,7 @@
 
 namespace edgepack::cpu {
 
-constexpr u64 kGrain = 8 * kTile;
+constexpr u64 kGrain = 8192;
 
 // Each task works on its own copy of the operation, which the compiler knows that no store can change.
 template <class Op>
@@ -20,18 +20,21 @@ void run(const Op& shared, Map, int threads) {
   });
 }
 
-// `values(op, begin, end, out)` computes one tile's items.
+// `values(op, begin, end, out)` computes a stretch of items.
 template <class Op, class Values>
 void scan(const Op& shared, int threads, const Values& values) {
   auto prefix = shared.prefix();
   using T = typename decltype(prefix)::Sum;
+  constexpr u64 kTile = decltype(prefix)::kTile;
   u64 size = shared.size();
-  for_ranges(threads, size, kTile, [&](u64 begin, u64 end) {
+  for_ranges(threads, size, 4 * kSmallestTile, [&](u64 begin, u64 end) {
     const Op op = shared;
     values(op, begin, end, prefix.within);
-    T sum = 0;
-    for (u64 i = begin; i < end; ++i) sum += std::exchange(prefix.within[i], sum);
-    prefix.tiles[begin / kTile] = sum;
+    for (; begin < end; begin += kTile) {
+      T sum = 0;
+      for (u64 i = begin; i < lesser(begin + kTile, end); ++i) sum += std::exchange(prefix.within[i], sum);
+      prefix.tiles[begin / kTile] = sum;
+    }
   });
   T total = 0;
   for (u64 tile = 0; tile * kTile < size; ++tile) total += std::exchange(prefix.tiles[tile], total);

@@ -23,17 +23,24 @@ __device__ inline void run(const Op& op, Spread) {
 // A lane for each draw, and as many whole centres to a warp as fit.
 __device__ inline void run(const DrawNarrow& op, Custom) {
   static_assert(kNarrowFanout <= kWarp);
-  u32 centers = op.centers(), per_warp = kWarp / op.fanout;
+  u32 centers = op.drawing(), per_warp = kWarp / op.fanout;
   u32 lane = threadIdx.x % kWarp, group = lane / op.fanout, j = lane % op.fanout;
   for (u64 base = thread() / kWarp * per_warp; base < centers; base += threads() / kWarp * per_warp) {
     u32 i = base + group;
-    Row row = group < per_warp && i < centers ? op.rows[i] : Row{0, 0, 0};
+    Row row = group < per_warp && i < centers ? op.row_of(i) : Row{0, 0, 0};
     u32 pick = op.propose(op.random_of(i), row, j);
     // Round p broadcasts pick p, which rounds 0..p-1 have made final.
     for (u32 p = 0; !op.replace && p + 1 < op.fanout; ++p)
       if (__shfl_sync(~0u, pick, lane - j + p) == pick && p < j) pick = op.top(row, j);
-    if (j < op.edges_of(row)) op.record(op.offsets[i] + j, i, op.graph.lists.neighbor(row, pick));
+    if (j < op.edges_of(row.degree)) op.take(op.offsets[i] + j, i, row, pick);
   }
+}
+
+__device__ inline void run(const Emit& op, Custom) {
+  op.with_writer([](const auto& writer) {
+    run(writer, Map{});
+    if (thread() == 0) writer.finish();
+  });
 }
 
 }  // namespace edgepack::gpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <type_traits>
+#include <utility>
 
 #include "ops/ops.h"
 
@@ -15,8 +16,16 @@ struct Kernel {
   u32 items_per_block;
 };
 
+template <class Op>
+constexpr u32 items_per_block() {
+  if constexpr (std::is_same_v<typename Op::Shape, Scan>)
+    return decltype(std::declval<Op>().prefix())::kTile;
+  else
+    return kThreads;
+}
+
 inline constexpr Kernel kKernels[] = {
-#define X(Type) {"edgepack_" #Type, std::is_same_v<Type::Shape, Scan> ? kTile : kThreads},
+#define X(Type) {"edgepack_" #Type, items_per_block<Type>()},
     EDGEPACK_OPS(X)
 #undef X
 };

@@ -28,8 +28,8 @@ __device__ inline T block_scan(T x, T& total) {
 
 template <class Op>
 __device__ inline void run(const Op& op, Scan) {
-  constexpr u32 kItems = kTile / kThreads;
   auto prefix = op.prefix();
+  constexpr u32 kTile = decltype(prefix)::kTile, kItems = kTile / kThreads;
   using T = typename decltype(prefix)::Sum;
   u64 size = op.size(), tiles = (size + kTile - 1) / kTile;
   T total;

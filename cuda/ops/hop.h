@@ -1,57 +1,80 @@
-// The arguments that all steps of a batch share. Sizes stay on the device, in `ends`.
+// The arguments of one step of a batch: one hop along one relation. A hop takes its relations in turn.
 //
-// A batch is Plant, then for each hop Count, a draw, Rank and Relabel, then Emit. The draw is DrawNarrow for
-// a fanout that fits a warp, and otherwise DrawWide, after Propose where it needs one.
+// A plain step is Count, a draw, Rank and Relabel. With weights, times, trees, edge ids or a filter it is
+// CountChoices, a draw or a weighted pick, Keep if it filters, Admit, BidInTrees if disjoint, Rank and Relabel.
 #pragma once
 
-#include "ops/firsts.h"
-#include "ops/ids.h"
+#include "ops/batch.h"
+#include "ops/pair_set.h"
 #include "ops/prefix.h"
-#include "ops/random.h"
-#include "ops/shapes.h"
-#include "ops/status.h"
-#include "table/graph.h"
 
 namespace edgepack {
 
-// The size of a batch so far.
-struct Ends {
-  u64 nodes, edges;
+struct Cells {
+  u32 first_center, last_center;  // In the centres' type.
+  u32 known;                      // Nodes of the neighbours' type so far.
+  u32 first_edge;
+  u32 picked, last_edge, last_node;  // Written by this step. `picked` counts edges before any filter.
+  u32 node_tally, edge_tally;
 };
+
+// The edges of one centre that may be drawn.
+struct alignas(16) Choices {
+  ColumnRow sums;  // If weighted.
+  u32 begin, end;  // Ranks.
+  u32 count;       // Of those, the ones with any weight.
+};
+
+struct Pick {
+  u32 center;  // Counted from the step's first; kNone once Keep has dropped the edge.
+  u32 choice;  // Counted from `Choices::begin`.
+};
+
+enum Temporal : u32 { kAnyTime, kUpToSeed, kLatest };
+
+// Which edges a step drops: those that are seed links, read either way, or those that leave the batch.
+enum Filter : u32 { kCenterIsSource = 1, kCenterIsDestination = 2, kNewNodes = 4 };
 
 struct Hop {
   Graph graph;
-  Ids seeds;
-  Status* status;
-  Ends* ends;  // [0]: nothing; [1]: the seeds; [h + 2]: after hop h.
+  Ledger ledger;
+  Cells cells;
+  Nodes from, to;  // The centres' type and the neighbours'. In `to.positions`, edge e bids with `known() + e`.
+  Edges out;
+  u64 max_nodes, max_edges;  // A step that would pass either adds nothing, and nor does any later one.
 
-  // The batch so far.
-  u32* nodes;     // The index at each position.
-  u32* neighbor;  // For each edge, as positions.
-  u32* center;
-  Firsts positions;  // Of each index. During a hop, edge e bids with the position `known() + e`.
-
-  // Scratch of one hop, for each centre.
+  // Scratch for each centre.
   Row* rows;
+  Choices* choices;  // Null in a plain step.
   Prefix<u64> offsets;
-  // Scratch of one hop, for each edge.
+  // Scratch for each edge.
+  Pick* picks;
   u32* drawn;  // The neighbour's index.
-  u32* slots;  // Its slot in `positions`; the same array as `drawn` where that map is direct.
+  u32* slots;  // Its slot in `to.positions`; may be the same array as `drawn` where that map is direct.
   Prefix<u32> ranks;
-  u32* proposals;  // Four words an edge, for Propose.
+  u64* spare;  // Two words an edge for Propose, or three for PickSuccessive.
 
-  Random random;  // The batch's.
-  u32 hop, fanout;
-  bool replace, revisit;
-  bool last;  // No hop follows.
+  const Time* seed_times;  // By tree.
+  PairSet links;
+  u64 draws;  // Which of the batch's generators this step uses.
+  u32 fanout, temporal, time_kind, filter;
+  bool replace, weighted;
+  bool last;  // No later step adds nodes of this type.
 
-  EDGEPACK_HD u32 known() const { return load(&ends[hop + 1].nodes); }
-  EDGEPACK_HD u32 first_center() const { return revisit ? 0 : load(&ends[hop].nodes); }
-  EDGEPACK_HD u32 centers() const { return known() - first_center(); }
-  EDGEPACK_HD u32 first_edge() const { return load(&ends[hop + 1].edges); }
-  EDGEPACK_HD u32 edges() const { return load(&ends[hop + 2].edges) - first_edge(); }
+  EDGEPACK_HD u32 first_center() const { return ledger.size(cells.first_center); }
+  EDGEPACK_HD u32 centers() const { return ledger.size(cells.last_center) - first_center(); }
+  EDGEPACK_HD u32 known() const { return ledger.size(cells.known); }
+  EDGEPACK_HD u32 first_edge() const { return ledger.size(cells.first_edge); }
+  EDGEPACK_HD u32 picked() const { return ledger.size(cells.picked); }
+  EDGEPACK_HD u32 edges() const { return ledger.size(cells.last_edge) - first_edge(); }
 
-  EDGEPACK_HD u32 edges_of(Row row) const { return replace && row.degree ? fanout : lesser(row.degree, fanout); }
+  EDGEPACK_HD u32 edges_of(u32 choices) const { return replace && choices ? fanout : lesser(choices, fanout); }
+
+  EDGEPACK_HD bool overflows(u32 cell, u64 size, u64 capacity) const {
+    u64& first = ledger.status->overflow;
+    if (first == kNoFault && size > capacity) first = cell;
+    return first != kNoFault;
+  }
 };
 
 }  // namespace edgepack

@@ -1,29 +1,44 @@
 // The list of operations. Both targets, and the stand-in driver, build their dispatch from it.
 #pragma once
 
+#include "ops/admit.h"
 #include "ops/copy.h"
 #include "ops/count.h"
 #include "ops/draw.h"
 #include "ops/emit.h"
 #include "ops/features.h"
+#include "ops/links.h"
 #include "ops/lookup.h"
 #include "ops/neighbors.h"
-#include "ops/node_draw.h"
 #include "ops/plant.h"
 #include "ops/rank.h"
 #include "ops/relabel.h"
 #include "ops/walks.h"
+#include "ops/weighted.h"
 
 #define EDGEPACK_OPS(X)   \
   X(Plant)                \
   X(Replant)              \
+  X(FindLinks)            \
+  X(DrawNegatives)        \
+  X(BidLinks)             \
+  X(RankLinks)            \
+  X(PlaceLinks)           \
   X(Count)                \
+  X(CountChoices)         \
   X(DrawNarrow)           \
+  X(ClearProposals)       \
   X(Propose)              \
   X(DrawWide)             \
+  X(PickWeighted)         \
+  X(PickSuccessive)       \
+  X(Keep)                 \
+  X(Admit)                \
+  X(BidInTrees)           \
   X(Rank)                 \
   X(Relabel)              \
   X(Emit)                 \
+  X(EmitPositions)        \
   X(Index)                \
   X(Contains)             \
   X(Degree)               \

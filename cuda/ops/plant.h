@@ -1,38 +1,55 @@
-// Starts a batch: looks up the seeds and gives them the first positions.
+// Starts a batch from nodes: looks up one type's seeds, and gives them its first positions.
 #pragma once
 
-#include "ops/hop.h"
+#include "ops/batch.h"
 
 namespace edgepack {
 
-struct Plant : Hop {
+struct Plant {
   using Shape = Map;
+
+  Ledger ledger;
+  Opening opening;
+  Keys keys;
+  Nodes nodes;
+  Ids seeds;
+  Times times;
+  Time* seed_times;  // Null unless temporal.
+  u32 input, first_tree, cell, tally;
 
   // One item more than there are seeds, so that a batch of none gets its sizes too.
   EDGEPACK_HD u64 size() const { return seeds.size + 1; }
 
   EDGEPACK_HD void operator()(u64 i) const {
     if (i == seeds.size) {
-      ends[0] = {0, 0};
-      ends[1] = {seeds.size, 0};
+      opening(ledger);
+      ledger.cells[cell] = ledger.tallies[tally] = seeds.size;
       return;
     }
-    u32 index = nodes[i] = graph.keys.index(seeds[i]);
-    if (index == kNone)
-      status->refuse(i);
-    else
-      positions.insert(index, i);
+    u64 key = seeds[i], item = u64{input} << kInputShift | i;
+    u32 index = nodes.indices[i] = keys.index(key), tree = first_tree + i;
+    if (nodes.trees) nodes.trees[i] = tree;
+    if (seed_times && (seed_times[tree] = times[i]).is_nan()) atomic_min(&ledger.status->bad_time, item);
+    if (index == kNone) {
+      nodes.strangers[i] = key;
+      ledger.status->refuse(item);
+    } else {
+      nodes.enter(index, tree, i);
+    }
   }
 };
 
-// Refills `positions` after a batch has moved to a larger workspace.
-struct Replant : Hop {
+// Refills a type's `positions` after the batch has moved to a larger workspace.
+struct Replant {
   using Shape = Map;
 
-  EDGEPACK_HD u64 size() const { return known(); }
+  Nodes nodes;
+  u64 count;
+
+  EDGEPACK_HD u64 size() const { return count; }
 
   EDGEPACK_HD void operator()(u64 i) const {
-    if (nodes[i] != kNone) positions.insert(nodes[i], i);
+    if (nodes.indices[i] != kNone) nodes.enter(nodes.indices[i], nodes.trees ? nodes.trees[i] : 0, i);
   }
 };
 

@@ -5,11 +5,14 @@
 
 namespace edgepack {
 
-constexpr u32 kTile = 1024;
+constexpr u32 kSmallestTile = 256;
 
 template <class T>
 struct Prefix {
   using Sum = T;
+
+  // Wide sums are of rows, each a chain of dependent loads that gets a GPU thread to itself.
+  static constexpr u32 kTile = sizeof(T) == 8 ? kSmallestTile : 4 * kSmallestTile;
 
   T* within;    // One for each item.
   T* tiles;     // One for each kTile items.

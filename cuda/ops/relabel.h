@@ -11,13 +11,13 @@ struct Relabel : Hop {
   EDGEPACK_HD u64 size() const { return edges(); }
 
   EDGEPACK_HD void operator()(u64 e) const {
-    u32& label = neighbor[first_edge() + e];
-    u32 winner = label;
-    if (winner < known()) return;
-    u32 position = label = known() + ranks[winner - known()];
-    if (winner != known() + e) return;
-    nodes[position] = drawn[e];
-    if (!last) positions.place(slots[e]) = position;
+    u32 old = known(), edge = first_edge() + e, winner = out.neighbor[edge];
+    if (winner < old) return;
+    u32 position = out.neighbor[edge] = old + ranks[winner - old];
+    if (winner != old + e) return;
+    to.indices[position] = drawn[e];
+    if (to.trees) to.trees[position] = from.trees[out.center[edge]];
+    if (!last) to.positions.place(slots[e]) = position;
   }
 };
 

@@ -11,8 +11,12 @@ from edgepack.memory._array import Array
 from edgepack.memory._report import Report
 from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import TableHandle
-from edgepack.sampling._batch import Batch
+from edgepack.sampling._batch import Batch, LinkBatch, TypedBatch, TypedLinkBatch
+from edgepack.sampling._buffers import BatchBuffers
+from edgepack.sampling._links import LinkSampler
+from edgepack.sampling._negatives import Negatives
 from edgepack.sampling._neighbors import NeighborSampler
+from edgepack.sampling._subgraph import induced_subgraph
 from edgepack.table._attach import attach
 from edgepack.table._graph import GraphTable
 from edgepack.table._typed import TypedGraph
@@ -20,19 +24,26 @@ from edgepack.table._typed import TypedGraph
 __all__ = [
     "Array",
     "Batch",
+    "BatchBuffers",
     "DeviceError",
     "EdgepackError",
     "GraphTable",
     "InputError",
+    "LinkBatch",
+    "LinkSampler",
+    "Negatives",
     "NeighborSampler",
     "OutOfMemoryError",
     "Report",
     "Reservation",
     "Settings",
     "TableHandle",
+    "TypedBatch",
     "TypedGraph",
+    "TypedLinkBatch",
     "UnknownKeyError",
     "__version__",
     "attach",
+    "induced_subgraph",
     "read_edges",
 ]

@@ -5,19 +5,31 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
     ctypedef unsigned long long u64
     ctypedef long long i64
 
-    const u32 kTile
-    const u32 kNarrowFanout
+    const u32 kSmallestTile
 
     enum class Op:
         Plant
         Replant
+        FindLinks
+        DrawNegatives
+        BidLinks
+        RankLinks
+        PlaceLinks
         Count
+        CountChoices
         DrawNarrow
+        ClearProposals
         Propose
         DrawWide
+        PickWeighted
+        PickSuccessive
+        Keep
+        Admit
+        BidInTrees
         Rank
         Relabel
         Emit
+        EmitPositions
         Index
         Contains
         Degree
@@ -94,51 +106,6 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         T* within
         T* tiles
         u32* ticket
-
-    struct Firsts:
-        u32* words
-        u32 slots
-
-    struct Random:
-        u64 state
-
-    struct Ends:
-        u64 nodes
-        u64 edges
-
-    cppclass Hop:
-        Graph graph
-        Ids seeds
-        Status* status
-        Ends* ends
-        u32* nodes
-        u32* neighbor
-        u32* center
-        Firsts positions
-        Row* rows
-        Prefix[u64] offsets
-        u32* drawn
-        u32* slots
-        Prefix[u32] ranks
-        u32* proposals
-        Random random
-        u32 hop
-        u32 fanout
-        bint replace
-        bint revisit
-        bint last
-
-    struct BatchLayout:
-        u64 indices
-        u64 edge_index
-        u64 end
-
-    BatchLayout batch_layout(Ends size, u32 index_bytes)
-
-    cppclass Emit:
-        Hop batch
-        char* out
-        u32 index_bytes
 
     struct Lookup:
         Graph graph

@@ -63,6 +63,18 @@ cdef class Array:
     def __len__(self):
         return self.shape[0]
 
+    def __bool__(self):
+        return bool(self.numpy())
+
+    def __eq__(self, other):
+        return self.numpy() == other
+
+    def __ne__(self, other):
+        return self.numpy() != other
+
+    def __reduce__(self):
+        raise TypeError("an edgepack Array cannot be pickled; send array.numpy(), or a framework's tensor")
+
     def __repr__(self):
         return f"Array(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
 

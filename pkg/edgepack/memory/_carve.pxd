@@ -1,6 +1,6 @@
 # Laying arrays out in one block. Run from address 0 to measure the block, and then from the block's address.
 
-from edgepack.backend._native cimport kTile
+from edgepack.backend._native cimport kSmallestTile
 from edgepack.memory._heap cimport aligned
 
 
@@ -11,4 +11,4 @@ cdef inline void* carve(size_t* cursor, size_t nbytes) noexcept nogil:
 
 
 cdef inline size_t tiles(size_t items) noexcept nogil:
-    return (items + kTile - 1) // kTile
+    return (items + kSmallestTile - 1) // kSmallestTile

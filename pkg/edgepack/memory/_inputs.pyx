@@ -3,7 +3,7 @@
 cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 
-from edgepack.backend._base cimport stream_handle
+from edgepack.backend._base cimport LEGACY_STREAM, PER_THREAD_STREAM, stream_handle
 from edgepack.backend._ids cimport host_view, ids_width
 from edgepack.backend._native cimport i64
 from edgepack.memory._dlpack cimport (
@@ -145,6 +145,8 @@ cdef DLTensor* tensor_in(capsule, str name) except NULL:
 
 cdef object capsule_of(values, str name, Backend home, size_t stream):
     """Export `values` from the GPU `home`, ready for `stream`."""
+    if stream == PER_THREAD_STREAM:  # PyTorch refuses it, and it waits for the legacy stream anyway.
+        stream = LEGACY_STREAM
     try:
         try:  # A producer takes the default stream to be the current GPU's, and PyTorch refuses any other GPU.
             return home.call_within(values.__dlpack__, stream=stream, max_version=(1, 0))

@@ -1,9 +1,11 @@
-"""What a sampler returns."""
+"""What samplers return."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from edgepack.memory._array import Array
 from edgepack.sampling._seed import RandomSeed
+from edgepack.table._format import EdgeType, Header
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -16,12 +18,16 @@ class Batch:
         Keys: the seeds as they were given, then new nodes in order of first appearance.
     indices : Array
         The index of each of ``nodes``, or -1 for an unknown seed.
+    seed_index : Array or None
+        In a disjoint batch, for each node the position of its seed.
+    nodes_per_hop : list of int
+        The number of seeds, then of each hop's new nodes.
     edge_index : Array
         Of shape ``(2, edges)``, with the rows ``neighbor`` and ``center``. Grouped by hop, then by centre.
     neighbor, center : Array
         For each edge, the position of the sampled node, and of the node that it was sampled for.
-    nodes_per_hop : list of int
-        The number of seeds, then of each hop's new nodes.
+    edge_ids : Array or None
+        If the table keeps them, each edge's row in the input, as int64.
     edges_per_hop : list of int
     random_seed : int or tuple of int
         Passing this to ``sample`` repeats the batch.
@@ -29,15 +35,87 @@ class Batch:
 
     nodes: Array
     indices: Array
+    seed_index: Array | None
+    nodes_per_hop: list[int]
     edge_index: Array
     neighbor: Array
     center: Array
-    nodes_per_hop: list[int]
+    edge_ids: Array | None
     edges_per_hop: list[int]
     random_seed: RandomSeed
+    _header: Header
 
     def __repr__(self) -> str:
-        return (
-            f"Batch(nodes_per_hop={self.nodes_per_hop}, edges_per_hop={self.edges_per_hop}, "
-            f"random_seed={self.random_seed}, device={self.nodes.device!r})"
-        )
+        return _describe(self)
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class TypedBatch:
+    """A ``Batch`` of a ``TypedGraph``: each field is a mapping, by node type or by edge type.
+
+    Every type is present, if only with no entries; but ``edge_ids`` has only the relations that keep them.
+    ``seed_index`` counts the seeds of all types together, in the graph's order of types.
+    """
+
+    nodes: dict[str, Array]
+    indices: dict[str, Array]
+    seed_index: dict[str, Array] | None
+    nodes_per_hop: dict[str, list[int]]
+    edge_index: dict[EdgeType, Array]
+    neighbor: dict[EdgeType, Array]
+    center: dict[EdgeType, Array]
+    edge_ids: dict[EdgeType, Array] | None
+    edges_per_hop: dict[EdgeType, list[int]]
+    random_seed: RandomSeed
+    _header: Header
+
+    def __repr__(self) -> str:
+        return _describe(self)
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class LinkBatch(Batch):
+    """A ``Batch`` whose seeds are the distinct ends of links and of their negatives.
+
+    In a disjoint batch every end is a seed of its own: sources, destinations, then the entries of ``neg_index``.
+
+    Attributes
+    ----------
+    src_index, dst_index : Array
+        The position of each link's ends.
+    neg_index : Array or None
+        Positions too. Binary: shape ``(2, links * k)``, sources and destinations, ``k`` for each link in turn.
+        Triplet: shape ``(links, k)``, destinations.
+    """
+
+    src_index: Array
+    dst_index: Array
+    neg_index: Array | None
+
+
+@dataclass(frozen=True, slots=True, eq=False, repr=False)
+class TypedLinkBatch(TypedBatch):
+    """A ``TypedBatch`` with the fields of a ``LinkBatch``. Each end's position is among its own type's nodes."""
+
+    src_index: Array
+    dst_index: Array
+    neg_index: Array | None
+
+
+def _describe(batch: Batch | TypedBatch) -> str:
+    return (
+        f"{type(batch).__name__}(nodes_per_hop={batch.nodes_per_hop}, edges_per_hop={batch.edges_per_hop}, "
+        f"random_seed={batch.random_seed})"
+    )
+
+
+def arrange(header: Header, typed: bool, nodes: list[tuple[Any, ...]], edges: list[tuple[Any, ...]]) -> list[Any]:
+    """From the fields of each node type and relation to those of a batch, up to its random seed."""
+    if not typed:
+        return [*nodes[0], *edges[0]]
+    arranged: list[Any] = []
+    for types, rows, optional, count in (header.node_types, nodes, 2, 4), (header.relations, edges, 3, 5):
+        for field in range(count):
+            present = {kind.name: row[field] for kind, row in zip(types, rows, strict=True) if row[field] is not None}
+            arranged.append(present or None if field == optional else present)
+    return arranged

@@ -1,18 +1,19 @@
+from typing import Any
+
 from edgepack.memory._array import Array
 from edgepack.memory._call import Call
 from edgepack.memory._heap import Block
-from edgepack.sampling._plan import Recipe, Stretch
+from edgepack.sampling._seeds import Seeds
+from edgepack.sampling._workspace import Plan
 from edgepack.table._view import GraphView
 
-def workspace_bytes(recipe: Recipe, planned: Stretch) -> int: ...
-def batch_bytes(recipe: Recipe, planned: Stretch) -> int: ...
+Fields = list[tuple[Any, ...]]
+
 def sample(
-    call: Call,
-    table: GraphView,
-    recipe: Recipe,
-    seeds: object,
-    state: int,
-    strict: bool,
-    kept: list[Block],
-    owner: str,
-) -> tuple[Array, Array, Array, Array, Array, list[int], list[int]]: ...
+    call: Call, table: GraphView, plan: Plan, seeds: Seeds, kept: list[Block], owner: str
+) -> tuple[Fields, Fields, tuple[Any, ...]]: ...
+def fixed_fields(table: GraphView, plan: Plan, block: Block) -> tuple[Fields, Fields, Array]: ...
+def sample_into(call: Call, table: GraphView, plan: Plan, seeds: Seeds, block: Block) -> None: ...
+def fixed_faults(
+    plan: Plan, block: Block, stream: object
+) -> tuple[tuple[int, int] | None, tuple[int, int] | None, int | None]: ...

@@ -1,208 +1,250 @@
-"""The launch sequence of a batch. cuda/ops/hop.h lists its steps."""
+"""The launch sequence of a batch. cuda/ops/hop.h lists the operations of a step."""
 
-cimport cython
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from edgepack.backend._base cimport Backend
-from edgepack.backend._native cimport (
-    BatchLayout,
-    Emit,
-    Ends,
-    Hop,
-    Op,
-    Row,
-    Status,
-    batch_layout,
-    kNarrowFanout,
-    u32,
-    u64,
-)
+from edgepack.backend._native cimport Op, u32, u64
 from edgepack.memory._array cimport view
 from edgepack.memory._call cimport Call
-from edgepack.memory._carve cimport carve, tiles
-from edgepack.memory._heap cimport Block, aligned
-from edgepack.memory._inputs cimport Vector
+from edgepack.memory._heap cimport Block
+from edgepack.sampling._ops cimport (
+    BatchStatus,
+    Emit,
+    Form,
+    FormLayout,
+    Hop,
+    Replant,
+    form_layout,
+    kInputShift,
+    kNarrowFanout,
+    kNoFault,
+)
+from edgepack.sampling._seeds cimport Seeds
+from edgepack.sampling._workspace cimport Plan, Step, Workspace, lay_out
 from edgepack.table._view cimport GraphView
 
 import numpy as np
 
-from edgepack.sampling._plan import Extent, first_stretch, stretch
+from edgepack._errors import OutOfMemoryError
+from edgepack.sampling._plan import COUNT_FIRST_ABOVE, first_stretch, next_stretch
 
 cdef dict INDEX_TYPES = {4: np.dtype(np.int32), 8: np.dtype(np.int64)}
+cdef object INT64 = INDEX_TYPES[8]
 
 
-cdef struct Step:
-    u32 draws
-    bint replace
-    bint may_collide
-    u64 centers
-    u64 edges
+cdef int draw(Backend backend, const Hop* hop, const Step* step, size_t stream) except -1 nogil:
+    if hop.weighted and step.may_collide:
+        return backend.launch(Op.PickSuccessive, hop, step.centers, stream)
+    if hop.weighted:
+        return backend.launch(Op.PickWeighted, hop, step.edges, stream)
+    if step.draws <= kNarrowFanout:
+        return backend.launch(Op.DrawNarrow, hop, (step.centers // (kNarrowFanout // step.draws) + 1) * 32, stream)
+    if step.may_collide:
+        backend.launch(Op.ClearProposals, hop, 2 * step.edges, stream)
+        backend.launch(Op.Propose, hop, step.edges, stream)
+    return backend.launch(Op.DrawWide, hop, step.edges, stream)
 
 
-cdef inline bint proposes(Step step) noexcept nogil:
-    return step.may_collide and step.draws > kNarrowFanout
-
-
-@cython.final
-cdef class Plan:
-    """A Stretch as C values, and the workspace that it needs."""
-
-    cdef vector[Step] steps
-    cdef bint finishes
-    cdef Step following  # Unless it finishes.
-    cdef Ends end
-    cdef size_t hops, num_nodes
-
-    def __init__(self, recipe, planned):
-        steps, end, following = planned
-        for step in steps:
-            self.steps.push_back(Step(step[0], step[1], step[2], step[3], step[4]))
-        self.finishes = following is None
-        if not self.finishes:
-            self.following = Step(following[0], following[1], False, following[3], 0)
-        self.end = Ends(end[0], end[1])
-        self.hops, self.num_nodes = len(recipe.fanouts), recipe.num_nodes
-
-    cdef size_t lay_out(self, Hop* hop, size_t cursor) noexcept:
-        """All before `nodes` starts as ones; all before `positions` is what the host reads back."""
-        cdef u64 centers = self.following.centers, edges = 0, proposals = 0
-        for step in self.steps:
-            centers, edges = max(centers, step.centers), max(edges, step.edges)
-            proposals = max(proposals, step.edges if proposes(step) else 0)
-        # Whichever map is smaller: a word for every node of the table, or two for each slot at a load of 2/3.
-        cdef u64 slots = self.end.nodes + self.end.nodes // 2 + 1
-        cdef bint direct = self.num_nodes <= 2 * slots
-
-        hop.status = <Status*>carve(&cursor, sizeof(Status))
-        hop.ends = <Ends*>carve(&cursor, (self.hops + 2) * sizeof(Ends))
-        hop.positions.slots = 0 if direct else slots
-        hop.positions.words = <u32*>carve(&cursor, (self.num_nodes if direct else 2 * slots) * sizeof(u32))
-        hop.nodes = <u32*>carve(&cursor, self.end.nodes * sizeof(u32))
-        hop.neighbor = <u32*>carve(&cursor, self.end.edges * sizeof(u32))
-        hop.center = <u32*>carve(&cursor, self.end.edges * sizeof(u32))
-        hop.rows = <Row*>carve(&cursor, centers * sizeof(Row))
-        hop.offsets.within = <u64*>carve(&cursor, centers * sizeof(u64))
-        hop.offsets.tiles = <u64*>carve(&cursor, tiles(centers) * sizeof(u64))
-        hop.drawn = <u32*>carve(&cursor, edges * sizeof(u32))
-        hop.slots = hop.drawn if direct else <u32*>carve(&cursor, edges * sizeof(u32))
-        hop.ranks.within = <u32*>carve(&cursor, edges * sizeof(u32))
-        hop.ranks.tiles = <u32*>carve(&cursor, tiles(edges) * sizeof(u32))
-        hop.proposals = <u32*>carve(&cursor, proposals * 4 * sizeof(u32))
-        hop.offsets.ticket = hop.ranks.ticket = &hop.status.ticket
-        return cursor
-
-    cdef size_t workspace(self) noexcept:
-        cdef Hop unused
-        return self.lay_out(&unused, 0)
-
-
-def workspace_bytes(recipe, planned):
-    return Plan(recipe, planned).workspace()
-
-
-def batch_bytes(recipe, planned):
-    return aligned(max(batch_layout(Plan(recipe, planned).end, recipe.index_bytes).end, <u64>1))
-
-
-cdef inline size_t between(const void* start, const void* stop) noexcept nogil:
-    return <size_t>stop - <size_t>start
-
-
-cdef int count(Backend backend, Hop* hop, Step step, size_t stream) except -1 nogil:
-    hop.fanout, hop.replace = step.draws, step.replace
-    return backend.launch(Op.Count, hop, step.centers, stream)
-
-
-cdef int run_stretch(Backend backend, Plan plan, Hop* hop, Emit* emit, size_t stream) except -1 nogil:
-    cdef Step step
-    for step in plan.steps:
-        hop.last = hop.hop + 1 == plan.hops
-        count(backend, hop, step, stream)
-        if step.edges and step.draws <= kNarrowFanout:
-            backend.launch(Op.DrawNarrow, hop, (step.centers // (kNarrowFanout // step.draws) + 1) * 32, stream)
-        elif step.edges:
-            if proposes(step):
-                backend.fill_ones(<size_t>hop.proposals, step.edges * 4 * sizeof(u32), stream)
-                backend.launch(Op.Propose, hop, step.edges, stream)
-            backend.launch(Op.DrawWide, hop, step.edges, stream)
-        backend.launch(Op.Rank, hop, step.edges, stream)
-        backend.launch(Op.Relabel, hop, step.edges, stream)
-        hop.hop += 1
-    if not plan.finishes:
-        return count(backend, hop, plan.following, stream)
-    emit.batch = hop[0]
-    return backend.launch(Op.Emit, emit, max(plan.end.nodes, plan.end.edges), stream)
-
-
-cdef int move(Backend backend, const Hop* old, const Hop* hop, Ends size, size_t stream) except -1 nogil:
-    """Carry the batch so far into a cleared workspace."""
-    backend.copy(<size_t>hop.status, <size_t>old.status, between(old.status, old.positions.words), stream)
-    if size.nodes:
-        backend.copy(<size_t>hop.nodes, <size_t>old.nodes, size.nodes * sizeof(u32), stream)
-    if size.edges:
-        backend.copy(<size_t>hop.neighbor, <size_t>old.neighbor, size.edges * sizeof(u32), stream)
-        backend.copy(<size_t>hop.center, <size_t>old.center, size.edges * sizeof(u32), stream)
-    return backend.launch(Op.Replant, hop, size.nodes, stream)
-
-
-def sample(
-    Call call not None, GraphView table not None, recipe, seeds, u64 state, bint strict, list kept, str owner
-):
-    """The fields of a Batch, up to its random seed. `kept` may hold a workspace; `owner` is the result's."""
-    cdef Backend backend = call.backend
-    cdef Vector ids = call.read(seeds, "seeds")
-    cdef Plan plan = Plan(recipe, first_stretch(recipe, ids.ids.size))
-    cdef Block workspace = None, previous, out = None
-    cdef Hop hop, old
-    cdef Emit emit
-    cdef Ends so_far
-    cdef const Status* status
-    cdef const Ends* ends
-
-    memset(&hop, 0, sizeof(hop))
-    hop.graph, hop.seeds, hop.random.state, hop.revisit = table.relations[0], call.stage(ids), state, recipe.revisit
-    emit.index_bytes = recipe.index_bytes
-    while True:  # Once, and once more for each hop that is counted first.
-        previous, old = workspace, hop
-        workspace = call.scratch(plan.workspace(), kept if previous is None else None)
-        plan.lay_out(&hop, workspace.address)
-        if plan.finishes:
-            out = call.allocate(batch_layout(plan.end, emit.index_bytes).end, owner)
-            emit.out = <char*>out.address
-        with nogil:
-            backend.fill_ones(<size_t>hop.status, between(hop.status, hop.nodes), call.stream)
-            if previous is None:
-                backend.launch(Op.Plant, &hop, hop.seeds.size + 1, call.stream)
-            else:
-                move(backend, &old, &hop, so_far, call.stream)
-            run_stretch(backend, plan, &hop, &emit, call.stream)
-
-        status = <const Status*>call.fetch(<size_t>hop.status, between(hop.status, hop.positions.words))
-        ends = <const Ends*>(<const char*>status + between(hop.status, hop.ends))
-        so_far = ends[hop.hop + 1]
-        if strict and status.refused < hop.seeds.size:
-            raise call.unknown_key(ids, "seeds", status.refused)
-        if plan.finishes:
-            return fields(out, table, ends, plan.hops, emit.index_bytes)
-        if previous is not None:
-            call.release(previous)
-        extent = Extent(so_far.nodes, so_far.edges, so_far.nodes - (0 if hop.revisit else ends[hop.hop].nodes))
-        plan = Plan(recipe, stretch(recipe, hop.seeds.size, hop.hop, extent, ends[hop.hop + 2].edges - so_far.edges))
-
-
-cdef tuple fields(Block out, GraphView table, const Ends* ends, size_t hops, u32 index_bytes):
-    cdef Ends size = ends[hops + 1]
-    cdef BatchLayout layout = batch_layout(size, index_bytes)
+cdef int run_steps(
+    Backend backend, GraphView table, Plan plan, Workspace space, bint padded, size_t stream
+) except -1 nogil:
+    cdef Hop hop = space.hop
+    cdef const Step* step
     cdef size_t i
-    out.shrink(layout.end)
-    dtype = INDEX_TYPES[index_bytes]
-    return (
-        view(out, 0, (size.nodes,), table.key_dtypes[0]),
-        view(out, layout.indices, (size.nodes,), dtype),
-        view(out, layout.edge_index, (2, size.edges), dtype),
-        view(out, layout.edge_index, (size.edges,), dtype),
-        view(out, layout.edge_index + size.edges * index_bytes, (size.edges,), dtype),
-        [ends[i + 1].nodes - ends[i].nodes for i in range(hops + 1)],
-        [ends[i + 2].edges - ends[i + 1].edges for i in range(hops)],
-    )
+    hop.weighted, hop.temporal = plan.weighted, plan.temporal
+    hop.max_nodes = hop.max_edges = ~<u64>0
+    for i in range(plan.steps.size()):
+        step = &plan.steps[i]
+        hop.graph, hop.cells, hop.out = table.relations[step.relation], step.cells, space.edges[step.relation]
+        hop.centers_type, hop.neighbors_type = space.nodes[step.rows], space.nodes[step.targets]
+        hop.fanout, hop.replace, hop.filter, hop.last = step.draws, step.replace, step.filter, step.last
+        hop.draws, hop.time_kind = <u64>step.relation << 32 | step.hop, step.time_kind
+        hop.choices = space.hop.choices
+        if step.plain:
+            hop.choices = NULL
+        if padded:
+            hop.max_nodes, hop.max_edges = plan.nodes[step.targets], plan.edges[step.relation]
+
+        backend.launch(Op.Count if step.plain else Op.CountChoices, &hop, step.centers, stream)
+        if i + 1 == plan.steps.size() and not plan.finishes:
+            break
+        draw(backend, &hop, step, stream)
+        if step.filter:
+            backend.launch(Op.Keep, &hop, step.edges, stream)
+        if not step.plain:
+            backend.launch(Op.Admit, &hop, step.edges, stream)
+        if plan.disjoint:
+            backend.launch(Op.BidInTrees, &hop, step.edges, stream)
+        backend.launch(Op.Rank, &hop, step.edges, stream)
+        backend.launch(Op.Relabel, &hop, step.edges, stream)
+    return 0
+
+
+cdef int emit_all(
+    Backend backend, GraphView table, Plan plan, Workspace space, size_t out, bint padded, bint strict, size_t stream
+) except -1 nogil:
+    """The i-th launch writes the i-th node type and the i-th relation."""
+    cdef Emit emit
+    cdef size_t i
+    memset(&emit, 0, sizeof(emit))
+    emit.ledger, emit.out, emit.padded, emit.strict = space.hop.ledger, <char*>out, padded, strict
+    for i in range(plan.forms.size()):
+        emit.form, emit.node_cell, emit.edge_cell = plan.forms[i], 0, 0
+        if i < plan.nodes.size():
+            emit.keys, emit.nodes, emit.node_cell = table.keys[i], space.nodes[i], plan.node_cells[i]
+        if i < plan.edges.size():
+            emit.edges, emit.edge_cell = space.edges[i], plan.edge_cells[i]
+        emit.start_cell, emit.end_cell = emit.end_cell, 1 + plan.nodes.size() + i
+        backend.launch(Op.Emit, &emit, max(emit.form.nodes, emit.form.edges), stream)
+    return 0
+
+
+cdef int carry(Backend backend, void* target, const void* source, size_t nbytes, size_t stream) except -1 nogil:
+    return backend.copy(<size_t>target, <size_t>source, nbytes, stream) if source and nbytes else 0
+
+
+cdef int move(Backend backend, Workspace old, Workspace new, vector[Form]& sizes, size_t stream) except -1 nogil:
+    """Carry the batch so far into a cleared workspace."""
+    cdef Replant replant
+    cdef size_t i
+    carry(backend, new.hop.ledger.status, old.hop.ledger.status, old.lasting_bytes, stream)
+    for i in range(old.nodes.size()):
+        replant.nodes, replant.count = new.nodes[i], sizes[i].nodes
+        carry(backend, new.nodes[i].indices, old.nodes[i].indices, replant.count * sizeof(u32), stream)
+        carry(backend, new.nodes[i].trees, old.nodes[i].trees, replant.count * sizeof(u32), stream)
+        backend.launch(Op.Replant, &replant, replant.count, stream)
+    for i in range(old.edges.size()):
+        carry(backend, new.edges[i].neighbor, old.edges[i].neighbor, sizes[i].edges * sizeof(u32), stream)
+        carry(backend, new.edges[i].center, old.edges[i].center, sizes[i].edges * sizeof(u32), stream)
+        carry(backend, new.edges[i].ids, old.edges[i].ids, sizes[i].edges * sizeof(u64), stream)
+    return 0
+
+
+cdef int require_room(Call call, Plan plan, Seeds seeds, list kept, str owner) except -1:
+    """Refuse before taking anything, since taking the workspace alone could spill a table for nothing."""
+    cdef size_t nbytes = seeds.result_bytes + plan.result_bytes if plan.finishes else 0
+    if not (kept and (<Block>kept[-1]).size >= plan.workspace_bytes):
+        nbytes += plan.workspace_bytes
+    if nbytes and not call.heap.fits(nbytes):
+        call.heap.check_fits(nbytes, owner)
+    return 0
+
+
+def sample(Call call not None, GraphView table not None, Plan plan not None, Seeds seeds not None, list kept, str owner):
+    """A finished batch, as `fields` gives it. `kept` may hold a workspace; `owner` is the result's."""
+    cdef Backend backend = call.backend
+    cdef Workspace space = None, previous
+    cdef Block out = None
+    cdef const BatchStatus* status
+    cdef const u64* cells
+    cdef vector[Form] sizes
+    cdef size_t i, hops = plan.recipe.options.hops
+    patience, so_far = COUNT_FIRST_ABOVE, None
+
+    while True:  # Once, and once more for each step that is counted first.
+        try:
+            require_room(call, plan, seeds, kept, owner)
+        except OutOfMemoryError:
+            if not patience:
+                raise
+            patience = 0  # The worst case does not fit, but the real batch may: count every step first.
+            stretch = first_stretch(plan.recipe, seeds.seeding, 0) if space is None else next_stretch(*so_far, 0)
+            plan = Plan(plan.recipe, stretch)
+            continue
+        previous, space = space, lay_out(plan, call.scratch(plan.workspace_bytes, kept))
+        if plan.finishes:
+            out = call.allocate(seeds.result_bytes + plan.result_bytes, owner)
+        with nogil:
+            backend.fill_ones(space.block.address, space.cleared_bytes, call.stream)
+            if previous is None:
+                seeds.plant(backend, space, call.stream)
+            else:
+                move(backend, previous, space, sizes, call.stream)
+            run_steps(backend, table, plan, space, False, call.stream)
+            if plan.finishes:
+                seeds.emit(backend, space, out.address, call.stream)
+                emit_all(backend, table, plan, space, out.address + seeds.result_bytes, False, False, call.stream)
+
+        status = <const BatchStatus*>call.fetch(space.block.address, space.ledger_bytes)
+        seeds.check(call, status)
+        cells = <const u64*>(<size_t>status + <size_t>space.hop.ledger.cells - space.block.address)
+        tallies = [cells[plan.cells + i] for i in range(plan.tallies)]
+        nodes = [tallies[i * (hops + 1):(i + 1) * (hops + 1)] for i in range(plan.nodes.size())]
+        edges = [tallies[len(nodes) * (hops + 1) + i * hops:][:hops] for i in range(plan.edges.size())]
+        sizes = plan.forms
+        for i in range(sizes.size()):
+            sizes[i].nodes = sum(nodes[i]) if i < plan.nodes.size() else 0
+            sizes[i].edges = sum(edges[i]) if i < plan.edges.size() else 0
+        if plan.finishes:
+            found, end = fields(table, out, seeds.result_bytes, sizes, nodes, edges)
+            out.shrink(end)
+            return *found, seeds.results(out, INDEX_TYPES[sizes[0].index_bytes])
+        if previous is not None:
+            call.release(previous.block)
+        previous = kept = None
+        so_far = plan.recipe, plan.stretch, tallies, cells[plan.steps.back().cells.picked]
+        plan = Plan(plan.recipe, next_stretch(*so_far, patience))
+
+
+cdef tuple fields(GraphView table, Block out, size_t offset, vector[Form]& sizes, list node_counts, list edge_counts):
+    """Views of what Emit wrote, and the offset at which that ends.
+
+    For each node type: keys, indices, seed_index, counts. For each relation: edge_index, its rows, edge ids, counts.
+    """
+    cdef Form form
+    cdef FormLayout at
+    cdef size_t i
+    nodes, edges = [], []
+    for i in range(sizes.size()):
+        form, at = sizes[i], form_layout(sizes[i])
+        dtype = INDEX_TYPES[form.index_bytes]
+        if i < table.keys.size():
+            shape = (form.nodes,)
+            trees = view(out, offset + at.trees, shape, dtype) if form.trees else None
+            keys = view(out, offset, shape, table.key_dtypes[i])
+            nodes.append((keys, view(out, offset + at.indices, shape, dtype), trees, node_counts[i]))
+        if i < table.relations.size():
+            shape = (form.edges,)
+            edges.append((
+                view(out, offset + at.edge_index, (2, form.edges), dtype),
+                view(out, offset + at.edge_index, shape, dtype),
+                view(out, offset + at.edge_index + form.edges * form.index_bytes, shape, dtype),
+                view(out, offset + at.ids, shape, INT64) if form.ids else None,
+                edge_counts[i],
+            ))
+        offset += at.end
+    return (nodes, edges), offset
+
+
+# The fixed-shape form. Its one block starts with the result, and the workspace follows.
+
+def fixed_fields(GraphView table not None, Plan plan not None, Block block not None):
+    """As `fields`, with the counts as arrays on the device; and the status."""
+    cdef Workspace space = lay_out(plan, block, plan.result_bytes)
+    cdef size_t tallies = <size_t>space.hop.ledger.tallies - block.address
+    options = plan.recipe.options
+    nodes = [view(block, tallies + 8 * options.node_tally(i), (options.hops + 1,), INT64) for i in range(plan.nodes.size())]
+    edges = [view(block, tallies + 8 * options.edge_tally(i), (options.hops,), INT64) for i in range(plan.edges.size())]
+    status = view(block, <size_t>&space.hop.ledger.status.outcome - block.address, (1,), INT64)
+    return *fields(table, block, 0, plan.forms, nodes, edges)[0], status
+
+
+def sample_into(Call call not None, GraphView table not None, Plan plan not None, Seeds seeds not None, Block block):
+    cdef Workspace space = lay_out(plan, block, plan.result_bytes)
+    call.writes(block)
+    with nogil:
+        call.backend.fill_ones(<size_t>space.hop.ledger.status, space.cleared_bytes, call.stream)
+        seeds.plant(call.backend, space, call.stream)
+        run_steps(call.backend, table, plan, space, True, call.stream)
+        emit_all(call.backend, table, plan, space, block.address, True, seeds.strict, call.stream)
+
+
+def fixed_faults(Plan plan not None, Block block not None, stream):
+    """Of the last call: the first unknown seed and the first NaN time, as (input, place); the cell that overflowed."""
+    cdef Workspace space = lay_out(plan, block, plan.result_bytes)
+    words = view(block, <size_t>space.hop.ledger.status - block.address, (sizeof(BatchStatus),), np.dtype(np.uint8))
+    cdef bytes copy = words.numpy(stream=stream).tobytes()
+    cdef const BatchStatus* status = <const BatchStatus*><const char*>copy
+    items = [None if item == kNoFault else divmod(item, <u64>1 << kInputShift) for item in (status.refused, status.bad_time)]
+    return *items, None if status.overflow == kNoFault else status.overflow

@@ -1,51 +1,50 @@
 """NeighborSampler: multi-hop neighbourhoods, as GraphSAGE trains on."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-import numpy as np
 from numpy.typing import DTypeLike
 
-from edgepack._arguments import flag, instance, integer, tolerates_missing
+from edgepack._arguments import flag, instance, integer
 from edgepack._errors import InputError
-from edgepack.memory._heap import Block
-from edgepack.memory._report import Holding
 from edgepack.sampling import _hops, _seed
-from edgepack.sampling._batch import Batch
-from edgepack.sampling._plan import ALL, MAX_ITEMS, Recipe, first_stretch, worst_case
+from edgepack.sampling._batch import Batch, TypedBatch
+from edgepack.sampling._buffers import BatchBuffers
+from edgepack.sampling._options import check_fanouts, check_options, index_bytes
+from edgepack.sampling._plan import MAX_ITEMS, Seeding, first_stretch, fixed_room, within, worst_case
+from edgepack.sampling._recipe import Options, Relation, make_recipe
+from edgepack.sampling._sampler import Sampler
+from edgepack.sampling._seeds import NodeSeeds
+from edgepack.sampling._workspace import Plan
 from edgepack.table._edges import MAX_NODES
 from edgepack.table._format import MAX_DEGREE
-from edgepack.table._graph import GraphTable
+from edgepack.table._stored import StoredGraph, check_graph
 
 
-class _Workspace:
-    """A block kept between calls. A call borrows it; one that finds it gone or too small allocates its own."""
-
-    def __init__(self) -> None:
-        self.kept: list[Block] = []
-
-    def close(self) -> None:
-        self.kept.clear()
-
-    def holdings(self) -> Iterable[Holding]:
-        return ()
-
-
-class NeighborSampler:
+class NeighborSampler(Sampler):
     """Draws multi-hop batches from a graph. It may be used from several threads and streams at once.
 
     Parameters
     ----------
-    graph : GraphTable
-    fanouts : sequence of int
-        For each hop, how many neighbours a node draws: -1 is all of them and 0 is none.
+    graph : GraphTable or TypedGraph
+    fanouts : sequence of int, or mapping from edge type to one
+        For each hop, how many neighbours a node draws: -1 is all of them and 0 is none. An edge type that a
+        mapping leaves out is not followed.
     batch_size : int, optional
         The usual number of seeds. The sampler then takes its workspace at once, rather than in each call.
     replace : bool
         Draw with replacement: exactly ``fanout`` edges for every node that has any. Without, every subset of
         ``fanout`` edges is equally likely.
+    weighted : bool
+        Draw edges one after another in proportion to their weights. One of weight zero is never drawn.
     revisit : bool
         Expand every node gathered so far at each hop, as DGL does. By default a node is expanded once, in the
         hop after it first appears, as PyG does.
+    disjoint : bool
+        Give each seed a tree of its own, which shares no position with another's.
+    temporal : {"uniform", "last"}, optional
+        At every hop, use only edges whose time is at most the seed's; "last" takes the latest of those. It implies
+        ``disjoint``.
     missing : {"raise", "empty"}
         With "empty", an unknown seed has no neighbours and the index -1.
     index_dtype : {"int64", "int32"}
@@ -63,57 +62,33 @@ class NeighborSampler:
 
     def __init__(
         self,
-        graph: GraphTable,
-        fanouts: Sequence[int],
+        graph: StoredGraph,
+        fanouts: Sequence[int] | Mapping[Any, Sequence[int]],
         *,
         batch_size: int | None = None,
         replace: bool = False,
+        weighted: bool = False,
         revisit: bool = False,
+        disjoint: bool = False,
+        temporal: str | None = None,
         missing: str = "raise",
         index_dtype: DTypeLike = "int64",
         device: str | None = None,
     ) -> None:
-        self._graph = instance(graph, "graph", GraphTable)
-        self._recipe = _recipe(
-            fanouts, replace, revisit, index_dtype, graph.num_nodes, graph.num_edges, graph.max_degree
+        options = check_options(
+            check_graph(graph),
+            fanouts,
+            replace=replace,
+            weighted=weighted,
+            revisit=revisit,
+            disjoint=disjoint,
+            temporal=temporal,
+            index_dtype=index_dtype,
         )
-        if self._recipe.index_bytes == 4 and graph.num_nodes > 2**31:
-            raise InputError(f"index_dtype 'int32' cannot index the table's {graph.num_nodes} nodes")
-        self._strict = not tolerates_missing(missing)
-        self._batch_size = None if batch_size is None else integer(batch_size, "batch_size", 1)
-        self._pool = graph.memory._pool(device)
-        self._pool.backend.check_process()
-        self._pool.check_open()
-        name = graph.memory._owner("NeighborSampler")
-        self._workspace_owner, self._batch_owner = f"{name} workspace", f"{name} batches"
-        self._workspace = _Workspace()
-        if self._batch_size is not None:
-            nbytes = _hops.workspace_bytes(self._recipe, first_stretch(self._recipe, self._batch_size))
-            self._workspace.kept.append(self._pool.allocate(nbytes, self._workspace_owner))
-            graph.memory._admit(self._workspace)
-
-    @property
-    def graph(self) -> GraphTable:
-        return self._graph
-
-    @property
-    def fanouts(self) -> list[int]:
-        return list(self._recipe.fanouts)
-
-    @property
-    def batch_size(self) -> int | None:
-        return self._batch_size
-
-    @property
-    def device(self) -> str:
-        return self._pool.backend.name
-
-    @property
-    def max_batch_bytes(self) -> int | None:
-        """The most that one batch of up to ``batch_size`` seeds can need; None without a ``batch_size``."""
-        if self._batch_size is None:
-            return None
-        return _hops.batch_bytes(self._recipe, worst_case(self._recipe, self._batch_size))
+        super().__init__(graph, options, batch_size, missing, device, graph.memory._owner("NeighborSampler"))
+        if self._batch_size is not None:  # The seeds may be of any type.
+            types = range(len(options.num_nodes))
+            self._take_workspace([(make_recipe(options, types), Seeding((self._batch_size,) * len(types)))])
 
     @staticmethod
     def estimate_nbytes(
@@ -123,12 +98,16 @@ class NeighborSampler:
         num_nodes: int = MAX_NODES,
         num_edges: int = 2**56,
         replace: bool = False,
+        weighted: bool = False,
         revisit: bool = False,
+        disjoint: bool = False,
+        edge_ids: bool = False,
         index_dtype: DTypeLike = "int64",
     ) -> int:
-        """An upper bound on what a sampler holds during a call: its workspace, the seeds and one batch.
+        """An upper bound on what a sampler of a GraphTable holds in a call: its workspace, the seeds and a batch.
 
-        It needs no graph. The graph's counts tighten it, and are all that bounds a fanout of -1.
+        It needs no graph. The graph's counts tighten it, and are all that bounds a fanout of -1. For a temporal
+        sampler, set ``disjoint``.
 
         Examples
         --------
@@ -136,43 +115,140 @@ class NeighborSampler:
         62
         """
         nodes, edges = integer(num_nodes, "num_nodes", 0, MAX_NODES), integer(num_edges, "num_edges", 0)
-        recipe = _recipe(fanouts, replace, revisit, index_dtype, nodes, edges, min(edges, MAX_DEGREE))
-        seeds = integer(batch_size, "batch_size", 1, MAX_ITEMS)
-        worst = worst_case(recipe, seeds)
-        # A hop that is counted first moves to a new workspace, beside the last one and the one that is kept.
-        workspaces = 1 if first_stretch(recipe, seeds).following is None else 3
-        return workspaces * _hops.workspace_bytes(recipe, worst) + _hops.batch_bytes(recipe, worst) + 8 * seeds + 256
+        seeds, each = integer(batch_size, "batch_size", 1, MAX_ITEMS), check_fanouts(fanouts, replace)
+        options = Options(
+            num_nodes=(nodes,),
+            relations=(Relation(0, 0, edges, min(edges, MAX_DEGREE), flag(edge_ids, "edge_ids"), 0, each),),
+            hops=len(each),
+            replace=replace,
+            revisit=flag(revisit, "revisit"),
+            weighted=flag(weighted, "weighted"),
+            temporal=flag(disjoint, "disjoint"),
+            disjoint=disjoint,
+            index_bytes=index_bytes(index_dtype),
+        )
+        recipe, seeding = make_recipe(options, [0]), Seeding((seeds,))
+        worst = Plan(recipe, worst_case(recipe, seeding))
+        # A step that is counted first moves to a new workspace, beside the last one and the one that is kept.
+        workspaces = 1 if first_stretch(recipe, seeding).following is None else 3
+        return workspaces * worst.workspace_bytes + worst.result_bytes + (1 + disjoint) * (8 * seeds + 256)
 
-    def sample(self, seeds: object, *, random_seed: int | Sequence[int] | None = None, stream: object = None) -> Batch:
-        """Sample around ``seeds``, and return when the batch is finished.
+    def sample(
+        self,
+        seeds: object,
+        *,
+        random_seed: int | Sequence[int] | None = None,
+        seed_times: object = None,
+        stream: object = None,
+    ) -> Any:
+        """Sample around ``seeds``, and return a finished ``Batch``, or ``TypedBatch``.
 
-        It waits for the stream once, and once more for each hop of fanout -1 or of over 2**26 possible edges.
+        It waits for the stream once, and once more for each fanout of -1 or hop that is too large to guess at.
 
         Parameters
         ----------
-        seeds : integer vector
+        seeds : integer vector, or mapping from node type to one
             Keys, on the host or a GPU. A repeated seed keeps its place and draws its own neighbours.
         random_seed : int or tuple of int, optional
             Such as ``(epoch, step, rank)``. The same seed gives the same bytes on every device. By default one
             is drawn, and recorded in the batch.
+        seed_times : vector, or mapping from node type to one
+            For a temporal sampler. Integers and floats compare exactly with either. Where the table's times are
+            dates, so may these be; numbers then count the table's unit.
         stream : int or object with ``__cuda_stream__``, optional
             By default the legacy default stream.
         """
         recorded, state = _seed.resolve(random_seed)
+        given = self._by_type(seeds, seed_times)
         call, view = self._graph._call(self._pool, self._workspace_owner, stream)
         with call:
-            kept, owner = self._workspace.kept, self._batch_owner
-            return Batch(*_hops.sample(call, view, self._recipe, seeds, state, self._strict, kept, owner), recorded)
+            planted = NodeSeeds(call, view, self._options, state, self._strict, given)
+            fields = self._run(call, view, planted, tuple([each[0] for each in given]), (), recorded)
+        return (TypedBatch if self._graph._typed else Batch)(*fields)
 
-    def __repr__(self) -> str:
-        return f"NeighborSampler(fanouts={self.fanouts}, batch_size={self.batch_size}, device={self.device!r})"
+    def buffers(
+        self, max_nodes: int | Mapping[str, int] | None = None, max_edges: int | Mapping[Any, int] | None = None
+    ) -> BatchBuffers:
+        """Memory for ``sample_into``, with a workspace of its own.
+
+        For a TypedGraph each capacity is one number for every type, or a mapping. One that is not given is the
+        worst case of ``batch_size`` seeds, which cannot overflow.
+        """
+        graph, options = self._graph, self._options
+        recipe = make_recipe(options, range(len(options.num_nodes)))
+        worst = worst_case(*self._usual[0]).room if self._usual else None
+        nodes = _capacities(max_nodes, "max_nodes", len(options.num_nodes), graph._node_type, worst and worst.nodes)
+        edges = _capacities(max_edges, "max_edges", len(options.relations), graph._relation, worst and worst.edges)
+        if (items := max(sum(nodes), sum(edges))) > MAX_ITEMS:
+            raise InputError(f"buffers hold at most {MAX_ITEMS} nodes, and as many edges, not {items}")
+        plan = Plan(recipe, within(worst_case(recipe, Seeding(nodes)), fixed_room(nodes, edges)))
+        self._pool.backend.check_usable()
+        buffers = BatchBuffers(
+            self, plan, self._pool.allocate(plan.result_bytes + plan.workspace_bytes, self._batch_owner)
+        )
+        empty: object = {} if graph._typed else []
+        self.sample_into(buffers, empty, seed_times=empty if options.temporal else None).check()
+        return buffers
+
+    def sample_into(
+        self,
+        buffers: BatchBuffers,
+        seeds: object,
+        *,
+        random_seed: Any = None,
+        seed_times: object = None,
+        stream: object = None,
+    ) -> BatchBuffers:
+        """Queue the batch that ``sample`` would return into ``buffers``, and return those.
+
+        It never waits. With its inputs on the device it allocates nothing, and can be captured in a CUDA graph;
+        each replay then reads the inputs afresh. Faults are left in ``buffers.status``.
+
+        Parameters
+        ----------
+        random_seed : int, tuple of int, or integer vector, optional
+            A vector stands for the tuple of its entries, and one entry for that integer. Only a vector on the
+            device can change between replays.
+
+        Examples
+        --------
+        >>> sampler = ep.NeighborSampler(ep.GraphTable.from_edges([1, 1], [2, 3]), [5])
+        >>> buffers = sampler.sample_into(sampler.buffers(max_nodes=4, max_edges=3), [1])
+        >>> buffers.indices.tolist(), buffers.center.tolist(), buffers.status.tolist()
+        ([0, 1, 2, -1], [0, 0, -1], [0])
+        """
+        if instance(buffers, "buffers", BatchBuffers)._sampler is not self:
+            raise InputError("these buffers were made by another sampler")
+        is_vector = hasattr(random_seed, "__dlpack__") and getattr(random_seed, "shape", None) != ()
+        random = random_seed if is_vector else _seed.resolve(random_seed)[1]
+        given, room = self._by_type(seeds, seed_times), buffers._plan.stretch.room
+        seeded = tuple([each[0] for each in given])
+        call, view = self._graph._call(self._pool, self._workspace_owner, stream, buffers._captured)
+        with call:
+            planted = NodeSeeds(call, view, self._options, random, self._strict, given)
+
+            def make() -> Plan:
+                for node_type, label, *_ in given:
+                    if (count := planted.seeding.counts[node_type]) > room.nodes[node_type]:
+                        raise InputError(f"seeds{label} has {count} entries, but max_nodes is {room.nodes[node_type]}")
+                recipe = make_recipe(self._options, seeded)
+                return Plan(recipe, within(worst_case(recipe, planted.seeding), room))
+
+            plan = self._remembered((planted.seeding, seeded, room), make)
+            _hops.sample_into(call, view, plan, planted, buffers._block)
+        buffers._plan, buffers._seeded = plan, seeded
+        return buffers
 
 
-def _recipe(fanouts: Sequence[int], replace: bool, revisit: bool, index_dtype: DTypeLike, *graph_counts: int) -> Recipe:
-    if isinstance(fanouts, str | Mapping | set) or not isinstance(fanouts, Iterable):
-        raise InputError(f"fanouts must be a list with one integer for each hop, not {fanouts!r}")
-    most = MAX_ITEMS if flag(replace, "replace") else None  # Without replacement the degree is the bound.
-    checked = tuple(integer(fanout, f"fanouts[{hop}]", ALL, most) for hop, fanout in enumerate(fanouts))
-    if index_dtype not in (np.int32, np.int64, "int32", "int64"):
-        raise InputError(f"index_dtype must be 'int64' or 'int32', not {index_dtype!r}")
-    return Recipe(checked, bool(replace), flag(revisit, "revisit"), np.dtype(index_dtype).itemsize, *graph_counts)
+def _capacities(
+    value: Any, name: str, count: int, number_of: Callable[[object], int], worst: tuple[int, ...] | None
+) -> tuple[int, ...]:
+    given = (
+        {number_of(key): size for key, size in value.items()}
+        if isinstance(value, Mapping)
+        else dict.fromkeys(range(count), value)
+    )
+    if worst is None and any(given.get(number) is None for number in range(count)):
+        raise InputError(f"give {name}{' for every type' * (count > 1)}, or give the sampler a batch_size")
+    sizes = (worst[number] if worst and given.get(number) is None else given[number] for number in range(count))
+    return tuple(integer(size, name, 0, MAX_ITEMS) for size in sizes)

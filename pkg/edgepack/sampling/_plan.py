@@ -1,111 +1,116 @@
 """Upper bounds on a batch, from which its memory is taken before its real size is known. Pure functions."""
 
-import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from edgepack._errors import OutOfMemoryError
 from edgepack._sizes import format_size
+from edgepack.sampling._recipe import ALL, Options, Recipe, Step
 
-ALL = -1
-# Nodes and edges of one batch. Positions, and the bids for them, then fit 31 bits.
+# Seeds and edges of one batch. Positions, and the bids for them, then fit 31 bits.
 MAX_ITEMS = 2**31 - 1
-# A hop that could pass this many edges is counted first. At that size a wait costs nothing and a guess gigabytes.
+# A step that could pass this many edges is counted first. At that size a wait costs nothing and a guess gigabytes.
 COUNT_FIRST_ABOVE = 2**26
 
 
-class Recipe(NamedTuple):
-    """What the size of a batch depends on, besides its seeds."""
-
-    fanouts: tuple[int, ...]
-    replace: bool
-    revisit: bool
-    index_bytes: int
-    num_nodes: int
-    num_edges: int
-    max_degree: int
-
-    def replaces(self, hop: int) -> bool:
-        return self.replace and self.fanouts[hop] != ALL
-
-    def draws(self, hop: int) -> int:
-        """The most edges that one centre gets."""
-        fanout = self.fanouts[hop]
-        if self.replaces(hop):
-            return fanout if self.max_degree else 0
-        return self.max_degree if fanout == ALL else min(fanout, self.max_degree)
+class Seeding(NamedTuple):
+    counts: tuple[int, ...]  # At most this many seeds of each node type.
+    links: int = 0  # If they are the ends of links, how many links.
 
 
-class Extent(NamedTuple):
-    """A batch before some hop: either its real size or bounds on it."""
+class Room(NamedTuple):
+    """What a workspace and a result have room for."""
 
-    nodes: int
-    edges: int
-    centers: int  # Of that hop.
-
-
-class Step(NamedTuple):
-    """One hop: how it draws, and bounds on its size."""
-
-    draws: int
-    replace: bool
-    may_collide: bool
-    centers: int
-    edges: int
+    seeding: Seeding
+    nodes: tuple[int, ...]  # By type.
+    bidders: tuple[int, ...]  # By type: entries in its map of positions.
+    edges: tuple[int, ...]  # By relation.
+    centers: int  # Of one step.
+    step_edges: int
 
 
 class Stretch(NamedTuple):
-    """Hops that are launched without waiting. ``end`` is before the next one, which must be counted first."""
+    """Steps from ``start`` that are launched without waiting, with bounds on the centres and edges of each."""
 
-    steps: tuple[Step, ...]
-    end: Extent
-    following: Step | None
-
-
-def _step(recipe: Recipe, hop: int, seeds: int, before: Extent) -> Step:
-    draws, replace = recipe.draws(hop), recipe.replaces(hop)
-    edges = before.centers * draws
-    if not replace:  # Only a repeated seed can draw an edge that another centre of its hop drew.
-        edges = min(edges, recipe.num_edges + (seeds * draws if hop == 0 or recipe.revisit else 0))
-    return Step(draws, replace, not replace and draws < recipe.max_degree, before.centers, edges)
+    start: int
+    bounds: tuple[tuple[int, int], ...]
+    following: int | None  # The centres of the next step, if there is one. It must be counted first.
+    room: Room
 
 
-def _after(recipe: Recipe, seeds: int, before: Extent, edges: int) -> Extent:
-    new = min(edges, recipe.num_nodes)
-    nodes = min(before.nodes + new, seeds + recipe.num_nodes)
-    return Extent(nodes, before.edges + edges, nodes if recipe.revisit else new)
+def _centers(options: Options, step: Step, seeds: int, tallies: Sequence[int]) -> int:
+    rows = options.relations[step.relation].rows
+    first = options.node_tally(rows, ALL if options.revisit else step.hop - 1)
+    centers = sum(tallies[first : options.node_tally(rows, step.hop)])
+    return centers if options.disjoint else min(centers, options.num_nodes[rows] + seeds)
 
 
-def stretch(recipe: Recipe, seeds: int, start: int, extent: Extent, counted: int | None) -> Stretch:
-    """Plan from hop ``start``, which has ``counted`` edges if they have been counted."""
-    items = seeds + extent.edges + (counted or 0)
-    if items > MAX_ITEMS:
+def _plan(
+    recipe: Recipe, seeding: Seeding, start: int, tallies: list[int], counted: int | None, patience: int | None
+) -> Stretch:
+    """With ``patience`` None no step is counted first; otherwise one that could have more edges than that is."""
+    options, bounds, following = recipe.options, [], None
+    items = sum(seeding.counts) + sum(tallies[options.edge_tally(0) :])
+    if items + (counted or 0) > MAX_ITEMS:
+        items += counted or 0
         raise OutOfMemoryError(
-            f"a batch of {seeds} seeds with fanouts {list(recipe.fanouts)} would have at least {items} seeds and "
-            f"edges, which need {format_size(2 * recipe.index_bytes * items)}; one batch holds at most {MAX_ITEMS}. "
+            f"the batch would have at least {items} seeds and edges, which need "
+            f"{format_size(2 * options.index_bytes * items)}; one batch holds at most {MAX_ITEMS}. "
             "Use fewer seeds or smaller fanouts."
         )
-    steps: list[Step] = []
-    for hop in range(start, len(recipe.fanouts)):
-        step = _step(recipe, hop, seeds, extent)
-        if hop == start and counted is not None:
-            step = step._replace(edges=counted)
-        elif recipe.fanouts[hop] == ALL or step.edges > min(COUNT_FIRST_ABOVE, MAX_ITEMS - seeds - extent.edges):
-            return Stretch(tuple(steps), extent, step)
-        steps.append(step)
-        extent = _after(recipe, seeds, extent, step.edges)
-    return Stretch(tuple(steps), extent, None)
+    for step in recipe.steps[start:]:
+        relation = options.relations[step.relation]
+        seeds = seeding.counts[relation.rows] if step.hop == 0 or options.revisit else 0
+        centers = _centers(options, step, seeds, tallies)
+        edges = centers * step.draws
+        if not (step.replace or options.disjoint):  # Only a repeated seed can draw an edge again in its hop.
+            edges = min(edges, relation.num_edges + seeds * step.draws)
+        if counted is not None:
+            edges, counted = counted, None
+        elif patience is not None and (relation.fanouts[step.hop] == ALL or edges > min(patience, MAX_ITEMS - items)):
+            following = centers
+            break
+        edges = min(edges, MAX_ITEMS - items)
+        bounds.append((centers, edges))
+        items += edges
+        tallies[step.cells["edge_tally"]] += edges
+        tallies[step.cells["node_tally"]] += edges
+
+    nodes = [sum(tallies[options.node_tally(t) : options.node_tally(t + 1)]) for t in range(len(seeding.counts))]
+    if not options.disjoint:
+        nodes = [min(n, seeds + size) for n, seeds, size in zip(nodes, seeding.counts, options.num_nodes, strict=True)]
+    by_relation = [
+        sum(tallies[options.edge_tally(r) : options.edge_tally(r + 1)]) for r in range(len(options.relations))
+    ]
+    most_centers = max([following or 0, *(centers for centers, _ in bounds)])
+    most_edges = max((edges for _, edges in bounds), default=0)
+    room = Room(seeding, tuple(nodes), tuple(nodes), tuple(by_relation), most_centers, most_edges)
+    return Stretch(start, tuple(bounds), following, room)
 
 
-@functools.lru_cache(maxsize=256)
-def first_stretch(recipe: Recipe, seeds: int) -> Stretch:
-    return stretch(recipe, seeds, 0, Extent(seeds, 0, seeds), None)
+def first_stretch(recipe: Recipe, seeding: Seeding, patience: int | None = COUNT_FIRST_ABOVE) -> Stretch:
+    tallies = [0] * recipe.options.tallies
+    for node_type, count in enumerate(seeding.counts):
+        tallies[recipe.options.node_tally(node_type)] = count
+    return _plan(recipe, seeding, 0, tallies, None, patience)
 
 
-def worst_case(recipe: Recipe, seeds: int) -> Stretch:
-    """Bounds on a whole batch of up to ``seeds`` seeds, as if no hop were counted first."""
-    steps, extent = [], Extent(seeds, 0, seeds)
-    for hop in range(len(recipe.fanouts)):
-        step = _step(recipe, hop, seeds, extent)
-        steps.append(step._replace(edges=min(step.edges, max(MAX_ITEMS - seeds - extent.edges, 0))))
-        extent = _after(recipe, seeds, extent, steps[-1].edges)
-    return Stretch(tuple(steps), extent, None)
+def worst_case(recipe: Recipe, seeding: Seeding) -> Stretch:
+    """Bounds on a whole batch."""
+    return first_stretch(recipe, seeding, None)
+
+
+def next_stretch(recipe: Recipe, last: Stretch, tallies: Sequence[int], counted: int, patience: int) -> Stretch:
+    """Once ``last`` has run, leaving these real ``tallies``, and its following step has ``counted`` edges."""
+    return _plan(recipe, last.room.seeding, last.start + len(last.bounds), list(tallies), counted, patience)
+
+
+def fixed_room(nodes: tuple[int, ...], edges: tuple[int, ...]) -> Room:
+    """For any batch within these capacities. The step that overflows them has bid before that is known."""
+    most_edges = max(edges, default=0)
+    return Room(Seeding(nodes), nodes, tuple(count + most_edges for count in nodes), edges, max(nodes), most_edges)
+
+
+def within(stretch: Stretch, room: Room) -> Stretch:
+    bounds = tuple((min(centers, room.centers), min(edges, room.step_edges)) for centers, edges in stretch.bounds)
+    return stretch._replace(bounds=bounds, room=room)

@@ -1,6 +1,9 @@
 py.install_sources(
-  '__init__.py', '_batch.py', '_hops.pyi', '_negatives.py', '_neighbors.py', '_plan.py', '_seed.py',
+  '__init__.py', '_batch.py', '_buffers.py', '_hops.pyi', '_links.py', '_negatives.py', '_neighbors.py', '_options.py',
+  '_plan.py', '_recipe.py', '_sampler.py', '_seed.py', '_seeds.pyi', '_subgraph.py', '_workspace.pyi',
   subdir: 'edgepack/sampling',
 )
 
-py.extension_module('_hops', '_hops.pyx', subdir: 'edgepack/sampling', kwargs: cython_module)
+foreach name : ['_hops', '_seeds', '_workspace']
+  py.extension_module(name, name + '.pyx', subdir: 'edgepack/sampling', kwargs: cython_module)
+endforeach

@@ -1,0 +1,27 @@
+// A concurrent set of pairs of indices.
+#pragma once
+
+#include "ops/firsts.h"
+
+namespace edgepack {
+
+// Empty when all its bytes are 0xff.
+struct PairSet {
+  u64* words;
+  u32 slots;  // More than will be filled.
+
+  EDGEPACK_HD void insert(u32 first, u32 second) const {
+    u64 pair = u64{first} << 32 | second;
+    for (u32 slot = hash_below(pair, slots);; slot = slot + 1 == slots ? 0 : slot + 1)
+      if (u64 old = atomic_swap_if(words + slot, ~u64{0}, pair); old == ~u64{0} || old == pair) return;
+  }
+
+  // In a later operation than the inserts.
+  EDGEPACK_HD bool holds(u32 first, u32 second) const {
+    u64 pair = u64{first} << 32 | second;
+    for (u32 slot = hash_below(pair, slots);; slot = slot + 1 == slots ? 0 : slot + 1)
+      if (u64 word = load(words + slot); word == ~u64{0} || word == pair) return word == pair;
+  }
+};
+
+}  // namespace edgepack

@@ -1,0 +1,68 @@
+// Exact comparison of a seed's time with an edge's, whichever of them is an integer or a float.
+#pragma once
+
+#include "ops/ids.h"
+
+namespace edgepack {
+
+enum TimeKind : u32 { kSignedTime, kUnsignedTime, kFloatTime };
+
+template <class To, class From>
+EDGEPACK_HD To bits_as(From from) {
+  To to;
+  std::memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+struct Time {
+  u64 bits;  // Of an i64, a u64 or a double.
+  u32 kind;
+
+  EDGEPACK_HD bool is_nan() const { return kind == kFloatTime && bits << 1 > u64{0x7ff} << 53; }
+
+  // The code of the latest time of `stored` kind that is not after this one, if there is any. Codes order as the
+  // times do; table/_columns.py makes the stored ones.
+  EDGEPACK_HD bool latest_code(u32 stored, u64& code) const {
+    constexpr u64 kSign = u64{1} << 63;
+    double real = bits_as<double>(bits);
+    if (stored == kFloatTime) {
+      bool rounded_up = false;
+      if (kind == kSignedTime) {
+        real = static_cast<i64>(bits);
+        rounded_up = real >= 0x1p63 || static_cast<i64>(real) > static_cast<i64>(bits);
+      } else if (kind == kUnsignedTime) {
+        real = bits;
+        rounded_up = real >= 0x1p64 || static_cast<u64>(real) > bits;
+      }
+      code = real == 0 ? 0 : bits_as<u64>(real);
+      code = (code & kSign ? ~code : code | kSign) - rounded_up;
+      return true;
+    }
+    u64 whole = bits;
+    bool negative = kind == kSignedTime && bits & kSign;
+    if (kind == kFloatTime) {
+      if (!(real >= -0x1p63)) return false;
+      negative = real < 0;
+      if (negative)
+        whole = static_cast<i64>(real) - (static_cast<double>(static_cast<i64>(real)) > real);
+      else
+        whole = real >= 0x1p64 ? ~u64{0} : static_cast<u64>(real);
+    }
+    if (stored == kUnsignedTime) return code = whole, !negative;
+    return code = !negative && whole & kSign ? ~u64{0} : whole ^ kSign, true;
+  }
+};
+
+// A caller's vector of times. A float's `values` are its bits.
+struct Times {
+  Ids values;
+  u32 kind;
+
+  EDGEPACK_HD Time operator[](u64 i) const {
+    u64 bits = values[i];
+    if (kind == kFloatTime && values.width == 4) bits = bits_as<u64, double>(bits_as<float, u32>(bits));
+    return {bits, kind};
+  }
+};
+
+}  // namespace edgepack

@@ -1,0 +1,124 @@
+"""LinkSampler: neighbourhoods of links and of negative examples."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from edgepack._arguments import flag, instance
+from edgepack._errors import InputError
+from edgepack.sampling import _seed
+from edgepack.sampling._batch import LinkBatch, TypedLinkBatch
+from edgepack.sampling._negatives import Negatives, upload_weights
+from edgepack.sampling._options import check_options, check_times
+from edgepack.sampling._recipe import CENTER_IS_DESTINATION, CENTER_IS_SOURCE, make_recipe
+from edgepack.sampling._sampler import Filters, Sampler
+from edgepack.sampling._seeds import LinkSeeds, link_seeding
+from edgepack.table._stored import StoredGraph, check_graph
+
+
+class LinkSampler(Sampler):
+    """Draws batches around links, for link prediction. The links need not be edges of the graph.
+
+    The other keywords are those of ``NeighborSampler``; ``batch_size`` counts links.
+
+    Parameters
+    ----------
+    negatives : Negatives, optional
+    exclude_seed_edges : bool
+        Drop every sampled edge that joins the ends of one of the batch's links, in either direction, so that the
+        model cannot see its answers. As in DGL, they are dropped after the draw. On a TypedGraph this covers the
+        links' relation and its reverse: the one made by ``reverse=``, or named ``"rev_" + relation``.
+    edge_type : optional
+        On a TypedGraph, the links' type, unless each call says.
+
+    Examples
+    --------
+    >>> graph = ep.GraphTable.from_edges([1, 2], [2, 3], direction="both")
+    >>> negatives = ep.Negatives(1, "triplet", true=True)
+    >>> batch = ep.LinkSampler(graph, [5], negatives=negatives, exclude_seed_edges=True).sample([1], [2])
+    >>> batch.nodes.tolist(), batch.neg_index.tolist(), batch.edge_index.tolist()
+    ([1, 2, 3], [[2]], [[2, 1], [1, 2]])
+    """
+
+    def __init__(
+        self,
+        graph: StoredGraph,
+        fanouts: Sequence[int] | Mapping[Any, Sequence[int]],
+        *,
+        negatives: Negatives | None = None,
+        exclude_seed_edges: bool = False,
+        edge_type: object = None,
+        batch_size: int | None = None,
+        replace: bool = False,
+        weighted: bool = False,
+        revisit: bool = False,
+        disjoint: bool = False,
+        temporal: str | None = None,
+        missing: str = "raise",
+        index_dtype: DTypeLike = "int64",
+        device: str | None = None,
+    ) -> None:
+        how = {"replace": replace, "weighted": weighted, "revisit": revisit, "disjoint": disjoint}
+        options = check_options(check_graph(graph), fanouts, **how, temporal=temporal, index_dtype=index_dtype)
+        self._negatives = None if negatives is None else instance(negatives, "negatives", Negatives)
+        self._excludes, self._edge_type = flag(exclude_seed_edges, "exclude_seed_edges"), edge_type
+        relations = range(len(options.relations)) if edge_type is None else [graph._relation(edge_type)]
+        super().__init__(graph, options, batch_size, missing, device, graph.memory._owner("LinkSampler"))
+        try:
+            if self._negatives is not None:
+                self._kept.sums |= upload_weights(self._negatives, graph, self._pool, self._workspace_owner)
+            if self._batch_size is not None and relations:
+                usual = []
+                for relation in relations:
+                    ends = self._ends(relation)
+                    seeding = link_seeding(len(options.num_nodes), *ends, self._batch_size, self._negatives)
+                    usual.append((make_recipe(options, ends, self._filters(relation)), seeding))
+                self._take_workspace(usual)
+        except BaseException:
+            self._kept.close()
+            raise
+
+    def sample(
+        self,
+        src: object,
+        dst: object,
+        *,
+        edge_type: object = None,
+        random_seed: int | Sequence[int] | None = None,
+        seed_times: object = None,
+        stream: object = None,
+    ) -> Any:
+        """Sample around the links ``src[i] -> dst[i]``, and return a ``LinkBatch``, or ``TypedLinkBatch``.
+
+        ``seed_times`` has one time for each link, which its negatives share.
+        """
+        graph, negatives = self._graph, self._negatives
+        recorded, state = _seed.resolve(random_seed)
+        relation = graph._relation(self._edge_type if edge_type is None else edge_type)
+        times, ends = check_times(graph, self._options, seed_times, "seed_times"), self._ends(relation)
+        if negatives is not None and not all(self._options.num_nodes[end] for end in ends):
+            raise InputError("there is no node to draw a negative from")
+        call, view = graph._call(self._pool, self._workspace_owner, stream)
+        with call:
+            links = relation, src, dst, times, negatives, self._kept.sums, self._excludes
+            planted = LinkSeeds(call, view, self._options, state, self._strict, *links)
+            fields = self._run(call, view, planted, ends, self._filters(relation), recorded)
+        return (TypedLinkBatch if graph._typed else LinkBatch)(*fields)
+
+    def _ends(self, relation: int) -> tuple[int, int]:
+        stored = self._graph._header.relations[relation]
+        return (stored.targets, stored.rows) if stored.direction == "in" else (stored.rows, stored.targets)
+
+    def _filters(self, relation: int) -> Filters:
+        """For each relation that could hold the links, the ends of a link that its centres can be."""
+        if not self._excludes:
+            return ()
+        relations, (source, destination) = self._graph._header.relations, self._ends(relation)
+        first, name, last = relations[relation].name
+        reverses = [(last, f"rev_{name}", first)] + [(last, name[4:], first)] * name.startswith("rev_")
+        return tuple(
+            (number, CENTER_IS_SOURCE * (other.rows == source) | CENTER_IS_DESTINATION * (other.rows == destination))
+            for number, other in enumerate(relations)
+            if relation in (number, other.reverse) or other.name in reverses
+        )

@@ -1,0 +1,102 @@
+"""Checks the options that samplers share, and the times of their seeds."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from edgepack._arguments import choice, flag, integer
+from edgepack._errors import InputError
+from edgepack.memory._inputs import gpu_of, host_ids
+from edgepack.sampling._plan import MAX_ITEMS
+from edgepack.sampling._recipe import ALL, TEMPORAL, TIME_KINDS, Options, Relation
+from edgepack.table._stored import StoredGraph
+
+
+def check_fanouts(fanouts: Any, replace: bool, name: str = "fanouts") -> tuple[int, ...]:
+    if isinstance(fanouts, str | Mapping | set) or not isinstance(fanouts, Iterable):
+        raise InputError(f"{name} must be a list with one integer for each hop, not {fanouts!r}")
+    most = MAX_ITEMS if flag(replace, "replace") else None  # Without replacement the degree is the bound.
+    return tuple(integer(fanout, f"{name}[{hop}]", ALL, most) for hop, fanout in enumerate(fanouts))
+
+
+def index_bytes(index_dtype: DTypeLike, num_nodes: int = 0) -> int:
+    if index_dtype not in (np.int32, np.int64, "int32", "int64"):
+        raise InputError(f"index_dtype must be 'int64' or 'int32', not {index_dtype!r}")
+    if np.dtype(index_dtype) == np.int32 and num_nodes > 2**31:
+        raise InputError(f"index_dtype 'int32' cannot index the table's {num_nodes} nodes")
+    return np.dtype(index_dtype).itemsize
+
+
+def _fanouts_by_relation(graph: StoredGraph, fanouts: Any, replace: bool) -> tuple[int, dict[int, tuple[int, ...]]]:
+    if not (graph._typed and isinstance(fanouts, Mapping)):
+        checked = check_fanouts(fanouts, replace)
+        return len(checked), dict.fromkeys(range(len(graph._header.relations)), checked)
+    given = {
+        graph._relation(name): check_fanouts(each, replace, f"fanouts[{name!r}]") for name, each in fanouts.items()
+    }
+    if len(lengths := sorted({len(each) for each in given.values()})) > 1:
+        raise InputError(f"every edge type needs a fanout for each hop, but the lists have lengths {lengths}")
+    return max(lengths, default=0), given
+
+
+def check_options(
+    graph: StoredGraph,
+    fanouts: object,
+    *,
+    replace: bool = False,
+    weighted: bool = False,
+    revisit: bool = False,
+    disjoint: bool = False,
+    temporal: str | None = None,
+    index_dtype: DTypeLike = "int64",
+) -> Options:
+    replace, weighted = flag(replace, "replace"), flag(weighted, "weighted")
+    if temporal is not None and choice(temporal, "temporal", ("uniform", "last")) == "last" and (replace or weighted):
+        raise InputError("temporal='last' takes the latest edges, so it cannot be weighted or draw with replacement")
+    hops, given = _fanouts_by_relation(graph, fanouts, replace)
+    relations = []
+    for number, stored in enumerate(graph._header.relations):
+        each = given.get(number, (0,) * hops)
+        for wanted, option, column in (weighted, "weighted=True", "weights"), (temporal, "temporal", "times"):
+            if wanted and column not in stored.columns and (not graph._typed or (any(each) and stored.num_edges)):
+                where = f"edge type {stored.name!r}" if graph._typed else "the table"
+                raise InputError(f"{option} needs {column}, and {where} was built without {column}=")
+        kind = TIME_KINDS.get(stored.time_dtype or "", 0)
+        counts = stored.num_edges, stored.max_degree
+        relations.append(Relation(stored.rows, stored.targets, *counts, "edge_ids" in stored.columns, kind, each))
+    num_nodes = tuple(node_type.size for node_type in graph._header.node_types)
+    return Options(
+        num_nodes=num_nodes,
+        relations=tuple(relations),
+        hops=hops,
+        replace=replace,
+        revisit=flag(revisit, "revisit"),
+        weighted=weighted,
+        temporal=TEMPORAL[temporal],
+        disjoint=flag(disjoint, "disjoint") or temporal is not None,
+        index_bytes=index_bytes(index_dtype, max(num_nodes)),
+    )
+
+
+def check_times(graph: StoredGraph, options: Options, times: object, name: str) -> object:
+    """Dates become counts of the table's unit, rounded down. Kernels compare all other numbers as they are."""
+    if (times is None) == bool(options.temporal):
+        raise InputError(f"a temporal sampler needs {name}" if times is None else f"{name} needs temporal=")
+    if times is None or gpu_of(times) is not None:
+        return times
+    values = host_ids(times, name, any_number=True)
+    stored = (relation.time_dtype or "" for relation in graph._header.relations)
+    unit = next((dtype for dtype in stored if dtype.startswith("datetime64")), None)
+    if values.dtype.kind != "M":
+        return values
+    if unit is None:
+        raise InputError(f"{name} are dates, but the table's times are numbers")
+    if np.isnat(values).any():
+        raise InputError(f"{name}[{np.isnat(values).argmax()}] is NaT")
+    ticks = values.astype(unit).view(np.int64).copy()
+    if np.can_cast(values.dtype, unit):  # A finer unit has a shorter range: beyond it lies before or after all.
+        beyond = ticks.view(unit).astype(values.dtype) != values
+        ticks[beyond] = np.where(values[beyond].view(np.int64) > 0, 2**63 - 1, -(2**63))
+    return ticks

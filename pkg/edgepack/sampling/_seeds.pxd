@@ -1,0 +1,18 @@
+from edgepack.backend._base cimport Backend
+from edgepack.memory._call cimport Call
+from edgepack.memory._heap cimport Block
+from edgepack.sampling._ops cimport BatchStatus, Opening
+from edgepack.sampling._workspace cimport Workspace
+
+
+cdef class Seeds:
+    cdef readonly object seeding
+    cdef readonly size_t result_bytes
+    cdef Opening opening
+    cdef list vectors
+    cdef bint strict
+
+    cdef int plant(self, Backend backend, Workspace space, size_t stream) except -1 nogil
+    cdef int emit(self, Backend backend, Workspace space, size_t out, size_t stream) except -1 nogil
+    cdef int check(self, Call call, const BatchStatus* status) except -1
+    cdef tuple results(self, Block out, object dtype)

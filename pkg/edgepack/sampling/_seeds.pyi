@@ -1,0 +1,43 @@
+from collections.abc import Sequence
+
+from edgepack.memory._call import Call
+from edgepack.memory._heap import Block
+from edgepack.sampling._negatives import Negatives
+from edgepack.sampling._plan import Seeding
+from edgepack.sampling._recipe import Options
+from edgepack.table._view import GraphView
+
+class Seeds:
+    seeding: Seeding
+    result_bytes: int
+
+class NodeSeeds(Seeds):
+    def __init__(
+        self,
+        call: Call,
+        table: GraphView,
+        options: Options,
+        random: object,
+        strict: bool,
+        given: Sequence[tuple[int, str, object, object]],
+    ) -> None: ...
+
+class LinkSeeds(Seeds):
+    def __init__(
+        self,
+        call: Call,
+        table: GraphView,
+        options: Options,
+        random: object,
+        strict: bool,
+        relation: int,
+        src: object,
+        dst: object,
+        times: object,
+        negatives: Negatives | None,
+        sums: dict[int, Block],
+        excludes: bool,
+    ) -> None: ...
+
+def link_seeding(types: int, source: int, destination: int, links: int, negatives: Negatives | None) -> Seeding: ...
+def link_bytes(seeding: Seeding, index_bytes: int) -> int: ...
