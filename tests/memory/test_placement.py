@@ -125,3 +125,14 @@ def test_pages_spill_under_a_sampling_thread(device):
             done.set()
     assert digests.result() == {reference()[1]}
     assert located(memory)["host"] >= graph.nbytes - (24 * MiB - len(held) * PAGE)
+
+
+def test_checking_a_size_takes_and_spills_nothing(device):
+    memory = ep.Reservation(device, limit="8MiB", spill="host")
+    graph = build(memory)
+    before = memory.report()
+    memory._pools[0].check_fits(8 * MiB, "a batch")
+    with pytest.raises(ep.OutOfMemoryError, match=r"^a batch needs"):
+        memory._pools[0].check_fits(8 * MiB + 1, "a batch")
+    assert memory.report() == before
+    del graph

@@ -82,14 +82,18 @@ class Pool(Heap):
     def reserved(self) -> int:
         return sum(space.mapped for space in self._ranges) + self._claimed().size
 
+    def check_fits(self, nbytes: int, owner: str) -> None:
+        """Refuse ``nbytes`` if not even spilling could make room for them. Takes nothing, and spills nothing."""
+        if (short := nbytes - self._obtainable()) > 0 and short > self._spillable(cold=False):
+            raise self.refusal(nbytes, owner)
+
     def grow(self, nbytes: int, owner: str) -> None:
         """Make the heap able to give ``nbytes``."""
         with self._locked():
             self.check_open()
             if self.fits(nbytes):
                 return
-            if nbytes > self._obtainable() + self._spillable(cold=False):
-                raise self.refusal(nbytes, owner)
+            self.check_fits(nbytes, owner)
             if self._gap(nbytes).needed > self._room():
                 self.reclaim(wait=True)
                 if self.fits(nbytes):
