@@ -26,7 +26,9 @@ def test_sizes_as_people_type_them(size, expected):
     assert ep.Settings.resolve(limit=size).limit == expected
 
 
-@pytest.mark.parametrize("size", ["", "GiB", "8 gigs", "1,5G", "-1G", "0.5", "1e9", 0.5, 8e9, -1, 0, True, [8]])
+@pytest.mark.parametrize(
+    "size", ["", "GiB", "8 gigs", "1,5G", "-1G", "0.5", "1e9", 0.5, 8e9, -1, 0, True, [8], np.array(1.5), np.array([8])]
+)
 def test_other_sizes_are_refused(size):
     with pytest.raises(ep.InputError, match=r"^limit must be") as caught:
         ep.Reservation("cpu", limit=size)

@@ -1,5 +1,6 @@
 """Byte counts as people type and read them."""
 
+import contextlib
 import operator
 import re
 from fractions import Fraction
@@ -19,8 +20,10 @@ def parse_size(size: object, name: str) -> int:
             return int(Fraction(match[1]) * base ** ("kmgt".index(match[2].lower()) + 1))
         if match and match[1].isdigit():
             return int(match[1])
-    elif isinstance(size, SupportsIndex) and not isinstance(size, bool) and operator.index(size) >= 0:
-        return operator.index(size)
+    elif isinstance(size, SupportsIndex) and not isinstance(size, bool):
+        with contextlib.suppress(TypeError):  # Arrays of every type and shape have __index__.
+            if (nbytes := operator.index(size)) >= 0:
+                return nbytes
     raise InputError(f"{name} must be a whole number of bytes or a size such as '8GiB', not {size!r}")
 
 
