@@ -45,6 +45,11 @@ def test_results_are_local_to_the_gpu_that_was_asked(gpus):
         assert graph.degree(keys).device == memory.allocate(1, device=last).device == last
 
 
+def test_listings_of_one_card_preallocate_equal_parts(stand_in):
+    with stand_in.faults(f"taken=2:{950 * MiB}"), ep.Reservation(["cuda:2", "cuda:2"], preallocate=True) as memory:
+        assert [device.reserved for device in memory.report().devices] == [10 * MiB, 12 * MiB]
+
+
 def test_a_card_may_be_listed_twice():
     memory = ep.Reservation(["cuda:0", "cuda:0"], limit="14MiB")
     assert digest(build(memory)) == reference()[1]

@@ -103,6 +103,19 @@ def test_sharing_leaves_no_descriptor_or_thread(memory):
     assert held() == before
 
 
+def test_a_table_counts_toward_its_limit_while_it_is_attached_in_the_same_process(device):
+    memory = ep.Reservation(device, limit="8MiB", preallocate=False)
+    graph = ep.GraphTable.from_edges([1], [2], memory=memory)
+    first = ep.attach(graph.share())
+    second, held = ep.attach(first.share()), memory.report()
+    del graph, first
+    assert memory.report() == held
+    with pytest.raises(ep.OutOfMemoryError, match="GraphTable 1"):
+        memory.allocate("8MiB")
+    del second
+    assert memory.allocate("8MiB").nbytes == 8 * MiB
+
+
 def test_a_shared_table_does_not_spill(device):
     memory = ep.Reservation(device, limit="8MiB", spill="host")
     graph = build(memory)
@@ -163,6 +176,24 @@ def test_cpu_tables_work_in_a_forked_child(python):
         print(held[0].nodes.tolist() == list(range(20_002)), ep.attach(handle).num_edges)
     """
     assert python(FORKING + program, EDGEPACK_THREADS="3").splitlines() == ["20008", "(50000, [1])", "True 50000"]
+
+
+def test_a_child_forked_while_another_thread_shares_can_share(python):
+    program = """
+        import signal, threading
+        graph = ep.GraphTable.from_edges([1], [2], memory=ep.Reservation("cpu"))
+        inside, forked = threading.Event(), threading.Event()
+        def pause(frame, event, function):
+            if event == "c_call" and frame.f_code.co_name == "export":
+                inside.set()
+                forked.wait()
+        threading.setprofile(pause)
+        threading.Thread(target=graph.share, daemon=True).start()
+        threading.setprofile(None)
+        assert inside.wait(100)
+        in_child(lambda: signal.alarm(100) or ep.attach(graph.share()).keys().tolist())
+    """
+    assert python(FORKING + program) == "[1, 2]"
 
 
 def test_gpu_tables_refuse_in_a_forked_child_and_the_parent_goes_on(python):

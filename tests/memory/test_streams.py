@@ -84,6 +84,26 @@ def test_a_stream_of_another_gpu_is_refused(stand_in):
         sampler.sample([1], stream=stream)
 
 
+def test_a_result_cannot_be_recorded_on_a_stream_of_another_gpu(stand_in):
+    array = ep.Reservation("cuda:0").allocate(8)
+    with gpu.context(1), gpu.Stream() as stream:
+        with pytest.raises(ep.InputError, match="does not belong"):
+            array.record_stream(stream)
+        with pytest.raises(ep.InputError, match="does not belong"):
+            array.__dlpack__(stream=stream.handle)
+
+
+def test_results_dropped_during_capture_are_reused(side):
+    memory = ep.Reservation("cuda:0")
+    for _ in range(3):
+        array = memory.allocate("2MiB")
+        array.record_stream(side)
+        gpu.ok(cu.cuStreamBeginCapture(side.handle, cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL))
+        del array
+        gpu.ok(cu.cuGraphDestroy(gpu.ok(cu.cuStreamEndCapture(side.handle))))
+    assert memory.reserved == 2**21
+
+
 def test_one_sampler_serves_several_threads_and_streams(memory):
     edges = skewed_edges(0, 300, 4000)
     graph, oracle = ep.GraphTable.from_edges(*edges, num_nodes=300, memory=memory), Oracle(*edges, num_nodes=300)

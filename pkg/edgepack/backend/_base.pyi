@@ -10,6 +10,7 @@ PageKind = Literal["heap", "table", "host", "shared"]
 class Fence(Protocol):
     """A point in a stream's work."""
 
+    recorded: bool  # If not, it stands for all the device's work, and only ``wait`` gets past it.
     def passed(self) -> bool: ...
     def wait(self) -> None: ...
 

@@ -101,8 +101,10 @@ cdef class CpuBackend(Backend):
         try:
             os.posix_fallocate(descriptor, 0, size)
             return descriptor
-        except OSError as error:
+        except BaseException as error:
             os.close(descriptor)
+            if not isinstance(error, OSError):
+                raise
             raise system_error(f"create {size} bytes of shared memory", error.errno) from None
 
     def release(self, int handle):

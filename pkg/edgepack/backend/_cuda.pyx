@@ -359,7 +359,7 @@ cdef class Fence:
 
     cdef CudaBackend backend
     cdef cu.CUevent event
-    cdef bint recorded
+    cdef readonly bint recorded
 
     def __dealloc__(self):
         if self.event:

@@ -26,9 +26,13 @@ def plan_budget(
     limit: int | None = None,
     fraction: float | None = None,
     preallocate: bool | None = None,
+    listings: int = 1,
     device: str = "the device",
 ) -> Budget:
-    """At most one of ``limit`` and ``fraction`` is given; Settings has checked both."""
+    """At most one of ``limit`` and ``fraction`` is given; Settings has checked both.
+
+    ``listings`` counts the reservation's budgets that are still to be planned on this device, this one included.
+    """
     asked = "the limit"
     if fraction is not None:
         # Of the total, so that the answer does not depend on who came first. Exact in the digits typed.
@@ -36,7 +40,7 @@ def plan_budget(
     if limit is None:
         keep_free = int(total * HEADROOM)
         limit = total - keep_free
-        upfront = max(free - keep_free, 0) if preallocate else 0
+        upfront = max(free - keep_free, 0) // listings if preallocate else 0
     elif limit > free:
         raise OutOfMemoryError(
             f"{asked} asks for {exact_size(limit)}, but {device} has {exact_size(free)} free, of "

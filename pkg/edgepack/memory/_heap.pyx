@@ -7,6 +7,8 @@ So a block may be dropped on any thread at any time, a collection in the middle 
 cimport cython
 from cython.operator cimport dereference, predecrement
 
+from edgepack.backend._base cimport PER_THREAD_STREAM
+
 from edgepack._errors import InputError
 
 ctypedef pair[size_t, size_t] Pair
@@ -89,6 +91,12 @@ cdef class Heap:
                     self.add(address, size)
         return 0
 
+    def stalled(self):
+        fences = list(self.lent)
+        for _, more in self.waiting.copy().values():
+            fences += more
+        return not all([fence.recorded for fence in fences])
+
     def fits(self, size_t size):
         return self.by_size.lower_bound(Pair(size, 0)) != self.by_size.end()
 
@@ -148,6 +156,8 @@ cdef class Block:
             self.heap.settle()
 
     cpdef int record_stream(self, size_t handle, object keep=None) except -1:
+        if handle > PER_THREAD_STREAM and (self.streams is None or handle not in self.streams):
+            self.heap.backend.is_capturing(handle)  # Refuses another GPU's stream, which cannot be fenced.
         if self.streams is None:
             self.streams = {}
         if self.streams.get(handle) is None:
@@ -167,3 +177,42 @@ cdef class Block:
             self.heap.charge(self.owner, -<Py_ssize_t>(self.size - size))
             self.size = size
         return 0
+
+
+@cython.no_gc
+@cython.final
+cdef class Claim:
+    """A table's share of its pools' budgets. It ends when dropped, even if Ctrl-C cuts the table's destructor."""
+
+    cdef dict ledgers  # By heap.
+
+    def __cinit__(self):
+        self.ledgers = {}
+
+    def __dealloc__(self):
+        if not Py_IsFinalizing():
+            for heap, ledger in self.ledgers.items():
+                rebook(heap, ledger, <size_t><void*>self, (0, 0, ""))
+
+    def book(self, Heap heap not None, dict ledger not None, size, nbytes, owner):
+        self.ledgers[heap] = ledger
+        rebook(heap, ledger, <size_t><void*>self, (size, nbytes, owner))
+
+
+cdef int rebook(Heap heap, dict ledger, object key, tuple entry) except -1:
+    heap.count(entry[1] - (ledger[key][1] if key in ledger else 0))
+    if entry[0]:
+        ledger[key] = entry
+    else:
+        ledger.pop(key, None)
+    return 0
+
+
+def call_if_free(lock, work):
+    if not lock.acquire(False):
+        return False
+    try:
+        work()
+    finally:
+        lock.release()
+    return True

@@ -1,24 +1,25 @@
 """One device's share of a reservation: which pages are mapped, for the heap or for tables, under its budget."""
 
-import os
-import threading
+import functools
 import warnings
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from edgepack._errors import EdgepackError, OutOfMemoryError
 from edgepack._settings import Settings
 from edgepack._sizes import exact_size, format_size, round_up
 from edgepack.backend._base import Backend
 from edgepack.memory._budget import plan_budget
-from edgepack.memory._heap import Heap
+from edgepack.memory._heap import Claim, Heap, call_if_free
+from edgepack.memory._locks import new_lock
 from edgepack.memory._range import AddressRange
 from edgepack.memory._weak import WeakList
 
 _SMALLEST_STEP = 2 << 20
 _LARGEST_CHUNK = 64 << 20
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 class Spiller(Protocol):
@@ -37,10 +38,21 @@ class _Gap(NamedTuple):
     size: int
 
 
-class _Claim(NamedTuple):
+class _Claimed(NamedTuple):
     size: int
     nbytes: int
-    owner: str = ""
+
+
+def _locked(method: _Method) -> _Method:
+    @functools.wraps(method)
+    def call(pool: "Pool", *arguments: Any, **keywords: Any) -> Any:
+        try:
+            with pool._lock:
+                return method(pool, *arguments, **keywords)
+        finally:
+            pool.settle()
+
+    return cast(_Method, call)
 
 
 class Pool(Heap):
@@ -49,7 +61,7 @@ class Pool(Heap):
     Destructors must never wait for the lock, which their own thread may hold; see ``settle``.
     """
 
-    def __init__(self, backend: Backend, settings: Settings) -> None:
+    def __init__(self, backend: Backend, settings: Settings, listings: int = 1) -> None:
         super().__init__(backend)
         free, total = backend.memory_info()
         self.budget = plan_budget(
@@ -59,6 +71,7 @@ class Pool(Heap):
             limit=settings.limit,
             fraction=settings.fraction,
             preallocate=settings.preallocate,
+            listings=listings,
             device=backend.name,
         )
         self.spillers = WeakList[Spiller]()
@@ -67,10 +80,9 @@ class Pool(Heap):
         # One live block pins a whole chunk, so chunks are small beside the budget.
         self._chunk = round_up(min(max(self.budget.cap // 64, 1), _LARGEST_CHUNK), backend.page)
         self._ranges: list[AddressRange] = []
-        self._claims: dict[object, _Claim] = {}
-        self._lock = threading.Lock()
+        self._claims: dict[int, tuple[int, int, str]] = {}  # Bytes of pages, bytes in use, and owner.
+        self._lock = new_lock()
         self._unsettled = False
-        _pools.add(self)
         try:
             self._fill()
         except BaseException:
@@ -87,60 +99,58 @@ class Pool(Heap):
         if (short := nbytes - self._obtainable()) > 0 and short > self._spillable(cold=False):
             raise self.refusal(nbytes, owner)
 
+    @_locked
     def grow(self, nbytes: int, owner: str) -> None:
         """Make the heap able to give ``nbytes``."""
-        with self._locked():
-            self.check_open()
+        self.check_open()
+        if self.stalled():
+            self.reclaim(wait=True)
+        if self.fits(nbytes):
+            return
+        self.check_fits(nbytes, owner)
+        if self._gap(nbytes).needed > self._room():
+            self.reclaim(wait=True)
             if self.fits(nbytes):
                 return
-            self.check_fits(nbytes, owner)
-            if self._gap(nbytes).needed > self._room():
-                self.reclaim(wait=True)
-                if self.fits(nbytes):
-                    return
-                self._release_free()  # The free bytes are scattered; their pages can go where they are needed.
-            gap = self._gap(nbytes)
-            if gap.needed > self._room() + self._spillable(cold=False):
-                raise self.refusal(nbytes, owner)
-            self._spill(gap.needed, cold=True)
-            self._spill(gap.needed, cold=False)
-            try:
-                self._map(gap, max(gap.needed, min(_SMALLEST_STEP, gap.size, self._room())))
-            except OutOfMemoryError as error:
-                raise self.refusal(nbytes, owner) from error
+            self._release_free()  # The free bytes are scattered; their pages can go where they are needed.
+        gap = self._gap(nbytes)
+        if gap.needed > self._room() + self._spillable(cold=False):
+            raise self.refusal(nbytes, owner)
+        self._spill(gap.needed, cold=True)
+        self._spill(gap.needed, cold=False)
+        try:
+            self._map(gap, max(gap.needed, min(_SMALLEST_STEP, gap.size, self._room())))
+        except OutOfMemoryError as error:
+            raise self.refusal(nbytes, owner) from error
 
-    def claim(self, key: object, size: int, owner: str, *, at_least: int | None = None) -> int:
+    @_locked
+    def claim(self, key: Claim, size: int, owner: str, *, at_least: int | None = None) -> int:
         """Set aside ``size`` bytes of the budget for a table's pages, and return how many were granted.
 
         With ``at_least``, take what there is, and spill other tables' cold parts to come up to that much.
         """
-        with self._locked():
-            self.check_open()
-            if at_least is None and size > self._obtainable():
-                raise self.refusal(size, owner, table=True)
-            if size > self._room():
-                self.reclaim(wait=True)
-                self._release_free(until_room=size)
-            if at_least is not None:
-                self._spill(at_least, cold=True)
-                size = min(size, self._room())
-            elif size > self._room():
-                raise self.refusal(size, owner, table=True)
-            self._claims[key] = _Claim(size, 0)
-            return size
+        self.check_open()
+        if at_least is None and size > self._obtainable():
+            raise self.refusal(size, owner, table=True)
+        if size > self._room():
+            self.reclaim(wait=True)
+            self._release_free(until_room=size)
+        if at_least is not None:
+            self._spill(at_least, cold=True)
+            size = min(size, self._room())
+        elif size > self._room():
+            raise self.refusal(size, owner, table=True)
+        self.account(key, owner, size, 0)
+        return size
 
-    def account(self, key: object, owner: str, size: int, nbytes: int) -> None:
+    def account(self, key: Claim, owner: str, size: int, nbytes: int) -> None:
         """A claim now covers ``size`` bytes of pages, ``nbytes`` of them in use. Safe in a destructor."""
-        self.count(nbytes - self._claims.get(key, _Claim(0, 0)).nbytes)
-        if size:
-            self._claims[key] = _Claim(size, nbytes, owner)
-        else:
-            self._claims.pop(key, None)
+        key.book(self, self._claims, size, nbytes, owner)
 
+    @_locked
     def trim(self) -> None:
-        with self._locked():
-            self._floor = 0
-            self._give_back()
+        self._floor = 0
+        self._give_back()
 
     def settle(self) -> None:
         """After memory has come free: map it again if it was preallocated, or give it back if closed.
@@ -148,22 +158,14 @@ class Pool(Heap):
         If the lock is held, its holder does this on the way out.
         """
         self._unsettled = True
-        while self._unsettled and self._lock.acquire(blocking=False):
-            try:
-                self._unsettled = False
-                self._give_back() if self.closed else self._fill()
-            except OutOfMemoryError:
-                pass  # Another process took the pages. They are mapped on demand, if they come back.
-            except EdgepackError as error:
-                warnings.warn(f"could not adjust the reservation: {error}", ResourceWarning, stacklevel=2)
-            finally:
-                self._lock.release()
+        while self._unsettled and call_if_free(self._lock, self._adjust):
+            pass
 
     def refusal(self, nbytes: int, owner: str, *, table: bool = False) -> OutOfMemoryError:
         claimed = self._claimed()
         free, _ = self.backend.memory_info()
         needed = round_up(self.used - claimed.nbytes + nbytes, self.backend.page) + claimed.size
-        tables = {claim.owner: claim.nbytes for claim in self._claims.copy().values() if claim.nbytes}
+        tables = {name: held for _, held, name in self._claims.copy().values() if held}
         largest = (Counter(tables) + Counter(self.holders)).most_common(5)
         if self.budget.keep_free:
             remedy = f"free memory on the device, whose last {format_size(self.budget.keep_free)} is left to others"
@@ -184,17 +186,18 @@ class Pool(Heap):
             f"To go on, {remedy}; or {others}."
         )
 
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _adjust(self) -> None:
+        self._unsettled = False
         try:
-            with self._lock:
-                yield
-        finally:
-            self.settle()
+            self._give_back() if self.closed else self._fill()
+        except OutOfMemoryError:
+            pass  # Another process took the pages. They are mapped on demand, if they come back.
+        except EdgepackError as error:
+            warnings.warn(f"could not adjust the reservation: {error}", ResourceWarning, stacklevel=3)
 
-    def _claimed(self) -> _Claim:
+    def _claimed(self) -> _Claimed:
         claims = self._claims.copy().values()
-        return _Claim(sum(claim.size for claim in claims), sum(claim.nbytes for claim in claims))
+        return _Claimed(sum(size for size, _, _ in claims), sum(nbytes for _, nbytes, _ in claims))
 
     def _obtainable(self) -> int:
         """A bound on what could be had without spilling. Beyond it, refuse before any page is given up."""
@@ -235,8 +238,7 @@ class Pool(Heap):
     def _map(self, gap: _Gap, size: int) -> None:
         for offset in range(gap.offset, gap.offset + size, self._chunk):
             chunk = min(self._chunk, gap.offset + size - offset)
-            gap.range.map(offset, chunk, self.backend, self.backend.create(chunk, "heap"))
-            self.add(gap.range.address + offset, chunk)
+            gap.range.create(offset, chunk, self.backend, "heap", self)
 
     def _fill(self) -> None:
         while (short := self._floor - self.reserved) > 0:
@@ -247,18 +249,7 @@ class Pool(Heap):
         """Unmap chunks that hold nothing, from the top."""
         short = self.reserved if until_room is None else until_room - self._room()
         for space in reversed(self._ranges):
-            synchronized = False
-            for offset, chunk in sorted(space.chunks.items(), reverse=True):
-                if short > 0 and self.withdraw(space.address + offset, chunk.size):
-                    try:
-                        if not synchronized:
-                            space.synchronize()
-                            synchronized = True
-                        space.unmap(offset)
-                    finally:
-                        if offset in space.chunks:
-                            self.add(space.address + offset, chunk.size)
-                    short -= chunk.size
+            short -= space.release_free(self, short)
 
     def _give_back(self) -> None:
         self.reclaim(wait=True)
@@ -268,14 +259,3 @@ class Pool(Heap):
             if self.closed and not space.chunks:
                 space.close()
                 self._ranges.remove(space)
-
-
-_pools = WeakList[Pool]()
-
-
-def _after_fork() -> None:
-    for pool in _pools:
-        pool._lock = threading.Lock()  # The thread that held it does not exist here.
-
-
-os.register_at_fork(after_in_child=_after_fork)

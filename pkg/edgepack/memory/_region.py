@@ -1,7 +1,6 @@
 """One copy of a table: a range of addresses whose pages may lie on several cards and on the host."""
 
 import sys
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +10,8 @@ from numpy.typing import NDArray
 from edgepack._errors import OutOfMemoryError
 from edgepack._sizes import round_up
 from edgepack.memory import _peers
+from edgepack.memory._heap import Claim
+from edgepack.memory._locks import new_lock
 from edgepack.memory._placement import even_shares, stripe
 from edgepack.memory._pool import Pool
 from edgepack.memory._range import AddressRange
@@ -37,10 +38,10 @@ class Region:
     def __init__(self, pools: Sequence[Pool], nbytes: int, owner: str) -> None:
         self.pools, self.nbytes, self.owner = pools, nbytes, owner
         self.pieces: list[Piece] = []
-        self._key = object()
+        self._key = Claim()
         self._hot = 0
         self._pinned = False
-        self._lock = threading.Lock()  # Around moving pages.
+        self._lock = new_lock()  # Around moving pages.
         self._page = max(pool.backend.page for pool in pools)
         self.range = AddressRange([pool.backend for pool in pools], round_up(nbytes, self._page))
         self.address = self.range.address
@@ -63,7 +64,7 @@ class Region:
             pool, size = None if card is None else self.pools[card], pages * page
             maker = (pool or self.pools[0]).backend
             try:
-                self.range.map(offset, size, maker, maker.create(size, "table" if pool else "host"))
+                self.range.create(offset, size, maker, "table" if pool else "host")
             except OutOfMemoryError as error:
                 if pool is None:
                     raise OutOfMemoryError(f"{self.owner} cannot pin {size} bytes of host memory: {error}") from error
@@ -82,10 +83,9 @@ class Region:
         """Append a descriptor for each piece. Other processes will map these pages, so they never move again."""
         with self._lock:
             for piece in self.pieces:
-                _, handle, maker = self.range.chunks[piece.offset]
-                while (descriptor := maker.export(handle)) is None:
-                    handle = maker.create(piece.size, "shared")
-                    self.range.move(piece.offset, maker, handle)
+                maker = self.range.chunks[piece.offset].maker
+                while (descriptor := maker.export(self.range.chunks[piece.offset].handle)) is None:
+                    self.range.move(piece.offset, maker, "shared")
                 descriptors.append(descriptor)
             self._pinned = True
 
@@ -100,12 +100,15 @@ class Region:
     def spill(self, pool: Pool, size: int, cold: bool) -> None:
         """Move at least ``size`` bytes from ``pool`` to the host, last pieces first, as far as there are any."""
         with self._lock:
-            for piece in reversed(self._movable(pool, cold)):
-                if size > 0:
-                    self.range.move(piece.offset, pool.backend, pool.backend.create(piece.size, "host"))
-                    piece.location, piece.pool = HOST, None
-                    self._account()
-                    size -= piece.size
+            try:
+                for piece in reversed(self._movable(pool, cold)):
+                    if size > 0:
+                        self.range.move(piece.offset, pool.backend, "host")
+                        size -= piece.size
+                self._account()
+            except BaseException:  # Not `finally`, which would not cover Ctrl-C during the accounting itself.
+                self._account()
+                raise
 
     def close(self) -> None:
         self.pieces = []
@@ -129,6 +132,9 @@ class Region:
                     _peers.probe(reader.backend, holder.backend, self.address + piece.offset)
 
     def _account(self) -> None:
+        for piece in self.pieces:
+            if self.range.chunks[piece.offset].kind == "host":
+                piece.location, piece.pool = HOST, None
         for pool in self.pools:
             pieces = [piece for piece in self.pieces if piece.pool is pool]
             nbytes = sum(piece.overlap(0, self.nbytes) for piece in pieces)

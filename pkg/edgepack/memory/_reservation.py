@@ -75,8 +75,9 @@ class Reservation:
             devices=devices, limit=limit, fraction=fraction, preallocate=preallocate, spill=spill
         )
         try:
-            for backend in [open_device(name, self._settings.threads) for name in self._settings.devices]:
-                self._pools.append(Pool(backend, self._settings))
+            backends = [open_device(name, self._settings.threads) for name in self._settings.devices]
+            for i, backend in enumerate(backends):
+                self._pools.append(Pool(backend, self._settings, listings=backends[i:].count(backend)))
         except BaseException:
             self.close()
             raise

@@ -1,6 +1,6 @@
 """A table's bytes in a reservation: one region that every device reads, or a replica for each."""
 
-import threading
+import weakref
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 from edgepack._errors import DeviceError
 from edgepack.backend._devices import visible_gpus
 from edgepack.memory import _peers
+from edgepack.memory._locks import new_lock
 from edgepack.memory._pool import Pool
 from edgepack.memory._region import HOST, Piece, Region
 from edgepack.memory._report import Holding
 from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import Offer, Parcel, TableHandle
+
+_shared_here: "weakref.WeakValueDictionary[TableHandle, Storage]" = weakref.WeakValueDictionary()
 
 
 class Storage:
@@ -29,7 +32,8 @@ class Storage:
         self._regions: dict[Pool, Region] = {}
         self._offer: Offer | None = None
         self._attached = False
-        self._sharing = threading.Lock()
+        self._maker: Storage | None = None  # If it is in this process: its pages count toward its limit while we last.
+        self._sharing = new_lock()
 
     def region(self, pool: Pool) -> Region:
         region = self._regions.get(pool)
@@ -67,6 +71,7 @@ class Storage:
                         region.export(parcel.descriptors)
                         parcel.description["regions"].append([_describe(region, piece) for piece in region.pieces])
                     self._offer = Offer(parcel)
+                _shared_here[self._offer.handle] = self
             return self._offer.handle
 
     def attach(self, parcel: Parcel) -> None:
@@ -82,6 +87,7 @@ class Storage:
             for copy, pools in readers.items():
                 _map_foreign(self._new_region(pools), copies[copy])
             self._offer = Offer(parcel)
+            self._maker = _shared_here.get(self._offer.handle)
 
     def holdings(self) -> list[Holding]:
         held: Counter[tuple[str, str]] = Counter()
@@ -95,7 +101,7 @@ class Storage:
 
     def close(self) -> None:
         """Calls that are under way hold their region, which goes when the last of them ends."""
-        self._regions, self._offer = {}, None
+        self._regions, self._offer, self._maker = {}, None, None
 
     @contextmanager
     def _admission(self) -> Iterator[None]:
@@ -140,7 +146,7 @@ def _map_foreign(region: Region, pieces: list[tuple[dict[str, Any], int]]) -> No
         location = names.get(uuid, HOST)
         for pool in region.pools if uuid else ():
             _peers.require_access(pool.backend, location, uuid)
-        region.range.map(offset, size, backend, backend.adopt(descriptor), writable=False)
+        region.range.adopt(offset, size, backend, descriptor)
         region.pieces.append(Piece(offset, size, location, None))
         for pool in region.pools:
             _peers.probe_reading(pool, location, region.address + offset, bytes.fromhex(piece["head"]))

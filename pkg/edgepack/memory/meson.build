@@ -1,10 +1,10 @@
 py.install_sources(
-  '__init__.py', '_array.pyi', '_budget.py', '_call.pyi', '_heap.pyi', '_inputs.pyi', '_peers.py',
-  '_placement.py', '_pool.py', '_range.py', '_region.py', '_report.py', '_reservation.py', '_sharing.py',
+  '__init__.py', '_array.pyi', '_budget.py', '_call.pyi', '_heap.pyi', '_inputs.pyi', '_locks.py', '_peers.py',
+  '_placement.py', '_pool.py', '_range.pyi', '_region.py', '_report.py', '_reservation.py', '_sharing.py',
   '_storage.py', '_weak.py',
   subdir: 'edgepack/memory',
 )
 
-foreach name : ['_array', '_call', '_heap', '_inputs']
+foreach name : ['_array', '_call', '_heap', '_inputs', '_range']
   py.extension_module(name, name + '.pyx', subdir: 'edgepack/memory', kwargs: cython_module)
 endforeach

@@ -15,7 +15,7 @@ def mapped(size: int, owner: Backend, *readers: Backend) -> Iterator[int]:
     """The address of new pages of ``owner``."""
     space = AddressRange([owner, *readers], size)
     try:
-        space.map(0, size, owner, owner.create(size, "table"))
+        space.create(0, size, owner, "table")
         yield space.address
     except BaseException:
         space.discard()  # Its own errors must not hide this one.

@@ -1,0 +1,108 @@
+"""Ctrl-C lands at each point of the memory layer in turn. The reservation stays usable, and nothing leaks."""
+
+import contextlib
+import dis
+import functools
+import gc
+import itertools
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import edgepack as ep
+from edgepack.memory import _pool
+from edgepack.memory._storage import Storage
+
+LAYER = (str(Path(_pool.__file__).parent), contextlib.__file__)
+IMAGE = np.arange(256, dtype=np.uint8)
+
+
+@functools.cache
+def signal_points(code):
+    """The offsets before which CPython runs signal handlers, besides a function's start: calls' ends and loops'."""
+    bytecode = dis.Bytecode(code)
+
+    def handler(instruction):
+        return [entry.target for entry in bytecode.exception_entries if entry.start <= instruction.offset < entry.end]
+
+    # A signal belongs to the call, so the next instruction can stand for it only under the same handler.
+    return {
+        this.offset
+        for last, this in itertools.pairwise(bytecode)
+        if this.opname == "JUMP_BACKWARD" or (last.opname.startswith("CALL") and handler(last) == handler(this))
+    }
+
+
+def interrupt(work, n):
+    """Run ``work``, interrupted at the n-th distinct point that it reaches. Says whether there was one."""
+    seen = set()
+
+    def trace(frame, event, argument):
+        if not frame.f_code.co_filename.startswith(LAYER):
+            return None
+        frame.f_trace_lines, frame.f_trace_opcodes = False, True
+        if event == "call" or (event == "opcode" and frame.f_lasti in signal_points(frame.f_code)):
+            seen.add((frame.f_code, frame.f_lasti))
+            if len(seen) == n:
+                raise KeyboardInterrupt
+        return trace
+
+    sys._getframe().f_trace_opcodes = True  # Python 3.12 traces none unless some frame has asked first.
+    previous = sys.gettrace()
+    try:
+        sys.settrace(trace)
+        work()
+    except KeyboardInterrupt:
+        pass
+    finally:
+        sys.settrace(previous)
+    return len(seen) >= n
+
+
+def table(memory):
+    storage = Storage(memory, "table", {"bytes": len(IMAGE)})
+    with storage.filling("shard", hot=0) as image:
+        image[:] = IMAGE
+    return storage
+
+
+OPERATIONS = {
+    "allocate": lambda memory, page, tables: memory.allocate(page),
+    "trim": lambda memory, page, tables: memory.trim(),
+    "build": lambda memory, page, tables: tables.append(table(memory)),
+    "spill": lambda memory, page, tables: memory.allocate(2 * page),
+    "drop": lambda memory, page, tables: tables.clear(),
+    "close": lambda memory, page, tables: memory.close(),
+}
+
+
+@pytest.mark.parametrize("operation", OPERATIONS)
+def test_an_interrupt_at_each_point(stand_in, device, operation, monkeypatch):
+    ignored = []  # What destructors raised.
+    monkeypatch.setattr(sys, "unraisablehook", lambda report: ignored.append(report.exc_type))
+    page = ep.Reservation(device)._pools[0].backend.page
+    gc.collect()
+    before = stand_in.live()
+    for n in itertools.count(1):
+        memory = ep.Reservation(device, limit=2 * page, preallocate=operation != "allocate", spill="host")
+        tables, pool, blocks, seen = [table(memory)], memory._pools[0], [], np.empty_like(IMAGE)
+        interrupted = interrupt(functools.partial(OPERATIONS[operation], memory, page, tables), n)
+
+        assert not pool._lock.locked(), n
+        if not memory.closed:
+            assert memory.used == sum(h.nbytes for h in memory.report().holdings if h.location == device), n
+            for _ in range(2 - memory.used // len(IMAGE)):  # Each page that no table has.
+                blocks.append(pool.allocate(page, "the rest"))
+                pool.backend.write(blocks[-1].address, IMAGE)
+            blocks.clear()
+            for address in [storage.region(pool).address for storage in tables]:
+                pool.backend.read(address, seen)
+                assert np.array_equal(seen, IMAGE), n
+        memory.close()
+        assert (memory.used, memory.reserved, stand_in.live(), stand_in.violations()) == (0, 0, before, []), n
+        if not interrupted:
+            break
+    assert n > 10
+    assert set(ignored) <= {KeyboardInterrupt}
