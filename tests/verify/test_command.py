@@ -51,6 +51,12 @@ def test_json_on_the_standard_library_alone(command):
     assert {check["status"] for check in others} == {"skipped"}
 
 
+def test_closed_standard_streams_leave_the_exit_code(machine, command):
+    machine("init=100")
+    done = subprocess.run(["sh", "-c", '"$@" --timeout=3600 <&- >&-', "sh", *command], stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (3, b"")
+
+
 @pytest.mark.parametrize(
     "words", ["--devices=gpu0", "--devices=1,1", "--devices=", "--expect-gpus=-1", "--timeout=0", "--min-peer-gbps=nan"]
 )

@@ -38,6 +38,7 @@ def test_a_healthy_machine_passes_whatever_the_users_settings(request, monkeypat
     assert len(having(report, "attach", "passed")) == 1
     if request.config.getoption("--driver") == "stand-in":
         assert {check.status for check in report.checks} == {"passed"}
+        assert having(report, "spill", "passed") == [gpu(ordinal) for ordinal in range(8)]
         assert having(report, "peer", "passed") == list(itertools.permutations(gpu(*range(8)), 2))
         (sharded,) = (check for check in report.checks if check.name == "sharded")
         assert tuple(name for name, nbytes in sharded.data["bytes"].items() if nbytes) == gpu(*range(8))
@@ -122,6 +123,24 @@ def test_bad_links_are_blamed_in_their_own_direction(machine, hangs, monkeypatch
     assert not hangs.alive()
 
 
+def test_two_hung_links_in_one_round_leave_time_for_every_pair(machine, hangs, monkeypatch):
+    machine("hang=0>3;hang=1>2", gpus=4)
+    watch, now = _children.Children._watch, [0]
+
+    def watch_and_tick(children):
+        """Time passes only while every running step is one that hangs."""
+        jobs = [(job.devices, job.step) for child in children._children.values() for job in child.running()]
+        now[0] += {*jobs} <= {(gpu(0, 3), "copy to the peer"), (gpu(1, 2), "copy to the peer")}
+        watch(children)
+
+    monkeypatch.setattr(_children.Children, "_watch", watch_and_tick)
+    monkeypatch.setattr(_children, "monotonic", lambda: now[0])
+    report = run_check(timeout=90)
+    assert findings(report) == {("peer", pair): ("hang", "copy to the peer") for pair in (gpu(0, 3), gpu(1, 2))}
+    assert len(having(report, "peer", "passed")) == 10
+    assert not hangs.alive()
+
+
 def test_no_peer_access_is_a_warning_unless_required(machine):
     machine("no_peer=0>1", gpus=2)
     report = run_check()
@@ -134,6 +153,7 @@ def test_the_deadline_names_what_was_running(machine, hangs, monkeypatch):
     machine("hang=0>1", gpus=2)
     monkeypatch.setattr(_children, "monotonic", lambda: 1000 * bool(hangs.pids()))
     monkeypatch.setattr(_children, "STEP_SHARE", 2)
+    monkeypatch.setattr(_children, "BRIEF_SHARE", 2)
     report = run_check(timeout=1000)
     assert [(c.finding, c.summary.partition(" (")[0]) for c in report.failures] == [
         ("deadline", "the 1000 s ran out during peer cuda:0 -> cuda:1")

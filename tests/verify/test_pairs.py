@@ -29,7 +29,9 @@ class Links:
     def finish(self, pairs):
         outcome = self.together if len(pairs) > 1 else self.alone
         for pair in pairs:
-            if isinstance(outcome, str):
+            if outcome is None:
+                yield Check("peer", "skipped", "", pair)
+            elif isinstance(outcome, str):
                 yield Check("peer", "failed", "", pair, outcome)
             else:
                 yield Check("peer", "passed", "", pair, data={"gbps": outcome})
@@ -45,8 +47,9 @@ class Links:
         (5, 5, [("peer", "slow-link")] * 2),
         ("corrupt-link", 20, [("peer", "corrupt-link")] * 2),
         ("hang", 20, [("peer", None), ("peer", None), ("pairs", "hang")]),
+        ("hang", None, [("peer", "hang")] * 2),
     ],
-    ids=["a shared switch", "slow links", "corruption is never retried", "a hang only under load"],
+    ids=["a shared switch", "slow links", "corruption is never retried", "a hang only under load", "out of time"],
 )
 def test_a_second_try_clears_only_the_innocent(together, alone, expected):
     options = Options(None, None, False, 10, 60, False, False)

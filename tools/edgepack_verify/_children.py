@@ -1,6 +1,7 @@
 """Runs tasks in child processes, so that a hang or a crash is an outcome like any other."""
 
 import contextlib
+import fcntl
 import json
 import os
 import selectors
@@ -18,6 +19,9 @@ from edgepack_verify._report import Check
 
 # The share of the timeout that one step on a GPU may take. A hang then leaves time to check the others.
 STEP_SHARE = 1 / 3
+# The share for a brief step, so that several hung links, each tried twice, leave time too.
+BRIEF_SHARE = 1 / 18
+_BRIEF_AT_LEAST = 2.0  # Seconds.
 _POLL = 0.05  # Seconds between looks at the clock.
 _EXIT = 10.0  # Seconds that a killed child is given to free its contexts...
 _OVERRUN = 1.5  # ...but never more than this past the deadline.
@@ -35,6 +39,7 @@ class Job:
     since: float  # When the step began.
     step: str = "start Python"
     suspects: tuple[str, ...] = ()  # The GPUs that the step uses. One that uses none is held only to the deadline.
+    brief: bool = False
     data: dict[str, Any] = field(default_factory=dict)
     check: Check | None = None
 
@@ -53,7 +58,9 @@ class _Child:
         # The caller's path, so that the edgepack checked is the one that the caller would import.
         path = [*map(str, sys.path), str(Path(__file__).parent.parent)]
         environment = {name: value for name, value in os.environ.items() if not name.startswith("EDGEPACK_")}
-        self.channel, theirs = socket.socketpair()
+        self.channel, other = socket.socketpair()
+        with other:  # If the caller's standard streams are closed, it has a number that the child's would replace.
+            theirs = socket.socket(fileno=fcntl.fcntl(other, fcntl.F_DUPFD_CLOEXEC, 3))
         for end in self.channel, theirs:
             end.setblocking(True)  # Whatever default timeout the caller has set.
         with theirs:
@@ -74,6 +81,7 @@ class _Child:
         self.output = self.process.stdout
         os.set_blocking(self.output.fileno(), False)
         self.jobs: list[Job] = []
+        self.unhindered_since = 0.0
         self._unread = self._printed = b""
 
     def running(self) -> list[Job]:
@@ -100,7 +108,10 @@ class _Child:
         for number, message in map(json.loads, lines):
             job = self.jobs[number]
             job.data |= message["data"]
+            if not job.brief:  # It may have kept the others waiting, as opening a GPU does.
+                self.unhindered_since = now
             if "step" in message:
+                job.brief = message["brief"]
                 job.step, job.suspects, job.since = message["step"], tuple(message["devices"]), now
             else:
                 job.end(message["summary"], message["finding"])
@@ -128,6 +139,7 @@ class Children:
     def __init__(self, timeout: float) -> None:
         self._deadline = monotonic() + timeout
         self._patience = timeout * STEP_SHARE
+        self._brief_patience = min(self._patience, max(timeout * BRIEF_SHARE, _BRIEF_AT_LEAST))
         self._children: dict[str, _Child] = {}
         self.unkillable: list[int] = []
         self.cut_short: list[Check] = []
@@ -192,17 +204,25 @@ class Children:
         lost = {
             name: child
             for name, child in self._children.items()
-            if name in dead or now >= self._deadline or any(self._stuck(job, now) for job in child.running())
+            if name in dead or now >= self._deadline or self._stuck(child, now)
         }
         self.stop(*lost)
         for name, child in lost.items():
+            stuck, patience = self._stuck(child, now), self._limits(child)[0]
             for job in child.running():
                 if name in dead:
                     job.end(child.obituary(), "crash")
-                elif now < self._deadline or self._stuck(job, now):
-                    job.end(f"timed out after {self._patience:.3g} s", "hang")
+                elif now < self._deadline or job in stuck:
+                    job.end(f"timed out after {patience:.3g} s", "hang")
                 else:
                     self._cut(job, "cut short by the deadline", job.step)
 
-    def _stuck(self, job: Job, now: float) -> bool:
-        return bool(job.suspects) and now - job.since >= self._patience
+    def _limits(self, child: _Child) -> tuple[float, float]:
+        """How long a step may take, and the earliest time from which that is counted."""
+        if all(job.brief for job in child.running()):
+            return self._brief_patience, child.unhindered_since
+        return self._patience, 0.0
+
+    def _stuck(self, child: _Child, now: float) -> list[Job]:
+        patience, start = self._limits(child)
+        return [job for job in child.running() if job.suspects and now - max(job.since, start) >= patience]

@@ -45,7 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         name, _, complaint = str(error).partition(" ")
         parser.error(f"--{name.replace('_', '-')} {complaint}")
 
-    colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    terminal = sys.stdout is not None and sys.stdout.isatty()  # None if it was closed.
+    colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     try:
         report = verify(options, None if as_json else lambda check: print(_text.line(check, colour), flush=True))
         print(json.dumps(report.to_dict()) if as_json else _text.ending(report, colour), flush=True)

@@ -45,8 +45,11 @@ def check_round(children: Children, pairs: list[Pair], options: Options) -> Iter
     elif broken:  # One pair may have taken the others down with it.
         again = []
         for check in broken:
-            again += list(check_round(children, [check.devices], options))
-            yield again[-1]
+            (retry,) = check_round(children, [check.devices], options)
+            if retry.status == "skipped" and check.finding == "hang":
+                retry = replace(check, summary=f"{check.summary}, beside other pairs; time ran out to try it alone")
+            again.append(retry)
+            yield retry
         if not any(map(_broke, again)):
             gpus = tuple(sorted(gpu for check in broken for gpu in check.devices))
             alone = "time ran out to try each" if again[-1].status == "skipped" else "none did so"

@@ -113,6 +113,8 @@ class _Run:
             yield from (Check("gpu", "skipped", "needs the cpu and ptx checks to pass", (gpu,)) for gpu in self.gpus)
         else:
             yield from self.children.finish([self.children.start(gpu, "gpu", "gpu.check", [gpu]) for gpu in self.gpus])
+            jobs = [self.children.start(gpu, "spill", "gpu.spill", [gpu]) for gpu in self.sound()]
+            yield from self.children.finish(jobs)
             self.children.stop(*self.gpus)
 
     def each_pair(self) -> Iterator[Check]:

@@ -39,8 +39,8 @@ def serve(descriptor: int) -> None:
 def _run(send: Callable[..., None], number: int, task: str, arguments: dict[str, Any]) -> None:
     data: dict[str, Any] = {}
 
-    def step(name: str, *devices: str, **facts: object) -> None:
-        send(number, step=name, devices=devices, data=facts)
+    def step(name: str, *devices: str, brief: bool = False, **facts: object) -> None:
+        send(number, step=name, devices=devices, brief=brief, data=facts)
 
     finding = None
     try:

@@ -11,8 +11,11 @@ BUDGET = 64 << 20  # The most that a task maps on one GPU.
 
 
 class Step(Protocol):
-    def __call__(self, name: str, *devices: str, **facts: object) -> None:
-        """Name the next step and the GPUs that it uses. ``facts`` reach the report even if the task then dies."""
+    def __call__(self, name: str, *devices: str, brief: bool = False, **facts: object) -> None:
+        """Name the next step and the GPUs that it uses. ``facts`` reach the report even if the task then dies.
+
+        A ``brief`` step takes milliseconds on a sound machine, so it is given up on sooner.
+        """
 
 
 class Finding(Exception):

@@ -1,5 +1,6 @@
 """One GPU's use of another's memory."""
 
+from functools import partial
 from time import perf_counter
 
 from edgepack.backend._base import Backend
@@ -15,6 +16,7 @@ _REPEATS = 5
 def check(step: Step, devices: list[str]) -> Result:
     step("open the GPUs", *devices)
     gpu, peer = map(open_device, devices)
+    step = partial(step, brief=True)
     step("ask for peer access", *devices)
     if not gpu.can_read(peer.uuid):
         raise Finding("no-peer", f"{gpu.name} cannot map the memory of {peer.name}")
