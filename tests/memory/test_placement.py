@@ -45,6 +45,11 @@ def test_results_are_local_to_the_gpu_that_was_asked(gpus):
         assert graph.degree(keys).device == memory.allocate(1, device=last).device == last
 
 
+def test_listings_of_one_card_preallocate_equal_parts(stand_in):
+    with stand_in.faults(f"taken=2:{950 * MiB}"), ep.Reservation(["cuda:2", "cuda:2"], preallocate=True) as memory:
+        assert [device.reserved for device in memory.report().devices] == [10 * MiB, 12 * MiB]
+
+
 def test_a_card_may_be_listed_twice():
     memory = ep.Reservation(["cuda:0", "cuda:0"], limit="14MiB")
     assert digest(build(memory)) == reference()[1]
@@ -125,3 +130,14 @@ def test_pages_spill_under_a_sampling_thread(device):
             done.set()
     assert digests.result() == {reference()[1]}
     assert located(memory)["host"] >= graph.nbytes - (24 * MiB - len(held) * PAGE)
+
+
+def test_checking_a_size_takes_and_spills_nothing(device):
+    memory = ep.Reservation(device, limit="8MiB", spill="host")
+    graph = build(memory)
+    before = memory.report()
+    memory._pools[0].check_fits(8 * MiB, "a batch")
+    with pytest.raises(ep.OutOfMemoryError, match=r"^a batch needs"):
+        memory._pools[0].check_fits(8 * MiB + 1, "a batch")
+    assert memory.report() == before
+    del graph
