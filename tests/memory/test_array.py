@@ -85,3 +85,12 @@ def test_python_may_exit_with_everything_alive(python, device):
         print(batch.nodes.tolist())
     """
     assert python(program) == "[1, 2]"
+
+
+def test_truth_and_equality_are_those_of_the_values(sampler):
+    graph = sampler.graph
+    assert [bool(graph.contains([key])) for key in (1, 99)] == [True, False]
+    assert (graph.degree([1, 2]) == 2).tolist() == [True, False]
+    assert (graph.degree([1, 2]) != graph.degree([1, 1])).tolist() == [False, True]
+    with pytest.raises(ValueError, match="ambiguous"):
+        bool(graph.contains([1, 2]))

@@ -76,7 +76,7 @@ def test_a_seed_is_recorded_and_repeats_its_batch(memory):
     drawn = sampler.sample([0, 1, 2])
     assert contents(sampler.sample([0, 1, 2], random_seed=drawn.random_seed)) == contents(drawn)
     assert sampler.sample([0]).random_seed != drawn.random_seed
-    seeds = [0, 1, -1, 2**64, 2**64 - 1, (0, 1), (1, 0), (0, 1, 0), (1, 16), (17, 0)]
+    seeds = [0, 1, -1, 2**64, 2**200, (0, 1), (1, 0), (0, 1, 0), (1, 16), (17, 0)]
     batches = [sampler.sample([0, 1, 2], random_seed=seed) for seed in seeds]
     assert [batch.random_seed for batch in batches] == seeds
     assert len({tuple(batch.nodes.tolist()) for batch in batches}) == len(seeds)
@@ -153,3 +153,18 @@ def test_bad_calls_are_refused(memory):
         sampler.sample([1], stream="main")
     assert memory.used == graph.nbytes
     assert sampler.sample([1]).edges_per_hop == [0]
+
+
+def test_a_batch_whose_worst_case_does_not_fit_is_counted_first(device):
+    memory = ep.Reservation(device, limit="4MiB")
+    graph = ep.GraphTable.from_edges(*EDGES, num_nodes=400, memory=memory)
+    batch = ep.NeighborSampler(graph, [20, 20, 20], revisit=True, disjoint=True).sample([300] * 20, random_seed=1)
+    assert contents(batch) == Oracle(*EDGES, num_nodes=400).sample([300] * 20, [20] * 3, 1, revisit=True, disjoint=True)
+
+
+def test_a_refused_batch_spills_nothing(device):
+    memory = ep.Reservation(device, limit="8MiB", spill="host")
+    graph = ep.GraphTable.from_edges(*EDGES, memory=memory)
+    with pytest.raises(ep.OutOfMemoryError, match="batches needs"):
+        ep.NeighborSampler(graph, [330_000], replace=True).sample([0])
+    assert memory.used == graph.nbytes

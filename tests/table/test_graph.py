@@ -27,7 +27,7 @@ def test_queries_match_the_oracle(memory, direction, dedupe, keys):
     asked = np.random.default_rng(2).choice(np.array(everyone, np.uint64), 1500).tolist()
     assert lists_of(graph, asked) == [oracle.lists[key] for key in asked]
     assert graph.degree(asked).tolist() == [len(oracle.lists[key]) for key in asked]
-    assert graph.max_degree == max(map(len, oracle.lists.values()))
+    assert graph.max_degree == max(len(oracle.lists[key]) for key in everyone)
     assert graph.index(asked).tolist() == [oracle.index[key] for key in asked]
     assert patterns(graph.keys_at(graph.index(asked))) == asked
 
