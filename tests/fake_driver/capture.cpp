@@ -1,4 +1,4 @@
-// The rules of stream capture. Captured work is counted and dropped: there is no replay.
+// The rules of stream capture, and the replay of what was captured.
 #include "driver.h"
 
 namespace stand_in {
@@ -39,9 +39,11 @@ void refuse_if_unsafe_for_capture() {
   }
 }
 
-void capture_node(Stream& stream) {
+void capture_node(Stream& stream, Operation operation) {
   require(!stream.capture->invalid, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-  stream.nodes.insert(stream.capture->nodes++);
+  operation.after = {stream.nodes.begin(), stream.nodes.end()};
+  stream.nodes.insert(stream.capture->nodes.size());
+  stream.capture->nodes.push_back(std::move(operation));
 }
 
 // Waiting for a captured event draws the stream into that capture.
@@ -77,8 +79,8 @@ DRIVER_CALL(cuStreamEndCapture, CUstream handle, CUgraph* graph) {
           CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
   capture.ended = true;
   require(!capture.invalid, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
-  require(stream.nodes.size() == capture.nodes, CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
-  *graph = reinterpret_cast<CUgraph>(*machine.graphs.insert(machine.new_id()).first);
+  require(stream.nodes.size() == capture.nodes.size(), CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
+  create(machine.graphs, graph, std::move(capture.nodes));
 }
 
 DRIVER_CALL(cuStreamIsCapturing, CUstream handle, CUstreamCaptureStatus* status) {
@@ -95,5 +97,34 @@ DRIVER_CALL(cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode* mode) {
 }
 
 DRIVER_CALL(cuGraphDestroy, CUgraph graph) { require(machine.graphs.erase(reinterpret_cast<Id>(graph))); }
+
+DRIVER_CALL(cuGraphInstantiateWithFlags, CUgraphExec* handle, CUgraph graph, unsigned long long flags) {
+  require(!(flags & ~(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH | CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY)),
+          CUDA_ERROR_NOT_SUPPORTED);
+  create(machine.executables, handle, {lookup(machine.graphs, graph, CUDA_ERROR_INVALID_VALUE)});
+}
+
+// A launch follows the stream's earlier work and the graph's previous launch. Its branches are not ordered.
+DRIVER_CALL(cuGraphLaunch, CUgraphExec handle, CUstream stream_handle) {
+  Executable& executable = lookup(machine.executables, handle, CUDA_ERROR_INVALID_VALUE);
+  Stream& stream = stream_of(stream_handle);
+  refuse_if_captured(stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  Frontier before = order_on(stream);
+  before.insert(executable.last_launch.begin(), executable.last_launch.end());
+  std::vector<Id> ids;
+  for (Operation operation : executable.graph) {
+    Frontier after = before;
+    for (size_t node : operation.after) after.insert(ids[node]);
+    operation.after = std::move(after);
+    operation.thread = std::this_thread::get_id();
+    create(machine.queued, &ids.emplace_back(), std::move(operation));
+  }
+  if (!ids.empty()) stream.work = executable.last_launch = {ids.begin(), ids.end()};
+}
+
+// Launches that are queued still run.
+DRIVER_CALL(cuGraphExecDestroy, CUgraphExec handle) {
+  require(machine.executables.erase(reinterpret_cast<Id>(handle)));
+}
 
 }  // namespace stand_in

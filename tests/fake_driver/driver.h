@@ -81,11 +81,19 @@ struct Operation {
 // For each GPU, the last id given out before this thread last synchronised its context.
 inline thread_local std::map<int, Id> synchronized_at;
 
+// Captured operations, in the order of their capture. The `after` of each holds places in this list.
+using Graph = std::vector<Operation>;
+
+struct Executable {
+  Graph graph;
+  Frontier last_launch = {};
+};
+
 struct Capture {
   const struct Stream* origin;
   CUstreamCaptureMode mode;
   std::thread::id thread = std::this_thread::get_id();
-  size_t nodes = 0;
+  Graph nodes = {};
   bool invalid = false, ended = false;
 };
 
@@ -144,7 +152,8 @@ struct Machine {
   std::map<Id, Module> modules;
   std::map<Id, Function> functions;
   std::map<Id, Operation> queued;
-  std::set<Id> graphs;
+  std::map<Id, Graph> graphs;
+  std::map<Id, Executable> executables;
   std::vector<std::string> violations;
 
   Id new_id() { return last_id += 16; }
@@ -224,7 +233,7 @@ void finish(const Frontier& work);  // May release the mutex, so hold no referen
 
 // capture.cpp
 inline bool is_captured(const Progress& progress) { return progress.capture && !progress.capture->ended; }
-void capture_node(Stream& stream);
+void capture_node(Stream& stream, Operation operation);
 void capture_wait(Stream& stream, const Event& event);
 void refuse_if_captured(const Progress& progress, CUresult error);
 void refuse_if_legacy_is_barred(const Stream& stream);

@@ -110,7 +110,7 @@ EXPORT const char* stand_in_live() {
       {"events", machine.events.size()},
       {"streams", streams},
       {"modules", machine.modules.size()},
-      {"graphs", machine.graphs.size()},
+      {"graphs", machine.graphs.size() + machine.executables.size()},
       {"host_bytes", machine.used[kHost]},
       {"context_depth", context_stack.size()},
   };

@@ -67,8 +67,8 @@ Frontier& order_on(Stream& stream) {
 
 void enqueue(CUstream handle, Operation operation) {
   Stream& stream = stream_of(handle);
-  if (is_captured(stream)) return capture_node(stream);
   operation.gpu = stream.gpu;
+  if (is_captured(stream)) return capture_node(stream, std::move(operation));
   operation.after = std::move(order_on(stream));
   Id id;
   create(machine.queued, &id, std::move(operation));

@@ -254,6 +254,26 @@ def test_capture_drops_work_and_is_invalidated_by_waits(gpu, stand_in):
         assert status(cu.cuStreamEndCapture(stream)) == "STREAM_CAPTURE_INVALIDATED"
 
 
+def test_a_graph_replays_frozen_parameters_on_fresh_memory(gpu, stand_in):
+    source, middle, target = gpu.memory(), gpu.memory(), gpu.memory()
+    stream, function = gpu.stream(), gpu.copy_kernel()
+    ok(cu.cuStreamBeginCapture(stream, GLOBAL))
+    ok(launch_copy(function, middle, source, 1, stream=stream))
+    ok(cu.cuMemcpyDtoDAsync(target, middle, 1, stream))
+    ok(fill(middle, 9, stream=stream))
+    graph = ok(cu.cuStreamEndCapture(stream))
+    executable = ok(cu.cuGraphInstantiate(graph, 0))
+    ok(cu.cuGraphDestroy(graph))
+    for value in 1, 2:
+        ok(fill(source, value, stream=stream))
+        ok(cu.cuGraphLaunch(executable, stream))
+        assert stand_in.queued() == 4
+        ok(cu.cuStreamSynchronize(stream))
+        assert read(target) + read(middle) == [value, 9]
+    ok(cu.cuGraphExecDestroy(executable))
+    assert status(cu.cuGraphLaunch(executable, stream)) == "INVALID_VALUE"
+
+
 def test_faulty_links(gpu, stand_in):
     remote, local, function = gpu.memory(gpu.chunk(1)), gpu.memory(), gpu.copy_kernel()
     ok(fill(remote, 4))
