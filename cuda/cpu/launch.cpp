@@ -1,5 +1,6 @@
 #include "cpu/launch.h"
 
+#include "cpu/gather.h"
 #include "cpu/hop.h"
 
 namespace edgepack::cpu {

@@ -1,4 +1,5 @@
 // One kernel for each operation. Every loop strides by the grid, so any grid size gives the same result.
+#include "gpu/gather.cuh"
 #include "gpu/scan.cuh"
 
 namespace edgepack::gpu {

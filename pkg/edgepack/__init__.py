@@ -14,7 +14,9 @@ from edgepack.memory._sharing import TableHandle
 from edgepack.sampling._batch import Batch
 from edgepack.sampling._neighbors import NeighborSampler
 from edgepack.table._attach import attach
+from edgepack.table._features import FeatureTable
 from edgepack.table._graph import GraphTable
+from edgepack.table._slots import SlotTable
 from edgepack.table._typed import TypedGraph
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "Batch",
     "DeviceError",
     "EdgepackError",
+    "FeatureTable",
     "GraphTable",
     "InputError",
     "NeighborSampler",
@@ -29,6 +32,7 @@ __all__ = [
     "Report",
     "Reservation",
     "Settings",
+    "SlotTable",
     "TableHandle",
     "TypedGraph",
     "UnknownKeyError",

@@ -9,6 +9,7 @@ from libc.stdlib cimport calloc, free
 from edgepack.backend._base cimport Backend, stream_handle
 from edgepack.memory._dlpack cimport (
     DL_BOOL,
+    DL_COMPLEX,
     DL_CPU,
     DL_FLOAT,
     DL_INT,
@@ -25,7 +26,7 @@ import math
 import numpy as np
 
 
-cdef dict TYPE_CODES = {"i": DL_INT, "u": DL_UINT, "f": DL_FLOAT, "b": DL_BOOL}
+cdef dict TYPE_CODES = {"i": DL_INT, "u": DL_UINT, "f": DL_FLOAT, "c": DL_COMPLEX, "b": DL_BOOL}
 
 
 @cython.final

@@ -11,8 +11,11 @@ cdef enum:
     DL_INT = 0
     DL_UINT = 1
     DL_FLOAT = 2
+    DL_BFLOAT = 4
+    DL_COMPLEX = 5
     DL_BOOL = 6
 
+    DL_READ_ONLY = 1
     DL_IS_COPIED = 2
 
 

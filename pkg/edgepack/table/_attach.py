@@ -6,11 +6,17 @@ from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack._version import __version__
 from edgepack.memory._reservation import Reservation, reservation_for
-from edgepack.memory._sharing import TableHandle, fetch
+from edgepack.memory._sharing import Parcel, TableHandle, fetch
 from edgepack.memory._storage import Storage
+from edgepack.table._features import FeatureTable
 from edgepack.table._format import Header
 from edgepack.table._graph import GraphTable
+from edgepack.table._rows import RowsHeader
+from edgepack.table._slots import SlotTable
 from edgepack.table._typed import TypedGraph
+
+_GRAPHS = {"GraphTable": GraphTable, "TypedGraph": TypedGraph}
+_ROWS: dict[str, type[FeatureTable | SlotTable]] = {"FeatureTable": FeatureTable, "SlotTable": SlotTable}
 
 
 def attach(handle: TableHandle, memory: Reservation | None = None) -> Any:
@@ -18,7 +24,7 @@ def attach(handle: TableHandle, memory: Reservation | None = None) -> Any:
 
     ``memory`` says which devices read the table, and holds workspaces and results; the table's own bytes count
     only toward the limit of the reservation that built it. By default it is a private one on the CPU for a CPU
-    table, and otherwise on "cuda".
+    table, and otherwise on "cuda". A feature or slot table brings its graph along, as ``.graph``.
 
     Examples
     --------
@@ -33,7 +39,17 @@ def attach(handle: TableHandle, memory: Reservation | None = None) -> Any:
         memory = reservation_for(memory, kind)
         if not memory.devices[0].startswith(kind):
             raise InputError(f"the shared table is on {kind!r}, and cannot be attached on {memory.devices[0]!r}")
-        header = Header.from_json(table["header"])
-        storage = Storage(memory, table["kind"], header.parts)
-        storage.attach(parcel)
-    return {"GraphTable": GraphTable, "TypedGraph": TypedGraph}[table["kind"]](header, storage)
+        if table["kind"] in _GRAPHS:
+            header = Header.from_json(table["header"])
+            return _GRAPHS[table["kind"]](header, _mapped(parcel, memory, header.parts))
+        alike = table["graph"]["on_host"] == (kind == "cpu")
+        graph = attach(TableHandle(table["graph"]["handle"]), memory if alike else None)
+        rows_header, rows = RowsHeader.from_json(table["header"]), object.__new__(_ROWS[table["kind"]])
+        rows._open(graph, rows_header, _mapped(parcel, memory, rows_header.parts))
+        return rows
+
+
+def _mapped(parcel: Parcel, memory: Reservation, parts: dict[str, int]) -> Storage:
+    storage = Storage(memory, parcel.description["table"]["kind"], parts)
+    storage.attach(parcel)
+    return storage

@@ -1,0 +1,69 @@
+// Gathers ragged slots: find the rows, count their values, then write the offsets and the values.
+// A cell is one slot of one row. The table keeps cells by row, and the result by slot.
+#pragma once
+
+#include "ops/prefix.h"
+#include "ops/selection.h"
+#include "ops/shapes.h"
+
+namespace edgepack {
+
+struct Slots {
+  Selection selection;
+  Ascending starts;  // For each stored cell and the end: its first value plus its own number, which ascends strictly.
+  Ids values;
+  u32 slots;
+  u32 out_width;  // 4 or 8 bytes.
+  Status* status;
+  u64* rows;    // For each id.
+  u64* firsts;  // For each cell of the result: where its values are stored.
+  Prefix<u64> offsets;
+  void* out;
+
+  EDGEPACK_HD u64 items() const { return selection.ids.size * slots; }
+  EDGEPACK_HD Prefix<u64> prefix() const { return offsets; }
+};
+
+struct FindRows : Slots {
+  using Shape = Map;
+
+  EDGEPACK_HD u64 size() const { return selection.ids.size; }
+  EDGEPACK_HD void operator()(u64 i) const { rows[i] = selection.row(i); }
+};
+
+struct CountSlots : Slots {
+  using Shape = Scan;
+
+  EDGEPACK_HD u64 size() const { return items(); }
+  EDGEPACK_HD u64 operator()(u64 i) const {
+    u64 slot = i / selection.ids.size, row = rows[i - slot * selection.ids.size];
+    if (row == kNoRow) return 0;
+    u32 cell = row * slots + slot;
+    u64 start = starts[cell];
+    firsts[i] = start - cell;
+    return starts[cell + 1] - start - 1;
+  }
+  EDGEPACK_HD void finish(u64 total) const { status->total = total; }
+};
+
+struct SlotOffsets : Slots {
+  using Shape = Map;
+
+  EDGEPACK_HD u64 size() const { return items() + 1; }
+  EDGEPACK_HD void operator()(u64 i) const { static_cast<u64*>(out)[i] = i < items() ? offsets[i] : status->total; }
+};
+
+struct SlotValues : Slots {
+  using Shape = Spread;
+
+  EDGEPACK_HD u64 size() const { return status->total; }
+  EDGEPACK_HD void operator()(u64 i, u64 j, u64 unit) const {
+    u64 value = values[firsts[i] + j];
+    if (out_width == sizeof(u64))
+      static_cast<u64*>(out)[unit] = value;
+    else
+      static_cast<u32*>(out)[unit] = value;
+  }
+};
+
+}  // namespace edgepack

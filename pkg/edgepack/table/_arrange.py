@@ -1,0 +1,153 @@
+"""Matches a caller's rows with a graph's nodes or edges, puts them in storage order, and stores them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgepack._errors import EdgepackError, InputError, OutOfMemoryError, UnknownKeyError
+from edgepack._settings import Settings
+from edgepack._sizes import round_up
+from edgepack.backend import _encode
+from edgepack.memory._inputs import host_ids
+from edgepack.memory._reservation import Reservation, reservation_for
+from edgepack.memory._storage import Storage
+from edgepack.table._degrees import degrees
+from edgepack.table._edges import Words
+from edgepack.table._rows import RowsHeader
+from edgepack.table._stored import check_graph
+
+Bytes = NDArray[np.uint8]
+Rows = NDArray[np.intp]
+
+_ALIGN = 256  # Of the values: a row of 128 floats then touches four cache lines, not five.
+_KEYS_AT_ONCE = 2**17  # So that reading the keys takes little of the graph's reservation.
+
+
+class Arrangement:
+    def __init__(
+        self,
+        graph: object,
+        node_type: object,
+        edge_type: object,
+        memory: Reservation | None,
+        placement: str | None,
+        stream: object,
+    ) -> None:
+        self.graph, self._stream = check_graph(graph), stream
+        self._memory = reservation_for(self.graph.memory if memory is None else memory)
+        self._placement = Settings.resolve(placement=placement).placement
+        self._edges = edge_type is not None
+        self._sizes: dict[str, int] = {}
+        self._writers: list[Callable[[dict[str, Bytes]], None]] = []
+        self._first_key: int | None = None
+        name: object
+        if self._edges:
+            if node_type is not None:
+                raise InputError("give node_type or edge_type, not both")
+            self._number = self.graph._relation(None if edge_type is True else edge_type)
+            relation = self.graph._header.relations[self._number]
+            self.rows, self._what, name = relation.num_inputs, "input edges", relation.name
+        else:
+            self._number = self.graph._node_type(node_type)
+            nodes = self.graph._header.node_types[self._number]
+            self.rows, self._what, name = nodes.size, "nodes", nodes.name
+        self._what += f" of type {name!r}" if self.graph._typed else ""
+
+    def sources(self, keys: object, count: int, name: str) -> Rows | None:
+        """Which of the ``count`` rows of ``name`` each stored row is. None if they stay as they are."""
+        if keys is None and count != self.rows:
+            raise InputError(f"{name} has {count} rows, but the graph has {self.rows} {self._what}")
+        sources = None if keys is None else self._match(host_ids(keys, "keys", self._stream), count, name)
+        if self._edges:
+            return sources
+        if self._memory is not self.graph.memory:  # Whose pages these devices may not be able to read.
+            nodes = self.graph._header.node_types[self._number]
+            self._first_key = nodes.first_key
+            if nodes.codec != "consecutive":
+                self.add_ascending("keys", self._keys)
+        if self._memory.settings.spill != "host":
+            return sources
+        by_degree = np.argsort(~self._degrees(), kind="stable")
+        self._add({"order": 4 * self.rows}, lambda at: _invert(by_degree, at["order"].view(np.uint32)))
+        return by_degree if sources is None else sources[by_degree]
+
+    def add_ascending(self, part: str, numbers: Words) -> None:
+        words = _encode.directory_words(len(numbers)), _encode.measure_keys(numbers)
+        sizes = {f"{part}/groups": 8 * words[0], f"{part}/differences": 8 * words[1]}
+        self._add(sizes, lambda at: _encode.encode_keys(numbers, *(at[name].view(np.uint64) for name in sizes)))
+
+    def store(
+        self, kind: str, nbytes: int, write: Callable[[Bytes], None], **fields: Any
+    ) -> tuple[RowsHeader, Storage]:
+        """``write`` fills the values, which come last, since a table spills from its end."""
+        if self._sizes:
+            self._sizes[next(reversed(self._sizes))] += -sum(self._sizes.values()) % _ALIGN
+        self._add({"values": nbytes}, lambda at: write(at["values"][:nbytes]))
+        header = RowsHeader(self._edges, self._number, self.rows, self._first_key, self._sizes, **fields)
+        storage = Storage(self._memory, kind, header.parts)
+        with storage.filling(self._placement, hot=header.offsets["values"]) as image:
+            sections = {name: image[header.offsets[name] :][:size] for name, size in self._sizes.items()}
+            for writer in self._writers:
+                writer(sections)
+        return header, storage
+
+    def _add(self, sizes: dict[str, int], write: Callable[[dict[str, Bytes]], None]) -> None:
+        self._sizes |= {name: round_up(max(size, 1), 16) for name, size in sizes.items()}
+        self._writers.append(write)
+
+    @cached_property
+    def _keys(self) -> Words:
+        """In index order. An edge's key is its id."""
+        keys = np.arange(self.rows, dtype=np.uint64)
+        if self._edges:
+            return keys
+        nodes = self.graph._header.node_types[self._number]
+        if nodes.codec == "consecutive":
+            return keys + np.uint64(nodes.first_key)
+        for start in range(0, self.rows, _KEYS_AT_ONCE):
+            some = self.graph._keys(self._number, start, start + _KEYS_AT_ONCE, None)
+            keys[start : start + _KEYS_AT_ONCE] = some.numpy().view(np.uint64)
+        return keys
+
+    def _degrees(self) -> NDArray[np.uint32]:
+        call, view = self.graph._call(self.graph.memory._pools[0], f"{self.graph._storage.owner} queries", None)
+        with call:
+            counts = degrees(call, view, self._number)
+        return counts.numpy()
+
+    def _match(self, keys: NDArray[Any], count: int, name: str) -> Rows:
+        if len(keys) != count:
+            raise InputError(f"keys has {len(keys)} entries but {name} has {count} rows")
+        patterns = keys.astype(np.uint64)
+        sources = np.argsort(patterns)
+        if np.array_equal(ranked := patterns[sources], self._keys):
+            return sources
+        if (repeats := ranked[1:] == ranked[:-1]).any():
+            first, second = np.flatnonzero(patterns == ranked[repeats.argmax()])[:2]
+            raise InputError(f"keys[{first}] and keys[{second}] are both {keys[first]}; a key may have only one row")
+        if (unknown := ~np.isin(patterns, self._keys)).any():
+            at = int(unknown.argmax())
+            message = f"keys[{at}] is {keys[at]}, which is not one of the graph's {self._what}"
+            advice = "" if self._edges else "; from_edges takes nodes= for those without an edge"
+            raise UnknownKeyError(message + advice, int(keys[at]))
+        absent = self._keys[~np.isin(self._keys, patterns)]
+        key = absent.astype("int64" if self._edges else self.graph._header.node_types[self._number].key_dtype)[0]
+        raise InputError(f"keys lacks {len(absent)} of the graph's {self.rows} {self._what}, the first being {key}")
+
+
+def _invert(permutation: Rows, out: NDArray[np.uint32]) -> None:
+    out[permutation] = np.arange(len(permutation), dtype=np.uint32)
+
+
+@contextmanager
+def host_scratch() -> Iterator[None]:
+    try:
+        yield
+    except MemoryError as error:
+        if isinstance(error, EdgepackError):
+            raise
+        raise OutOfMemoryError(f"the host has too little memory to build the table: {error}") from error

@@ -1,0 +1,126 @@
+"""FeatureTable: a row of numbers for each node or edge, in a reservation."""
+
+import functools
+from typing import Any, TypeVar, overload
+
+from edgepack.memory._array import Array
+from edgepack.memory._reservation import Reservation
+from edgepack.table import _gather
+from edgepack.table._arrange import Arrangement, host_scratch
+from edgepack.table._codecs import Encoder
+from edgepack.table._graph import GraphTable
+from edgepack.table._rows import StoredRows
+from edgepack.table._tensors import host_values
+from edgepack.table._typed import TypedGraph
+
+Out = TypeVar("Out")
+
+
+class FeatureTable(StoredRows):
+    """An immutable row of features for each node, or each edge, of one type.
+
+    Parameters
+    ----------
+    graph : GraphTable or TypedGraph
+    values : array
+        A row of any shape along the first axis: booleans, integers, floats (bfloat16 too) or complex numbers, on
+        the host or a GPU, contiguous or not. They are copied.
+    keys : integer vector, optional
+        The key of each row; every node must appear exactly once. By default rows are in index order. An edge's key
+        is its id: its row in the graph's input.
+    node_type : str, optional
+        Needed if the graph has several.
+    edge_type : optional
+        Makes it a table of edges: an edge type, or True for the graph's only one.
+    storage : {"float16", "bfloat16", "int8"}, optional
+        Store the values in fewer bytes, and gather them as float32. The first two round to nearest, and refuse a
+        finite value that would become infinite. "int8" keeps a scale for each row and refuses what is not a finite
+        float32; a value is then off by at most 1/253 of its row's largest magnitude, or 1e-38 if that is more.
+    memory : Reservation, optional
+        By default the graph's. If it may spill, the rows of the nodes with the most edges are the last to do so.
+    placement : {"shard", "replicate"}, default "shard"
+        With several GPUs: one copy spread over them, or a copy on each.
+    stream : optional
+        The stream on which GPU inputs are read.
+
+    Examples
+    --------
+    >>> graph = ep.GraphTable.from_edges([10, 10], [20, 30])
+    >>> features = ep.FeatureTable(graph, [[3.0, 3.5], [1.0, 1.5], [2.0, 2.5]], keys=[30, 10, 20])
+    >>> features.gather([20, 10]).tolist()
+    [[2.0, 2.5], [1.0, 1.5]]
+    >>> ep.FeatureTable(graph, [7, 8], edge_type=True).gather([1]).tolist()
+    [8]
+    """
+
+    _kind = "FeatureTable"
+
+    def __init__(
+        self,
+        graph: GraphTable | TypedGraph,
+        values: object,
+        *,
+        keys: object = None,
+        node_type: str | None = None,
+        edge_type: object = None,
+        storage: str | None = None,
+        memory: Reservation | None = None,
+        placement: str | None = None,
+        stream: object = None,
+    ) -> None:
+        rows = Arrangement(graph, node_type, edge_type, memory, placement, stream)
+        with host_scratch():
+            array, brain = host_values(values, "values", stream)
+            encoder = Encoder(array, brain, storage)
+            stored = rows.store(
+                self._kind,
+                rows.rows * encoder.stride,
+                functools.partial(encoder.write, rows.sources(keys, len(array), "values")),
+                dtype=encoder.dtype.name,
+                storage=encoder.storage,
+                shape=array.shape[1:],
+                stride=encoder.stride,
+            )
+        self._open(graph, *stored)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """That of ``values``."""
+        return self._header.rows, *self._header.shape
+
+    @property
+    def storage(self) -> str | None:
+        """None if the values are kept, and gathered, as they were given."""
+        return self._header.storage
+
+    @overload
+    def gather(self, keys: object, /, *, out: None = None, missing: str = "raise", stream: object = None) -> Array: ...
+    @overload
+    def gather(self, keys: object, /, *, out: Out, missing: str = "raise", stream: object = None) -> Out: ...
+    def gather(self, keys: object, /, *, out: object = None, missing: str = "raise", stream: object = None) -> Any:
+        """The row of each key, or of each node or edge of a batch.
+
+        Parameters
+        ----------
+        keys : integer vector or batch
+            In a batch, unknown seeds and padding get zeros.
+        out : Array or anything with DLPack, optional
+            Where to write, on a device of the table: of the result's shape, and of ``dtype`` or the 16-bit type
+            that is stored. It is returned. With a batch, or with ``missing="empty"`` and keys on that device, the call
+            then neither waits nor allocates, and can be captured in a CUDA graph.
+        missing : {"raise", "empty"}
+            Whether an unknown key is an error, or gets zeros.
+        stream : optional
+
+        Examples
+        --------
+        >>> graph = ep.GraphTable.from_edges([10], [20])
+        >>> features = ep.FeatureTable(graph, [1.0, 2.0], storage="float16")
+        >>> rows = features.gather(ep.NeighborSampler(graph, [1]).sample([10]))
+        >>> rows.tolist(), features.gather([99, 10], out=rows, missing="empty").tolist()
+        ([1.0, 2.0], [0.0, 1.0])
+        """
+        return self._gather(_gather.features, keys, missing, stream, out)
+
+    def __repr__(self) -> str:
+        return self._describe(f"shape={self.shape}, dtype={self.dtype}, storage={self.storage!r}")

@@ -1,0 +1,18 @@
+from typing import Any
+
+import numpy as np
+
+from edgepack.memory._array import Array
+from edgepack.memory._call import Call
+from edgepack.table._rows import RowsHeader
+from edgepack.table._view import GraphView
+
+class RowsView:
+    def __init__(self, header: RowsHeader, address: int, graph: GraphView | None) -> None: ...
+
+def features(
+    call: Call, table: RowsView, ids: object, by_key: bool, strict: bool, dtype: np.dtype[Any], out: object = None
+) -> Any: ...
+def slots(
+    call: Call, table: RowsView, ids: object, by_key: bool, strict: bool, dtype: np.dtype[Any]
+) -> tuple[Array, Array]: ...

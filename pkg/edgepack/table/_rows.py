@@ -1,0 +1,141 @@
+"""What FeatureTable and SlotTable have in common: an image with a row for each node or edge of one type."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, Self
+
+import numpy as np
+
+from edgepack._arguments import tolerates_missing
+from edgepack._errors import InputError
+from edgepack._sizes import format_size
+from edgepack._version import __version__
+from edgepack.memory._array import Array
+from edgepack.memory._call import Call
+from edgepack.memory._reservation import Reservation
+from edgepack.memory._sharing import TableHandle
+from edgepack.memory._storage import Storage
+from edgepack.table._gather import RowsView
+from edgepack.table._stored import StoredGraph
+
+
+@dataclass(frozen=True)
+class RowsHeader:
+    """All that is needed to read the image. Plain values only, so that it can travel as JSON."""
+
+    edges: bool
+    number: int  # Of the node type, or with `edges` of the relation.
+    rows: int
+    first_key: int | None  # None unless the table holds its own copy of the keys.
+    sizes: dict[str, int]  # In bytes, by section, in address order. A name starts with its part.
+    dtype: str  # Of what is gathered.
+    storage: str | None  # Of what is stored. None for features that are kept as they were given.
+    shape: tuple[int, ...] = ()  # Of a row of features,
+    stride: int = 0  # and its stored bytes.
+    slots: tuple[str, ...] | None = None
+
+    @classmethod
+    def from_json(cls, plain: dict[str, Any]) -> Self:
+        header = cls(**plain)
+        return replace(header, shape=tuple(header.shape), slots=header.slots and tuple(header.slots))
+
+    @cached_property
+    def offsets(self) -> dict[str, int]:
+        return dict(zip(self.sizes, accumulate(self.sizes.values(), initial=0), strict=False))
+
+    @property
+    def parts(self) -> dict[str, int]:
+        parts: dict[str, int] = {}
+        for section, size in self.sizes.items():
+            part = section.partition("/")[0]
+            parts[part] = parts.get(part, 0) + size
+        return parts
+
+
+class StoredRows:
+    _kind: str
+
+    def _open(self, graph: StoredGraph, header: RowsHeader, storage: Storage) -> None:
+        self._graph, self._header, self._storage = graph, header, storage
+        self._dtype = np.dtype(header.dtype)
+        self._captured: list[object] = []  # What CUDA graphs read and write, at any time for all we know.
+        self._borrows_keys = not header.edges and header.first_key is None
+        self._views = {
+            pool: RowsView(header, storage.region(pool).address, graph._views[pool] if self._borrows_keys else None)
+            for pool in storage.memory._pools
+        }
+
+    @property
+    def graph(self) -> Any:
+        """The GraphTable or TypedGraph that the rows belong to."""
+        return self._graph
+
+    @property
+    def memory(self) -> Reservation:
+        return self._storage.memory
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the values that ``gather`` returns."""
+        return self._dtype
+
+    @property
+    def nbytes(self) -> int:
+        """All that one copy of the table holds, before rounding up to pages."""
+        return self._storage.nbytes
+
+    def footprint(self) -> dict[str, int]:
+        """``nbytes`` split into "values", and "keys", "order" and "offsets" if present."""
+        return self._header.parts
+
+    def share(self) -> TableHandle:
+        """A small, picklable handle with which this user's other processes can ``attach`` this one copy.
+
+        The graph is shared with it. From now on the pages of neither spill.
+        """
+        graph = {"handle": self._graph.share().name, "on_host": self._graph.memory.devices[0] == "cpu"}
+        header = asdict(self._header)
+        return self._storage.share({"version": __version__, "kind": self._kind, "header": header, "graph": graph})
+
+    def __reduce__(self) -> str:
+        return self.memory.__reduce__()
+
+    def _describe(self, contents: str) -> str:
+        return f"{self._kind}({contents}, {format_size(self.nbytes)} on {', '.join(self.memory.devices)})"
+
+    def _gather(self, run: Callable[..., Any], wanted: object, missing: str, stream: object, out: object = None) -> Any:
+        of_batch = self._ids_of_batch(wanted)
+        by_key = of_batch is None
+        ids, strict = wanted if by_key else of_batch, not tolerates_missing(missing) and by_key
+        keeper = None if strict or out is None else self._captured
+        pools = self.memory._pools
+        pool = pools[0] if len(pools) == 1 else self.memory._pool_near(ids if out is None else out)
+        regions = [self._storage.region(pool)]
+        if by_key and self._borrows_keys:
+            regions.append(self._graph._storage.region(pool))
+        with Call(pool, regions, f"{self._storage.owner} results", stream, keeper) as call:
+            return run(call, self._views[pool], ids, by_key, strict, self._dtype, *(() if out is None else (out,)))
+
+    def _ids_of_batch(self, batch: Any) -> Array | None:
+        """None for anything but a batch, which is known by its fields: samplers are a layer above this one."""
+        if not isinstance(getattr(batch, "indices", None), Array | Mapping):
+            return None
+        graph, number = self._graph._header, self._header.number
+        sampled = getattr(batch, "_header", graph)
+        if sampled is not graph and sampled != graph:
+            raise InputError(f"the batch was sampled from another graph than this {self._kind}'s")
+        ids: Any
+        name: object
+        if self._header.edges:
+            ids, name = getattr(batch, "edge_ids", None), graph.relations[number].name
+        else:
+            ids, name = batch.indices, graph.node_types[number].name
+        found: Array | None = ids.get(name) if isinstance(ids, Mapping) else ids
+        if found is None:
+            of_type = f" of type {name!r}" if self._graph._typed else ""
+            if self._header.edges:
+                raise InputError(f"the batch has no edge ids{of_type}; build the graph with edge_ids=True")
+            raise InputError(f"the batch has no nodes{of_type}")
+        return found

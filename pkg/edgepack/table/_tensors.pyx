@@ -1,0 +1,121 @@
+"""A caller's arrays of any shape and numeric type, on the host or on a GPU."""
+
+cimport cython
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
+
+from edgepack.backend._base cimport stream_handle
+from edgepack.memory._dlpack cimport (
+    DL_BFLOAT,
+    DL_BOOL,
+    DL_COMPLEX,
+    DL_FLOAT,
+    DL_INT,
+    DL_IS_COPIED,
+    DL_READ_ONLY,
+    DL_UINT,
+    DLManagedTensorVersioned,
+    DLTensor,
+)
+from edgepack.memory._inputs cimport capsule_of, tensor_in
+
+import math
+
+import numpy as np
+
+from edgepack._errors import InputError
+from edgepack.backend._devices import gpu
+from edgepack.memory._inputs import gpu_of
+
+# DLPack's host memory: plain, and pinned.
+cdef tuple ON_HOST = (1, 3)
+cdef dict KINDS = {(DL_BOOL, 8): "bool", (DL_BFLOAT, 16): "bfloat16"} | {
+    (code, bits): f"{stem}{bits}"
+    for code, stem, widths in [
+        (DL_INT, "int", (8, 16, 32, 64)),
+        (DL_UINT, "uint", (8, 16, 32, 64)),
+        (DL_FLOAT, "float", (16, 32, 64)),
+        (DL_COMPLEX, "complex", (64, 128)),
+    ]
+    for bits in widths
+}
+
+
+@cython.final
+cdef class Tensor:
+    """Describes the memory of `source`, a DLPack capsule that is held rather than consumed."""
+
+    @property
+    def __array_interface__(self):
+        """For one on the host. NumPy has no bfloat16, and sees its bits."""
+        typestr = np.dtype("uint16" if self.kind == "bfloat16" else self.kind).str
+        data = self.address, True
+        return {"version": 3, "shape": self.shape, "strides": self.strides, "typestr": typestr, "data": data}
+
+
+cdef object host_capsule(values, str name):
+    try:
+        try:
+            return values.__dlpack__(max_version=(1, 0))
+        except TypeError:  # A producer from before version 1.
+            return values.__dlpack__()
+    except (ValueError, TypeError, BufferError, RuntimeError) as error:
+        raise InputError(f"{name} could not be exported through DLPack: {error}") from error
+
+
+cdef Tensor tensor(object values, str name, Backend home, size_t stream):
+    """`values` where it lies: on the GPU `home`, ready for `stream`, or on the host if that is None."""
+    cdef Tensor found = Tensor.__new__(Tensor)
+    found.source = host_capsule(values, name) if home is None else capsule_of(values, name, home, stream)
+    cdef DLTensor* given = tensor_in(found.source, name)
+    if home is None and given.device_type not in ON_HOST:
+        raise InputError(f"{name} is on DLPack device type {given.device_type}, which is neither the host nor CUDA")
+    found.kind = KINDS.get((given.code, given.bits))
+    if found.kind is None or given.lanes != 1:
+        raise InputError(f"{name} must hold plain numbers, not DLPack type {given.code} of width {given.bits}")
+    found.address, found.itemsize = <size_t>given.data + given.byte_offset, given.bits // 8
+    found.shape = tuple([given.shape[axis] for axis in range(given.ndim)])
+    found.strides = tuple([
+        (given.strides[axis] if given.strides else math.prod(found.shape[axis + 1:])) * (given.bits // 8)
+        for axis in range(given.ndim)
+    ])
+    found.writable = not PyCapsule_IsValid(found.source, "dltensor_versioned") or not (
+        (<DLManagedTensorVersioned*>PyCapsule_GetPointer(found.source, "dltensor_versioned")).flags
+        & (DL_READ_ONLY | DL_IS_COPIED)
+    )
+    return found
+
+
+cdef object from_dlpack(values, str name, stream):
+    ordinal = gpu_of(values)
+    cdef Backend home = None if ordinal is None else gpu(ordinal)
+    cdef size_t handle = stream_handle(stream)
+    if home is not None:
+        home.check_usable(handle)
+    cdef Tensor found = tensor(values, name, home, handle)
+    dtype = found.__array_interface__["typestr"]
+    if 0 in found.shape:
+        array = np.empty(found.shape, dtype)
+    elif home is None:
+        array = np.asarray(found)
+    else:
+        reaches = [(size - 1) * stride for size, stride in zip(found.shape, found.strides)]
+        behind = -sum([min(reach, 0) for reach in reaches])
+        span = np.empty(sum(map(abs, reaches)) + found.itemsize, np.uint8)
+        home.read(found.address - behind, span, handle)
+        array = np.ndarray(found.shape, dtype, span, behind, found.strides)
+    return array, found.kind == "bfloat16"
+
+
+def host_values(values, str name, stream):
+    """`values` as a NumPy array, copied only from a GPU; and whether it holds the bits of bfloat16 numbers."""
+    if not isinstance(values, np.ndarray) and hasattr(values, "__dlpack__"):
+        return from_dlpack(values, name, stream)
+    if np.ma.is_masked(values):
+        raise InputError(f"{name}{np.argwhere(values.mask)[0].tolist()} is masked")
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{name} must be a rectangular array of numbers: {error}") from error
+    if array.dtype.name not in KINDS.values():
+        raise InputError(f"{name} must be an array of numbers, not of {array.dtype}")
+    return (array.view(np.uint16), True) if array.dtype.name == "bfloat16" else (array, False)
