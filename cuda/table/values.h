@@ -37,11 +37,12 @@ struct Verbatim {
   static EDGEPACK_HD T decode(T stored) { return stored; }
 };
 
-// Exact. No operand is subnormal, so it holds on a CPU that has been told to flush those.
+// Exact, and without a branch, so that it vectorises. No operand is subnormal, which a CPU may be told to flush.
 struct Float16 {
   static EDGEPACK_HD float widen(u32 half) {
-    u32 exponent = half & 0x7c00, bits = ((half & 0x7fff) << 13) + ((exponent == 0x7c00 ? 224 : 112) << 23);
-    if (exponent == 0) bits = bit_cast<u32>(bit_cast<float>(bits + (1 << 23)) - 0x1p-14f);
+    u32 exponent = half & 0x7c00, huge = 0u - (exponent == 0x7c00), tiny = 0u - (exponent == 0);
+    u32 bits = ((half & 0x7fff) << 13) + (112 << 23) + (huge & 112 << 23);
+    bits = (bits & ~tiny) | (bit_cast<u32>(bit_cast<float>((bits + (1 << 23)) & tiny) - 0x1p-14f) & tiny);
     return bit_cast<float>(bits | (half & 0x8000) << 16);
   }
 };
