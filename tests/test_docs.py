@@ -9,6 +9,11 @@ import pytest
 import edgepack as ep
 
 ROOT = Path(__file__).parent.parent
+PAGES = [
+    str(page.relative_to(ROOT))
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```pycon" in page.read_text()
+]
 PUBLIC = [name for name in ep.__all__ if name != "__version__"]
 
 
@@ -27,18 +32,7 @@ def test_docstrings(name):
         assert runner.run(example).failed == 0
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        "docs/sampling.md",
-        "docs/memory.md",
-        "docs/weights-and-time.md",
-        "docs/types.md",
-        "docs/links.md",
-        "docs/cuda-graphs.md",
-    ],
-)
+@pytest.mark.parametrize("page", PAGES)
 def test_pages(page):
     examples = "\n".join(re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
     examples = examples.replace("\n\n", "\n")  # A blank line would end the expected output.

@@ -18,7 +18,9 @@ from edgepack.sampling._negatives import Negatives
 from edgepack.sampling._neighbors import NeighborSampler
 from edgepack.sampling._subgraph import induced_subgraph
 from edgepack.table._attach import attach
+from edgepack.table._features import FeatureTable
 from edgepack.table._graph import GraphTable
+from edgepack.table._slots import SlotTable
 from edgepack.table._typed import TypedGraph
 
 __all__ = [
@@ -27,6 +29,7 @@ __all__ = [
     "BatchBuffers",
     "DeviceError",
     "EdgepackError",
+    "FeatureTable",
     "GraphTable",
     "InputError",
     "LinkBatch",
@@ -37,6 +40,7 @@ __all__ = [
     "Report",
     "Reservation",
     "Settings",
+    "SlotTable",
     "TableHandle",
     "TypedBatch",
     "TypedGraph",

@@ -130,12 +130,15 @@ def test_it_neither_waits_nor_allocates(stand_in):
 def test_a_captured_call_replays_with_new_seeds_and_a_new_random_seed():
     memory = ep.Reservation("cuda:0")
     sampler = ep.NeighborSampler(build(memory), [4, 3], batch_size=3, weighted=True)
-    buffers = sampler.buffers()
+    buffers, values = sampler.buffers(), np.random.default_rng(0).random((sampler.graph.num_nodes, 33), np.float32)
+    features = ep.FeatureTable(sampler.graph, values)
+    rows = features.gather(buffers)
     with gpu.context(), gpu.Stream() as stream, gpu.Tensor([0, 0, 0]) as seeds, gpu.Tensor([0, 0]) as random_seed:
         gpu.ok(cu.cuStreamBeginCapture(stream.handle, cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL))
         with pytest.raises(ep.InputError, match="keep every input on cuda:0"):
             sampler.sample_into(buffers, [0], stream=stream)
         sampler.sample_into(buffers, seeds, random_seed=random_seed, stream=stream)
+        features.gather(buffers, out=rows, stream=stream)
         graph = gpu.ok(cu.cuStreamEndCapture(stream.handle))
         replay = gpu.ok(cu.cuGraphInstantiate(graph, 0))
         for step, keys in enumerate([[1, 2, 3], [9, 0, 9], [9, 0, 9]]):
@@ -145,5 +148,7 @@ def test_a_captured_call_replays_with_new_seeds_and_a_new_random_seed():
                 gpu.ok(cu.cuGraphLaunch(replay, stream.handle))
                 buffers.check(stream=stream)
             assert unpadded(buffers) == contents(sampler.sample(keys, random_seed=(7, step)))
+            indices = buffers.indices.numpy()
+            np.testing.assert_array_equal(rows.numpy(), values[indices] * (indices >= 0)[:, None])
         gpu.ok(cu.cuGraphExecDestroy(replay))
         gpu.ok(cu.cuGraphDestroy(graph))

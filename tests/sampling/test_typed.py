@@ -131,3 +131,14 @@ def test_unknown_types_are_refused_with_the_known_ones(memory):
     with pytest.raises(ep.UnknownKeyError, match=r"seeds\['item'\]\[1\] is 1,"):
         sampler.sample({"user": [1], "item": [2, 1]})
     assert memory.used == graph.nbytes
+
+
+def test_features_follow_a_typed_link_batch(memory):
+    graph, (users, items) = shop.build(memory), shop.EDGES[BUYS]
+    batch = ep.LinkSampler(graph, [3, 3], negatives=ep.Negatives(1), edge_type=BUYS).sample(users[:5], items[:5])
+    own_keys = ep.FeatureTable(graph, KEYS["item"], keys=KEYS["item"], node_type="item")
+    assert own_keys.gather(batch).tolist() == batch.nodes["item"].tolist()
+    buyers = ep.FeatureTable(graph, users, edge_type=BUYS)
+    assert buyers.gather(batch).tolist() == batch.nodes["user"].numpy()[batch.center[BUYS].numpy()].tolist()
+    with pytest.raises(ep.InputError, match="graph"):
+        own_keys.gather(ep.NeighborSampler(ep.GraphTable.from_edges([1], [2], memory=memory), [1]).sample([1]))

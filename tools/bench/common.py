@@ -36,6 +36,10 @@ class Context:
     def graph(self) -> ep.GraphTable:
         return ep.GraphTable.from_csr(*self.csr, memory=ep.Reservation(self.device))
 
+    @cached_property
+    def weights(self) -> NDArray[np.float32]:
+        return np.random.default_rng(1).random(len(self.csr[1]), np.float32)
+
     def seeds(self, size: int) -> list[NDArray[np.int64]]:
         """Fresh seeds for each step, the same for every sampler."""
         rng, nodes = np.random.default_rng(size), SHAPES[self.graph_name][0]

@@ -18,8 +18,8 @@ Seeds = list[NDArray[np.int64]]
 
 class Peer(NamedTuple):
     name: str
-    bits_an_edge: float
-    run: Callable[[Seeds], Callable[[int], int]]
+    bits_an_edge: float  # Without weights, which take 32 more.
+    run: Callable[[Seeds, bool], Callable[[int], int]]  # Of the seeds, and whether to weight.
 
 
 def _bits(indptr: Any, indices: Any) -> float:
@@ -35,10 +35,11 @@ def pyg_lib(context: Context) -> Iterator[Peer]:
     torch.set_num_threads(context.graph.memory.settings.threads)
     indptr, indices = (torch.from_numpy(array.astype(np.int64)) for array in context.csr)
 
-    def run(seeds: Seeds) -> Callable[[int], int]:
+    def run(seeds: Seeds, weighted: bool) -> Callable[[int], int]:
         tensors = [torch.from_numpy(batch) for batch in seeds]
+        options = {"edge_weight": torch.from_numpy(context.weights) if weighted else None, "return_edge_id": False}
         sample = pyg_lib.sampler.neighbor_sample
-        return lambda step: len(sample(indptr, indices, tensors[step], FANOUTS, return_edge_id=False)[0])
+        return lambda step: len(sample(indptr, indices, tensors[step], FANOUTS, **options)[0])
 
     yield Peer(f"pyg-lib {pyg_lib.__version__}", _bits(indptr, indices), run)
 
@@ -61,18 +62,21 @@ def wholegraph(context: Context) -> Iterator[Peer]:
     communicator, _ = wg.init_torch_env_and_create_wm_comm(0, 1, ordinal, 1, wm_log_level="error")
     indptr, indices = context.csr[0], context.csr[1].view(np.int32)
     tensors = []
-    for array in map(torch.from_numpy, (indptr, indices)):
+    for array in map(torch.from_numpy, (indptr, indices, context.weights)):
         tensor = wg.create_wholememory_tensor(communicator, "continuous", "cuda", [len(array)], array.dtype, None)
         tensor.get_local_tensor()[0].copy_(array)
         tensors.append(tensor)
     graph = wg.GraphStructure()
-    graph.set_csr_graph(*tensors)
+    graph.set_csr_graph(*tensors[:2])
+    graph.set_edge_attribute("w", tensors[2])
 
-    def run(seeds: Seeds) -> Callable[[int], int]:
+    def run(seeds: Seeds, weighted: bool) -> Callable[[int], int]:
         on_device = [torch.from_numpy(batch).int().cuda() for batch in seeds]
 
         def sample(step: int) -> int:
-            _, edges, *_ = graph.multilayer_sample_without_replacement(on_device[step], FANOUTS, None)
+            _, edges, *_ = graph.multilayer_sample_without_replacement(
+                on_device[step], FANOUTS, "w" if weighted else None
+            )
             torch.cuda.synchronize()
             return sum(hop.shape[1] for hop in edges)
 

@@ -11,18 +11,22 @@ from bench.common import FANOUTS, WARM_UPS, Context, Rows, bits_an_edge, samplin
 
 def beside_peers(context: Context) -> Rows:
     """WholeGraph expands every node at every hop and pyg-lib does not, so ``revisit`` follows the peer."""
-    graph, on_gpu = context.graph, context.device != "cpu"
+    on_gpu = context.device != "cpu"
+    graphs = {False: context.graph}
+    if context.graph_name != "papers":  # Building that one with weights takes more host memory than most machines have.
+        graphs[True] = ep.GraphTable.from_csr(*context.csr, weights=context.weights, memory=context.graph.memory)
     set_ups = peers.wholegraph(context) if on_gpu else peers.pyg_lib(context)
     for peer in itertools.chain([next(set_ups, None)], set_ups):
-        for size in context.batch_sizes:
-            seeds = context.seeds(size)
-            sampler = ep.NeighborSampler(graph, FANOUTS, batch_size=size, revisit=on_gpu)
-            (us, edges), *theirs = context.measure(sampling_run(sampler, seeds), *([peer.run(seeds)] if peer else []))
-            case = {"graph": context.graph_name, "seeds": size, "revisit": on_gpu}
+        for weighted, size in itertools.product(graphs, context.batch_sizes):
+            graph, seeds = graphs[weighted], context.seeds(size)
+            sampler = ep.NeighborSampler(graph, FANOUTS, batch_size=size, weighted=weighted, revisit=on_gpu)
+            runs = sampling_run(sampler, seeds), *([peer.run(seeds, weighted)] if peer else [])
+            (us, edges), *theirs = context.measure(*runs)
+            case = {"graph": context.graph_name, "seeds": size, "weighted": weighted, "revisit": on_gpu}
             yield case | {"sampler": "edgepack", "us": us, "edges": edges, "bits an edge": bits_an_edge(graph)}
             if peer and us:
-                peer_us, peer_edges = theirs[0]
-                facts = {"sampler": peer.name, "us": peer_us, "edges": peer_edges, "bits an edge": peer.bits_an_edge}
+                (peer_us, peer_edges), bits = theirs[0], round(peer.bits_an_edge + 32 * weighted, 2)
+                facts = {"sampler": peer.name, "us": peer_us, "edges": peer_edges, "bits an edge": bits}
                 yield case | facts | {"edgepack's speed-up": peer_us and round(peer_us / us, 2)}
             else:
                 yield case | {"sampler": "WholeGraph" if on_gpu else "pyg-lib", "us": None}
