@@ -27,7 +27,7 @@ def test_docstrings(name):
         assert runner.run(example).failed == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/sampling.md", "docs/memory.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/sampling.md", "docs/memory.md", "docs/walks.md"])
 def test_pages(page):
     examples = "\n".join(re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
     examples = examples.replace("\n\n", "\n")  # A blank line would end the expected output.

@@ -1,6 +1,7 @@
 #include "cpu/launch.h"
 
 #include "cpu/hop.h"
+#include "cpu/walk.h"
 
 namespace edgepack::cpu {
 

@@ -1,5 +1,6 @@
 // One kernel for each operation. Every loop strides by the grid, so any grid size gives the same result.
 #include "gpu/scan.cuh"
+#include "gpu/walk.cuh"
 
 namespace edgepack::gpu {
 

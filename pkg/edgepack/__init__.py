@@ -13,6 +13,7 @@ from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import TableHandle
 from edgepack.sampling._batch import Batch
 from edgepack.sampling._neighbors import NeighborSampler
+from edgepack.sampling._walker import Pairs, RandomWalker, Walks
 from edgepack.table._attach import attach
 from edgepack.table._graph import GraphTable
 from edgepack.table._typed import TypedGraph
@@ -26,12 +27,15 @@ __all__ = [
     "InputError",
     "NeighborSampler",
     "OutOfMemoryError",
+    "Pairs",
+    "RandomWalker",
     "Report",
     "Reservation",
     "Settings",
     "TableHandle",
     "TypedGraph",
     "UnknownKeyError",
+    "Walks",
     "__version__",
     "attach",
     "read_edges",

@@ -68,6 +68,7 @@ T atomically(T* address, Update update) {
 }  // namespace stand_in
 
 inline void __syncthreads() { stand_in::sync_threads(); }
+inline void __syncwarp(unsigned mask = ~0u) { stand_in::shuffle_from(mask, 0, threadIdx.x % 32); }
 inline void __threadfence() { stand_in::maybe_yield(); }
 
 template <class T>

@@ -8,12 +8,13 @@ import re
 from pathlib import Path
 
 import edgepack as ep
-from bench import memory, sampling, tables
+from bench import memory, sampling, tables, walks
 from bench.common import SHAPES, Context
 
 SUITES = {
     "sample": sampling.beside_peers,
     "hub": sampling.hub,
+    "walk": walks.beside_peers,
     "size": tables.sizes,
     "build": tables.building,
     "allocate": memory.allocating,

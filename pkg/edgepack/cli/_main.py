@@ -9,11 +9,12 @@ from collections.abc import Sequence
 
 from edgepack._errors import EdgepackError
 from edgepack._version import __version__
-from edgepack.cli import _demo, _info, _sample
+from edgepack.cli import _demo, _info, _sample, _walk
 from edgepack.cli._options import add_memory_options
 
-# Each module has add_options(parser), run(arguments) -> data, and describe(data) -> text.
-_COMMANDS = {"demo": _demo, "info": _info, "sample": _sample}
+# Each module has add_options(parser), run(arguments) -> data, and describe(data) -> text. A command that has
+# printed its own result returns None.
+_COMMANDS = {"demo": _demo, "info": _info, "sample": _sample, "walk": _walk}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -34,8 +35,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(words)
     command = _COMMANDS[arguments.command]
     try:
-        result = command.run(arguments)
-        print(json.dumps(result) if arguments.json else command.describe(result), flush=True)
+        if (result := command.run(arguments)) is not None:
+            print(json.dumps(result) if arguments.json else command.describe(result))
+        sys.stdout.flush()
     except EdgepackError as error:
         if arguments.json:
             print(json.dumps({"error": type(error).__name__, "message": str(error)}))

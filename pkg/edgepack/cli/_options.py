@@ -4,12 +4,27 @@ import argparse
 from typing import Any
 
 from edgepack._sizes import format_size
+from edgepack.io._text import read_edges
 from edgepack.memory._reservation import Reservation
+from edgepack.table._build import DIRECTIONS
 from edgepack.table._graph import GraphTable
 
 
 def integers(text: str) -> list[int]:
     return [int(word) for word in text.replace(",", " ").split()]
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="two columns of integer ids; plain, .gz, .bz2 or .xz")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether column names come first")
+    add("--direction", choices=DIRECTIONS, default="out", help="whose neighbours to sample; default out")
+    add("--dedupe", action="store_true", help="keep one of each repeated edge")
+
+
+def read_graph(arguments: argparse.Namespace, memory: Reservation) -> GraphTable:
+    options = {name: getattr(arguments, name) for name in ("header", "direction", "dedupe", "placement")}
+    return read_edges(arguments.file, memory=memory, **options)
 
 
 def add_memory_options(parser: argparse.ArgumentParser) -> None:

@@ -6,22 +6,25 @@ from typing import Any
 import numpy as np
 
 from edgepack._arguments import integer
-from edgepack.cli._options import describe_table, device_facts, integers, memory_arguments, table_facts
-from edgepack.io._text import read_edges
+from edgepack.cli._options import (
+    add_file_options,
+    describe_table,
+    device_facts,
+    integers,
+    memory_arguments,
+    read_graph,
+    table_facts,
+)
 from edgepack.memory._reservation import Reservation
 from edgepack.sampling import _seed
 from edgepack.sampling._neighbors import NeighborSampler
-from edgepack.table._build import DIRECTIONS
 
 _SHOWN = 10
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
+    add_file_options(parser)
     add = parser.add_argument
-    add("file", metavar="FILE", help="two columns of integer ids; plain, .gz, .bz2 or .xz")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether column names come first")
-    add("--direction", choices=DIRECTIONS, default="out", help="whose neighbours to sample; default out")
-    add("--dedupe", action="store_true", help="keep one of each repeated edge")
     add("--fanouts", type=integers, default=[15, 10, 5], help="one for each hop, -1 for all; default 15,10,5")
     seeds = parser.add_mutually_exclusive_group()
     seeds.add_argument("--seeds", type=integers, help="keys, such as 35,1033")
@@ -35,14 +38,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     random_seed, state = _seed.resolve(arguments.random_seed)
     size = integer(arguments.batch_size, "--batch-size", 0)
     with Reservation(**memory_arguments(arguments)) as memory:
-        graph = read_edges(
-            arguments.file,
-            header=arguments.header,
-            direction=arguments.direction,
-            dedupe=arguments.dedupe,
-            memory=memory,
-            placement=arguments.placement,
-        )
+        graph = read_graph(arguments, memory)
         seeds = arguments.seeds
         if seeds is None:
             rng = np.random.default_rng(state)

@@ -4,3 +4,6 @@ py.install_sources(
 )
 
 py.extension_module('_hops', '_hops.pyx', subdir: 'edgepack/sampling', kwargs: cython_module)
+
+py.install_sources('_walk_plan.py', '_walker.py', '_walking.pyi', subdir: 'edgepack/sampling')
+py.extension_module('_walking', '_walking.pyx', subdir: 'edgepack/sampling', kwargs: cython_module)

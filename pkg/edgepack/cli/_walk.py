@@ -1,0 +1,104 @@
+"""Read a file of edges and write random walks, one a line, as gensim's LineSentence reads them."""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgepack._arguments import integer
+from edgepack._errors import UnknownKeyError
+from edgepack.cli._options import (
+    add_file_options,
+    describe_table,
+    device_facts,
+    integers,
+    memory_arguments,
+    read_graph,
+    table_facts,
+)
+from edgepack.cli._output import replacing
+from edgepack.memory._reservation import Reservation
+from edgepack.sampling import _seed
+from edgepack.sampling._walker import RandomWalker
+from edgepack.table._graph import GraphTable
+
+_CELLS = 2**18  # Of the walks that are held at once.
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_file_options(parser)
+    add = parser.add_argument
+    add("-o", "--output", help="a file, compressed if named .gz, .bz2 or .xz; by default standard output")
+    add("--steps", type=int, default=80, help="of each walk, which has one node more; default 80")
+    add("--walks", type=int, default=10, help="from each start; default 10")
+    add("--starts", type=integers, help="keys, such as 35,1033; by default every node")
+    add("-p", "--p", type=float, default=1.0, help="node2vec's return parameter; default 1")
+    add("-q", "--q", type=float, default=1.0, help="node2vec's in-out parameter; default 1")
+    add("--restart", type=float, default=0.0, help="the probability that a step goes back to the start; default 0")
+    add("--random-seed", type=int, help="by default one is drawn, and printed with --output or --json")
+
+
+def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
+    """Without a file, standard output carries the walks, and there is nothing else to print."""
+    random_seed, state = _seed.resolve(arguments.random_seed)
+    rounds = integer(arguments.walks, "--walks", 0)
+    to_file = arguments.output not in (None, "-")
+    output = replacing(arguments.output, arguments.file) if to_file else nullcontext(sys.stdout)
+    with output as out, Reservation(**memory_arguments(arguments)) as memory:
+        graph = read_graph(arguments, memory)
+        walker = RandomWalker(graph, arguments.steps, p=arguments.p, q=arguments.q, restart=arguments.restart)
+        chunks = _chunks(graph, walker, arguments.starts, rounds, state)
+        facts = device_facts(memory) | {"table": table_facts(graph), "steps": walker.steps, "random_seed": random_seed}
+        if arguments.json and not to_file:
+            _write_json(out, chunks, facts)
+            return None
+        walks = words = 0
+        for rows in chunks:
+            out.write("".join([" ".join(map(str, row)) + "\n" for row in rows]))
+            walks, words = walks + len(rows), words + sum(map(len, rows))
+        return facts | {"output": arguments.output, "num_walks": walks, "num_words": words} if to_file else None
+
+
+def describe(result: dict[str, Any]) -> str:
+    lines = describe_table(result)
+    lines.append(f"walks     {result['num_walks']:,}, with --random-seed {result['random_seed']}")
+    lines.append(f"corpus    {result['num_words']:,} words in {result['output']}")
+    return "\n".join(lines)
+
+
+def _chunks(
+    graph: GraphTable, walker: RandomWalker, starts: list[int] | None, rounds: int, state: int
+) -> Iterator[list[list[int]]]:
+    """The walks without their padding. Each round takes the starts in a new order, as stochastic training wants."""
+    indices = np.arange(graph.num_nodes, dtype=np.uint32) if starts is None else _indices(graph, starts)
+    rng, size = np.random.default_rng(state), max(_CELLS // (walker.steps + 1), 1)
+    together = max(size // max(len(indices), 1), 1)
+    for first in range(0, rounds, together):
+        order = rng.permuted(np.broadcast_to(indices, (min(together, rounds - first), len(indices))), axis=1).ravel()
+        for at in range(0, len(order), size):
+            walks = walker.walk(graph.keys_at(order[at : at + size]), random_seed=(state, first, at))
+            rows = [row[:length] for row, length in zip(walks.nodes.tolist(), walks.lengths.tolist(), strict=True)]
+            del walks
+            yield rows
+
+
+def _indices(graph: GraphTable, starts: list[int]) -> NDArray[Any]:
+    indices = graph.index(starts, missing="empty").numpy()
+    if (indices < 0).any():
+        key = starts[indices.argmin()]
+        raise UnknownKeyError(f"--starts holds {key}, which is not a node of the graph", key)
+    return indices
+
+
+def _write_json(out: IO[str], chunks: Iterator[list[list[int]]], facts: dict[str, Any]) -> None:
+    """One object, a chunk at a time. Nothing is written until the first chunk has shown that the walks fit."""
+    first = next(chunks, [])
+    out.write(json.dumps(facts | {"walks": first}).removesuffix("]}"))
+    for rows in chunks:
+        out.write(", " + json.dumps(rows)[1:-1])
+    out.write("]}\n")

@@ -1,0 +1,171 @@
+"""Checks the arguments of walks and of pairs, and turns them into the integers that the kernels read."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from edgepack._arguments import flag, integer
+from edgepack._errors import InputError
+from edgepack.sampling._negatives import Negatives
+from edgepack.table._stored import StoredGraph
+
+MAX_STEPS = 2**31 - 2  # So that a length fits int32.
+
+
+@dataclass(frozen=True)
+class WalkPlan:
+    steps: int
+    path: tuple[int, ...]  # Relations, by number.
+    types: tuple[int, ...]  # Column c holds the node type types[c % len(types)].
+    weighted: bool
+    restart: int
+    bias: list[list[int]] | None  # See cuda/ops/node2vec.h.
+    key_dtype: np.dtype[Any]
+    index_dtype: np.dtype[Any]
+
+
+@dataclass(frozen=True)
+class PairPlan:
+    """The fields of SkipGram, in cuda/ops/pairs.h."""
+
+    window: int
+    shrink: bool
+    k: int
+    keys: bool
+    typed: bool
+    types: NDArray[np.uint32]
+    allowed: NDArray[np.uint32] | None
+
+
+def plan_walks(
+    graph: StoredGraph,
+    steps: int,
+    p: float,
+    q: float,
+    restart: float,
+    weighted: bool,
+    metapath: object,
+    index_dtype: DTypeLike,
+) -> WalkPlan:
+    steps, weighted = integer(steps, "steps", 0, MAX_STEPS), flag(weighted, "weighted")
+    bias, chance = _bias(p, q), _exact(restart)
+    if chance is None or not 0 <= chance <= 1:
+        raise InputError(f"restart must be a probability, from 0 to 1, not {restart!r}")
+    if index_dtype not in (np.int32, np.int64, "int32", "int64"):
+        raise InputError(f"index_dtype must be 'int64' or 'int32', not {index_dtype!r}")
+
+    path = _path(graph, metapath)
+    relations = [graph._header.relations[number] for number in path]
+    for hop in range(1, len(path)):
+        _check_join(graph, path, hop, "")
+    if steps > len(path) or chance:
+        _check_join(graph, path, 0, "to restart" if chance else f"to repeat for {steps} steps")
+    if bias and (len(set(path)) > 1 or relations[0].rows != relations[0].targets):
+        raise InputError("p and q need a walk over one relation within one node type, but the metapath is not that")
+    for relation in relations:
+        if weighted and "weights" not in relation.columns:
+            subject = repr(relation.name) if graph._typed else "the graph"
+            raise InputError(f"weighted=True, but {subject} was built without weights")
+
+    types = [relation.rows for relation in relations]
+    if relations[-1].targets != types[0]:
+        types.append(relations[-1].targets)
+    node_types = [graph._header.node_types[number] for number in types]
+    if np.dtype(index_dtype) == np.int32 and (most := max(node_type.size for node_type in node_types)) > 2**31:
+        raise InputError(f"index_dtype 'int32' cannot index the table's {most} nodes")
+    key_dtype = "uint64" if any(node_type.key_dtype == "uint64" for node_type in node_types) else "int64"
+    dtypes = np.dtype(key_dtype), np.dtype(index_dtype)
+    return WalkPlan(steps, path, tuple(types), weighted, _threshold(chance), bias, *dtypes)
+
+
+def plan_pairs(
+    graph: StoredGraph, walks: WalkPlan, window: int, shrink: bool, negatives: object, exclude: object, keys: bool
+) -> PairPlan:
+    window, shrink, keys = integer(window, "window", 1, MAX_STEPS), flag(shrink, "shrink"), flag(keys, "keys")
+    if isinstance(negatives, Negatives):
+        if negatives.true:
+            raise InputError("pairs cannot honour Negatives(true=True): a context need not be a neighbour")
+        k = negatives.k
+    else:
+        k = 0 if negatives is None else integer(negatives, "negatives, unless a Negatives,", 0, 2**31 - 1)
+
+    types, allowed = np.array(walks.types, np.uint32), None
+    if excluded := _type_pairs(graph, exclude):
+        counts = np.ones((len(graph._header.node_types), len(types) + 1), np.uint32)
+        counts[:, 0] = 0
+        for center, context in excluded:
+            counts[center, 1:][types == context] = 0
+        allowed = counts.cumsum(axis=1, dtype=np.uint32).ravel()
+    return PairPlan(window, shrink, k, keys, graph._typed, types, allowed)
+
+
+def _exact(value: Any) -> Fraction | None:
+    """None for what is not a finite number."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        return None
+    if isinstance(value, Integral):
+        return Fraction(int(value))
+    return Fraction(float(value)) if math.isfinite(value) else None
+
+
+def _threshold(chance: Fraction) -> int:
+    """Out of 2**63, and rounded up, so that nothing possible becomes impossible."""
+    return math.ceil(chance * 2**63)
+
+
+def _bias(p: float, q: float) -> list[list[int]] | None:
+    biases = []
+    for name, value in ("p", p), ("", 1), ("q", q):
+        if (number := _exact(value)) is None or number <= 0:
+            raise InputError(f"{name} must be a positive, finite number, not {value!r}")
+        biases.append(1 / number)
+    if len(set(biases)) == 1:
+        return None
+    sets = [[bias * (kinds >> kind & 1) for kind, bias in enumerate(biases)] for kinds in range(8)]
+    return [[_threshold(bias / (max(present) or 1)) for bias in present] for present in sets]
+
+
+def _path(graph: StoredGraph, metapath: object) -> tuple[int, ...]:
+    relations = graph._header.relations
+    if metapath is None:
+        if len(relations) != 1:
+            known = ", ".join(repr(relation.name) for relation in relations) or "none"
+            raise InputError(f"give a metapath, a list of edge types; the graph has {known}")
+        return (0,)
+    if not graph._typed:
+        raise InputError("a metapath needs a TypedGraph; a GraphTable has no edge types")
+    if isinstance(metapath, str) or not isinstance(metapath, Sequence) or not metapath:
+        raise InputError(f"metapath must be a list of one or more edge types, not {metapath!r}")
+    return tuple(graph._relation(hop) for hop in metapath)
+
+
+def _check_join(graph: StoredGraph, path: tuple[int, ...], hop: int, purpose: str) -> None:
+    before, after = (graph._header.relations[path[i]] for i in (hop - 1, hop))
+    if before.targets != after.rows:
+        end, start = (graph._header.node_types[number].name for number in (before.targets, after.rows))
+        problem = f"the metapath must end where it starts, {purpose}" if purpose else "the metapath's hops do not join"
+        hint = " (direction 'in' leads from target to source)" if "in" in (before.direction, after.direction) else ""
+        raise InputError(
+            f"{problem}: hop {(hop - 1) % len(path)}, {before.name!r}, ends at {end!r}, "
+            f"but hop {hop}, {after.name!r}, starts from {start!r}{hint}"
+        )
+
+
+def _type_pairs(graph: StoredGraph, exclude: object) -> list[tuple[int, int]]:
+    rule = "exclude must be a list of (centre type, context type) pairs"
+    if exclude is None:
+        return []
+    if isinstance(exclude, str | Mapping) or not isinstance(exclude, Iterable):
+        raise InputError(f"{rule}, not {exclude!r}")
+    numbers = []
+    for pair in exclude:
+        if not isinstance(pair, tuple | list) or len(pair) != 2 or not all(isinstance(name, str) for name in pair):
+            raise InputError(f"{rule}, but it holds {pair!r}")
+        numbers.append((graph._node_type(pair[0]), graph._node_type(pair[1])))
+    return numbers

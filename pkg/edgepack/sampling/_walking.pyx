@@ -1,0 +1,156 @@
+"""The launch sequences of walks and of their pairs. Each waits for its stream once."""
+
+from libc.string cimport memset
+from libcpp.vector cimport vector
+
+from edgepack.backend._native cimport Graph, Op, Status, u32, u64
+from edgepack.memory._array cimport Array, view
+from edgepack.memory._call cimport Call
+from edgepack.memory._carve cimport carve, tiles
+from edgepack.memory._heap cimport Block
+from edgepack.memory._inputs cimport Vector
+from edgepack.sampling._walk_ops cimport (
+    CountPairs,
+    ListPairs,
+    NegativeSource,
+    Node2vecWalk,
+    PairNegatives,
+    PathWalk,
+    SkipGram,
+    UniformWalk,
+    Walk,
+    WalkArray,
+)
+from edgepack.table._view cimport GraphView
+
+import math
+
+import numpy as np
+
+cdef u64 NOTHING_REFUSED = ~<u64>0
+
+
+cdef list results(Call call, str owner, list forms):
+    """An Array for each (shape, dtype), and None for None. What cannot fit is refused whole, with its size."""
+    sizes = [math.prod(form[0]) * form[1].itemsize if form else 0 for form in forms]
+    pool, total = <object>call.heap, sum(sizes)
+    pool.check_open()
+    if total > pool.budget.cap:
+        raise pool.refusal(total, owner)
+    return [view(call.allocate(size, owner), 0, form[0], form[1]) if form else None for form, size in zip(forms, sizes)]
+
+
+cdef WalkArray integers(Array array) except *:
+    return WalkArray(NULL, False) if array is None else WalkArray(<void*>array.address, array.dtype.itemsize == 8)
+
+
+cdef const void* staged(Call call, words) except? NULL:
+    """A NumPy vector, where the call's operations can read it."""
+    return call.stage(call.read(words, "words")).data
+
+
+cdef const void* staged_structs(Call call, const void* structs, size_t nbytes) except? NULL:
+    return staged(call, np.frombuffer((<const char*>structs)[:nbytes], np.uint64))
+
+
+cdef Status* new_status(Call call) except NULL:
+    cdef size_t status = call.scratch(sizeof(Status)).address
+    with nogil:
+        call.backend.fill_ones(status, sizeof(Status), call.stream)
+    return <Status*>status
+
+
+def walk(Call call not None, GraphView table not None, plan, starts, u64 state, bint strict, str owner):
+    cdef Vector ids = call.read(starts, "starts")
+    shape = (ids.ids.size, plan.steps + 1)
+    arrays = results(call, owner, [(shape, plan.key_dtype), (shape, plan.index_dtype), (shape[:1], plan.index_dtype)])
+
+    cdef vector[Graph] path
+    for relation in plan.path:
+        path.push_back(table.relations[relation])
+    cdef Walk arguments
+    memset(&arguments, 0, sizeof(arguments))
+    arguments.graph, arguments.hops, arguments.columns = path[0], path.size(), shape[1]
+    arguments.weighted, arguments.restart, arguments.random.state = plan.weighted, plan.restart, state
+    arguments.starts, arguments.status = call.stage(ids), new_status(call)
+    arguments.nodes = <u64*>(<Array>arrays[0]).address
+    arguments.indices, arguments.lengths = integers(arrays[1]), integers(arrays[2])
+
+    cdef Op op = UniformWalk
+    if plan.bias:
+        op, arguments.bias = Node2vecWalk, plan.bias
+    elif plan.weighted or len(plan.types) > 1:
+        op, arguments.path = PathWalk, <const Graph*>staged_structs(call, path.data(), path.size() * sizeof(Graph))
+    with nogil:
+        call.backend.launch(op, &arguments, arguments.starts.size, call.stream)
+    cdef u64 refused = (<const Status*>call.fetch(<size_t>arguments.status, sizeof(Status))).refused
+    if strict and refused != NOTHING_REFUSED:
+        raise call.unknown_key(ids, "starts", refused)
+    return tuple(arrays)
+
+
+cdef size_t lay_out(SkipGram* arguments, size_t cursor) noexcept:
+    cdef size_t cells = arguments.walks * arguments.columns
+    arguments.offsets.within = <u64*>carve(&cursor, cells * sizeof(u64))
+    arguments.offsets.tiles = <u64*>carve(&cursor, tiles(cells) * sizeof(u64))
+    arguments.offsets.ticket = &arguments.status.ticket
+    return cursor
+
+
+cdef const NegativeSource* negative_sources(Call call, GraphView table, dict sums) except? NULL:
+    cdef vector[NegativeSource] sources = vector[NegativeSource](table.keys.size())
+    cdef size_t number
+    for number in range(sources.size()):
+        sources[number].keys, sources[number].draw.size = table.keys[number], table.keys[number].size
+        if number in sums:
+            sources[number].draw.sums = <const u64*>(<Block?>sums[number]).address
+    return <const NegativeSource*>staged_structs(call, sources.data(), sources.size() * sizeof(NegativeSource))
+
+
+cdef Array first_rows(Array array, u64 rows):
+    """Frees the rest."""
+    if array is not None:
+        array.shape = (rows, *array.shape[1:])
+        array.block.shrink(array.nbytes)
+    return array
+
+
+def pairs(
+    Call call not None, GraphView table not None, plan, Array visited not None, Array lengths not None,
+    dict sums not None, u64 state, str owner,
+):
+    """The results are allocated for the most pairs that there can be, and cut once the count is known."""
+    walks, columns = visited.shape
+    reach = min(plan.window, columns - 1)
+    most = walks * reach * (2 * columns - reach - 1)
+    node = (most,), visited.dtype
+    node_type = ((most,), lengths.dtype) if plan.typed else None
+    negative = ((most, plan.k), visited.dtype) if plan.k else None
+    arrays = results(call, owner, [node, node, negative, node_type, node_type])
+    call.held.append((visited, lengths, sums))
+
+    cdef SkipGram arguments
+    memset(&arguments, 0, sizeof(arguments))
+    arguments.visited, arguments.lengths = integers(visited), integers(lengths)
+    arguments.walks, arguments.columns, arguments.period = walks, columns, len(plan.types)
+    arguments.window, arguments.shrink, arguments.k, arguments.as_keys = plan.window, plan.shrink, plan.k, plan.keys
+    arguments.random.state, arguments.status = state, new_status(call)
+    arguments.center, arguments.context = integers(arrays[0]), integers(arrays[1])
+    arguments.negatives = integers(arrays[2])
+    arguments.center_type, arguments.context_type = integers(arrays[3]), integers(arrays[4])
+    lay_out(&arguments, call.scratch(lay_out(&arguments, 0)).address)
+    if plan.typed:
+        arguments.types = <const u32*>staged(call, plan.types)
+    if plan.allowed is not None:
+        arguments.allowed = <const u32*>staged(call, plan.allowed)
+    if plan.k:
+        arguments.sources = negative_sources(call, table, sums)
+
+    cdef u64 bound = most
+    with nogil:
+        call.backend.launch(CountPairs, &arguments, arguments.walks * arguments.columns, call.stream)
+        call.backend.launch(ListPairs, &arguments, bound, call.stream)
+        if arguments.k:
+            call.backend.launch(PairNegatives, &arguments, bound * arguments.k, call.stream)
+    cdef u64 total = (<const Status*>call.fetch(<size_t>arguments.status, sizeof(Status))).total
+    return tuple([first_rows(array, total) for array in arrays])
