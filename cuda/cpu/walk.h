@@ -8,14 +8,15 @@ namespace edgepack::cpu {
 
 constexpr u32 kWalkers = 128;
 
+EDGEPACK_HD void prefetch_start(const Ascending& starts, u32 index) {
+  prefetch_bit(starts.differences, starts.groups[index / Ascending::kGroup].bit(index % Ascending::kGroup));
+}
+
 // Takes the `size` walkers in `live` to `column`. Returns how many go on, and leaves those in `live`.
 template <class Op>
 inline u32 advance(const Op& op, u32 column, Walker** live, u32 size) {
   const Graph graph = op.relation(column);
   const Lists& lists = graph.lists;
-  auto prefetch_start = [](const Ascending& starts, u32 index) {
-    prefetch_bit(starts.differences, starts.groups[index / Ascending::kGroup].bit(index % Ascending::kGroup));
-  };
   for (u32 s = 0; s < size; ++s) {
     prefetch_start(lists.starts, live[s]->at);
     if (op.weighted) prefetch_start(graph.weights.starts, live[s]->at);
