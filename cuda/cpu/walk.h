@@ -17,6 +17,7 @@ template <class Op>
 inline u32 advance(const Op& op, u32 column, Walker** live, u32 size) {
   const Graph graph = op.relation(column);
   const Lists& lists = graph.lists;
+  for (u32 s = 0; s < size; ++s) __builtin_prefetch(lists.starts.groups + live[s]->at / Ascending::kGroup);
   for (u32 s = 0; s < size; ++s) {
     prefetch_start(lists.starts, live[s]->at);
     if (op.weighted) prefetch_start(graph.weights.starts, live[s]->at);

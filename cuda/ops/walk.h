@@ -34,7 +34,7 @@ struct Walker {
   u32 length;
 };
 
-// The edges by which a walk can leave a node, by rank.
+// The edges by which a walk can leave a node: by rank if their weights count, and otherwise by entry.
 struct Exits {
   EDGEPACK_HD Exits(const Graph& graph, u32 index, u32 degree, bool weighted)
       : graph(graph),
@@ -84,11 +84,12 @@ struct Walk {
 
   EDGEPACK_HD u64 size() const { return starts.size; }
 
-  // Of the step that leads to `column`.
+  // The relation that leads to a column, and the keys of its node type.
   EDGEPACK_HD const Graph& relation(u32) const { return graph; }
-  EDGEPACK_HD bool may_restart(u32) const { return restart; }
-
   EDGEPACK_HD const Keys& keys_of(u32) const { return graph.keys; }
+
+  // A restart stands in for the path's last hop, so that a column holds one node type.
+  EDGEPACK_HD bool may_restart(u32 column) const { return restart && column % hops == 0; }
 
   EDGEPACK_HD Walker start(u64 i) const {
     u32 index = graph.keys.index(starts[i]);
@@ -119,11 +120,9 @@ struct UniformWalk : Walk {
   }
 };
 
-// Along a path of relations, over and over, with or without weights. A restart stands in for the path's last hop, so
-// that a column holds one node type.
+// Along a path of relations, over and over, with or without weights.
 struct PathWalk : Walk {
   EDGEPACK_HD const Graph& relation(u32 column) const { return path[(column - 1) % hops]; }
-  EDGEPACK_HD bool may_restart(u32 column) const { return restart && column % hops == 0; }
   EDGEPACK_HD const Keys& keys_of(u32 column) const { return column ? relation(column).targets : path->keys; }
 
   EDGEPACK_HD u32 pick(const Graph& relation, const Walker& walker, Row row) const {

@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 
@@ -5,7 +6,7 @@ import numpy as np
 import pytest
 
 import edgepack as ep
-from support import graphs
+from support import gpu, graphs
 from support.oracle import Oracle, patterns, skewed_edges
 from support.walks import visited
 
@@ -112,6 +113,36 @@ def test_threads_share_a_walker(memory):
     expected = [contents(walker.walk(range(50), random_seed=seed)) for seed in range(8)]
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(lambda seed: contents(walker.walk(range(50), random_seed=seed)), range(8))) == expected
+
+
+def shop_walker():
+    graph = ep.TypedGraph.from_edges(SHOP, reverse=True, memory=ep.Reservation("cuda:0"))
+    return ep.RandomWalker(graph, 2, metapath=["buys", "rev_buys"])
+
+
+def test_starts_are_read_after_their_producer_wrote_them():
+    walker = shop_walker()
+    with gpu.context(), gpu.Stream() as side, gpu.Tensor([5], stream=side) as starts, gpu.Tensor([6]) as new:
+        side.delay()
+        side.copy(starts.address, new.address, 8)
+        walks = walker.walk(starts, stream=side)
+        assert walks.nodes.tolist() == [[6, 9, 6]]
+        assert walks.pairs(1, keys=True, stream=side).context.tolist() == [9, 6, 6, 9]
+
+
+def test_a_call_waits_once_and_a_failed_one_leaks_nothing(stand_in):
+    walker = shop_walker()
+    memory, walks = walker.graph.memory, walker.walk([5, 6])
+    used = memory.used
+    for call in lambda: walker.walk([5]), lambda: walks.pairs(2, negatives=2, exclude=[("user", "user")]):
+        before = stand_in.calls()
+        call()
+        made = stand_in.calls() - before
+        assert [(name, count) for name, count in made.items() if "Synchronize" in name] == [("cuStreamSynchronize", 1)]
+        for n in range(1, made.total() + 1):
+            with stand_in.fail_call(n), contextlib.suppress(ep.DeviceError):
+                call()
+            assert (memory.used, stand_in.queued()) == (used, 0)
 
 
 def test_what_cannot_fit_is_refused_with_its_size(memory):

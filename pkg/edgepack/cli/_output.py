@@ -1,8 +1,9 @@
-"""Writing a command's file, whole or not at all."""
+"""Where a command writes its text. A file is written whole or not at all."""
 
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO
 
@@ -11,27 +12,36 @@ from edgepack.io._text import _OPENERS
 
 
 @contextmanager
-def replacing(name: str, source: str) -> Iterator[IO[str]]:
-    """Text that takes the name once the block has ended well. A pipe or a device is written in place."""
-    opener = _OPENERS.get(Path(name).suffix.lower(), open)
+def writing(name: str | None, source: str) -> Iterator[IO[str]]:
+    """The file ``name``, which must not be the command's ``source``; or for None, standard output."""
     try:
-        if os.path.exists(name) and not os.path.isfile(name):
-            with opener(name, "wt", encoding="utf-8") as out:
-                yield out
-            return
-        if os.path.exists(name) and os.path.exists(source) and os.path.samefile(name, source):
-            raise InputError(f"the output, {name}, would replace the input")
-        target = Path(os.path.realpath(name))
-        partial = target.parent / f".edgepack-{os.urandom(8).hex()}.partial"
-        try:
-            with opener(partial, "xt", encoding="utf-8") as out:
-                yield out
-            with partial.open("rb") as written:
-                os.fsync(written.fileno())
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
+        with nullcontext(sys.stdout) if name is None else _replacing(name, source) as out:
+            yield out
+            out.flush()
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise InputError(f"cannot write {name}: {error.strerror or error}") from error
+        where = "standard output" if name is None else name
+        raise InputError(f"cannot write {where}: {error.strerror or error}") from error
+
+
+@contextmanager
+def _replacing(name: str, source: str) -> Iterator[IO[str]]:
+    """The text takes the name once the block has ended well. A pipe or a device is written in place."""
+    opener, target = _OPENERS.get(Path(name).suffix.lower(), open), Path(name)
+    if target.exists() and not target.is_file():
+        with opener(target, "wt", encoding="utf-8") as out:
+            yield out
+        return
+    if target.exists() and os.path.exists(source) and target.samefile(source):
+        raise InputError(f"the output, {name}, would replace the input")
+    target = Path(os.path.realpath(target))
+    partial = target.with_name(f".edgepack-{os.urandom(8).hex()}.partial")
+    try:
+        with opener(partial, "xt", encoding="utf-8") as out:
+            yield out
+        with partial.open("rb") as written:
+            os.fsync(written.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -2,9 +2,7 @@
 
 import argparse
 import json
-import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from typing import IO, Any
 
 import numpy as np
@@ -21,7 +19,7 @@ from edgepack.cli._options import (
     read_graph,
     table_facts,
 )
-from edgepack.cli._output import replacing
+from edgepack.cli._output import writing
 from edgepack.memory._reservation import Reservation
 from edgepack.sampling import _seed
 from edgepack.sampling._walker import RandomWalker
@@ -48,7 +46,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
     random_seed, state = _seed.resolve(arguments.random_seed)
     rounds = integer(arguments.walks, "--walks", 0)
     to_file = arguments.output not in (None, "-")
-    output = replacing(arguments.output, arguments.file) if to_file else nullcontext(sys.stdout)
+    output = writing(arguments.output if to_file else None, arguments.file)
     with output as out, Reservation(**memory_arguments(arguments)) as memory:
         graph = read_graph(arguments, memory)
         walker = RandomWalker(graph, arguments.steps, p=arguments.p, q=arguments.q, restart=arguments.restart)
