@@ -16,12 +16,15 @@ EDGEPACK_HD void prefetch_bit(const u64* words, u64 at) {
   __builtin_prefetch(reinterpret_cast<const char*>(words) + (at >> 3));
 }
 
+EDGEPACK_HD void prefetch_start(const Ascending& starts, u32 index) {
+  prefetch_bit(starts.differences, starts.groups[index / Ascending::kGroup].bit(index % Ascending::kGroup));
+}
+
 // Fetches the headers of centres [begin, end) in the lists or in a column.
 EDGEPACK_HD void prefetch_headers(const Count& op, const Ascending& starts, const u64* bits, u64 begin, u64 end) {
   if (!bits) return;
   for (u64 i = begin; i < end; ++i)
-    if (u32 index = op.index(i); index != kNone)
-      prefetch_bit(starts.differences, starts.groups[index / Ascending::kGroup].bit(index % Ascending::kGroup));
+    if (u32 index = op.index(i); index != kNone) prefetch_start(starts, index);
   for (u64 i = begin; i < end; ++i)
     if (u32 index = op.index(i); index != kNone) {
       u64 at = starts[index];

@@ -2,6 +2,7 @@
 
 #include "cpu/gather.h"
 #include "cpu/hop.h"
+#include "cpu/walk.h"
 
 namespace edgepack::cpu {
 

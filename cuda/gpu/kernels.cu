@@ -1,6 +1,7 @@
 // One kernel for each operation. Every loop strides by the grid, so any grid size gives the same result.
 #include "gpu/gather.cuh"
 #include "gpu/scan.cuh"
+#include "gpu/walk.cuh"
 
 namespace edgepack::gpu {
 

@@ -41,6 +41,7 @@ struct Links {
   EDGEPACK_HD u64 link_of(u64 end) const {
     return end < 2 * links() ? end % links() : (end - 2 * links()) % negatives() / k;
   }
+  EDGEPACK_HD u64 key(u64 end) const { return end < links() ? src[end] : dst[end - links()]; }  // Not of a negative.
   EDGEPACK_HD bool placing(u64 end) const {
     bool source = end < links() || (end >= 2 * links() && end < count() - negatives());
     return sides & (source ? kSources : kDestinations);
@@ -50,17 +51,13 @@ struct Links {
 struct FindLinks : Links {
   using Shape = Map;
 
-  EDGEPACK_HD u64 size() const { return links() + 1; }
+  EDGEPACK_HD u64 size() const { return 2 * links() + 1; }
 
-  EDGEPACK_HD void operator()(u64 i) const {
-    if (i == links()) return opening(ledger);
-    u32 source = ends[i] = (incoming ? graph.targets : graph.keys).index(src[i]);
-    u32 destination = ends[links() + i] = (incoming ? graph.keys : graph.targets).index(dst[i]);
-    if (source == kNone || destination == kNone)
-      ledger.status->refuse(u64{source != kNone} << kInputShift | i);
-    else if (excluded.slots)
-      excluded.insert(source, destination);
-    if (seed_times && times[i].is_nan()) atomic_min(&ledger.status->bad_time, i);
+  EDGEPACK_HD void operator()(u64 end) const {
+    if (end == 2 * links()) return opening(ledger);
+    bool is_destination = end >= links();
+    ends[end] = (is_destination != incoming ? graph.targets : graph.keys).index(key(end));
+    if (ends[end] == kNone) ledger.status->refuse(u64{is_destination} << kInputShift | link_of(end));
   }
 };
 
@@ -109,8 +106,11 @@ struct BidLinks : Links {
 
   EDGEPACK_HD void operator()(u64 end) const {
     if (!placing(end)) return;
-    if (seed_times) seed_times[end] = times[link_of(end)];
-    if (ends[end] != kNone) slots[end] = nodes.enter(ends[end], end, end);
+    u64 link = link_of(end);
+    if (seed_times && (seed_times[end] = times[link]).is_nan()) atomic_min(&ledger.status->bad_time, link);
+    if (ends[end] == kNone) return;
+    slots[end] = nodes.enter(ends[end], end, end);
+    if (excluded.slots && end == link) excluded.insert(ends[end], ends[links() + end]);
   }
 };
 
@@ -142,7 +142,7 @@ struct PlaceLinks : Links {
     if (ends[end] != kNone)
       nodes.positions.place(slots[end]) = position;
     else if (end < 2 * links())
-      nodes.strangers[position] = end < links() ? src[end] : dst[end - links()];
+      nodes.strangers[position] = key(end);
   }
 };
 

@@ -14,6 +14,9 @@ struct Scan {};
 // rest.
 struct Spread {};
 
+// Many walks advance a column at a time, and are written a stretch of a row at a time; see ops/walk.h.
+struct Lockstep {};
+
 // A loop of the operation's own on each target.
 struct Custom {};
 

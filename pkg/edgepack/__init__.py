@@ -17,6 +17,7 @@ from edgepack.sampling._links import LinkSampler
 from edgepack.sampling._negatives import Negatives
 from edgepack.sampling._neighbors import NeighborSampler
 from edgepack.sampling._subgraph import induced_subgraph
+from edgepack.sampling._walker import Pairs, RandomWalker, Walks
 from edgepack.table._attach import attach
 from edgepack.table._features import FeatureTable
 from edgepack.table._graph import GraphTable
@@ -37,6 +38,8 @@ __all__ = [
     "Negatives",
     "NeighborSampler",
     "OutOfMemoryError",
+    "Pairs",
+    "RandomWalker",
     "Report",
     "Reservation",
     "Settings",
@@ -46,6 +49,7 @@ __all__ = [
     "TypedGraph",
     "TypedLinkBatch",
     "UnknownKeyError",
+    "Walks",
     "__version__",
     "attach",
     "induced_subgraph",

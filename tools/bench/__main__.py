@@ -9,12 +9,14 @@ from pathlib import Path
 
 import edgepack as ep
 from bench import features, memory, sampling, tables
+from bench import memory, sampling, tables, walks
 from bench.common import SHAPES, Context
 
 SUITES = {
     "sample": sampling.beside_peers,
     "hub": sampling.hub,
     "gather": features.gathering,
+    "walk": walks.beside_peers,
     "size": tables.sizes,
     "build": tables.building,
     "allocate": memory.allocating,

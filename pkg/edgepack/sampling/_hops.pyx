@@ -131,7 +131,9 @@ cdef int require_room(Call call, Plan plan, Seeds seeds, list kept, str owner) e
     return 0
 
 
-def sample(Call call not None, GraphView table not None, Plan plan not None, Seeds seeds not None, list kept, str owner):
+def sample(
+    Call call not None, GraphView table not None, Plan plan not None, Seeds seeds not None, list kept, str owner
+):
     """A finished batch, as `fields` gives it. `kept` may hold a workspace; `owner` is the result's."""
     cdef Backend backend = call.backend
     cdef Workspace space = None, previous
@@ -223,9 +225,9 @@ def fixed_fields(GraphView table not None, Plan plan not None, Block block not N
     """As `fields`, with the counts as arrays on the device; and the status."""
     cdef Workspace space = lay_out(plan, block, plan.result_bytes)
     cdef size_t tallies = <size_t>space.hop.ledger.tallies - block.address
-    options = plan.recipe.options
-    nodes = [view(block, tallies + 8 * options.node_tally(i), (options.hops + 1,), INT64) for i in range(plan.nodes.size())]
-    edges = [view(block, tallies + 8 * options.edge_tally(i), (options.hops,), INT64) for i in range(plan.edges.size())]
+    options, hops = plan.recipe.options, plan.recipe.options.hops
+    nodes = [view(block, tallies + 8 * options.node_tally(i), (hops + 1,), INT64) for i in range(plan.nodes.size())]
+    edges = [view(block, tallies + 8 * options.edge_tally(i), (hops,), INT64) for i in range(plan.edges.size())]
     status = view(block, <size_t>&space.hop.ledger.status.outcome - block.address, (1,), INT64)
     return *fields(table, block, 0, plan.forms, nodes, edges)[0], status
 
@@ -242,9 +244,9 @@ def sample_into(Call call not None, GraphView table not None, Plan plan not None
 
 def fixed_faults(Plan plan not None, Block block not None, stream):
     """Of the last call: the first unknown seed and the first NaN time, as (input, place); the cell that overflowed."""
-    cdef Workspace space = lay_out(plan, block, plan.result_bytes)
-    words = view(block, <size_t>space.hop.ledger.status - block.address, (sizeof(BatchStatus),), np.dtype(np.uint8))
+    words = view(block, plan.result_bytes, (sizeof(BatchStatus),), np.dtype(np.uint8))
     cdef bytes copy = words.numpy(stream=stream).tobytes()
     cdef const BatchStatus* status = <const BatchStatus*><const char*>copy
-    items = [None if item == kNoFault else divmod(item, <u64>1 << kInputShift) for item in (status.refused, status.bad_time)]
+    faults = status.refused, status.bad_time
+    items = [None if item == kNoFault else divmod(item, <u64>1 << kInputShift) for item in faults]
     return *items, None if status.overflow == kNoFault else status.overflow

@@ -100,7 +100,8 @@ cdef class NodeSeeds(Seeds):
     cdef int plant(self, Backend backend, Workspace space, size_t stream) except -1 nogil:
         cdef Plant plant
         for plant in self.plants:
-            plant.ledger, plant.nodes, plant.seed_times = space.hop.ledger, space.nodes[plant.cell - 1], space.seed_times
+            plant.ledger, plant.seed_times = space.hop.ledger, space.seed_times
+            plant.nodes = space.nodes[plant.cell - 1]
             backend.launch(Op.Plant, &plant, plant.seeds.size + 1, stream)
         return 0
 
@@ -142,7 +143,8 @@ cdef class LinkSeeds(Seeds):
             links.times = stage_times(call, times, "seed_times", size, "links")
         if negatives is not None:
             links.k, links.triplet, links.true_only = negatives.k, negatives.mode == "triplet", negatives.true
-            links.source_draw, links.destination_draw = node_draw(table, source, sums), node_draw(table, destination, sums)
+            links.source_draw = node_draw(table, source, sums)
+            links.destination_draw = node_draw(table, destination, sums)
         self.seeding = link_seeding(table.keys.size(), source, destination, size, negatives)
         self.result_bytes = link_bytes(self.seeding, self.index_bytes)
 
@@ -153,12 +155,13 @@ cdef class LinkSeeds(Seeds):
         links.ends, links.slots, links.positions = space.ends, space.end_slots, space.end_positions
         if self.excludes:
             links.excluded = space.hop.links
-        backend.launch(Op.FindLinks, &links, links.src.size + 1, stream)
+        backend.launch(Op.FindLinks, &links, 2 * links.src.size + 1, stream)
         if links.k:
             backend.launch(Op.DrawNegatives, &links, links.negatives(), stream)
         for side in range(1 if links.one_type else 2):
             links.sides = kSources | kDestinations if links.one_type else kDestinations if side else kSources
-            links.nodes, links.cell, links.tally = space.nodes[self.types[side]], 1 + self.types[side], self.tallies[side]
+            links.nodes = space.nodes[self.types[side]]
+            links.cell, links.tally = 1 + self.types[side], self.tallies[side]
             backend.launch(Op.BidLinks, &links, links.count(), stream)
             backend.launch(Op.RankLinks, &links, links.count(), stream)
             backend.launch(Op.PlaceLinks, &links, links.count(), stream)
