@@ -8,8 +8,7 @@ import re
 from pathlib import Path
 
 import edgepack as ep
-from bench import features, memory, sampling, tables
-from bench import memory, sampling, tables, walks
+from bench import features, memory, sampling, tables, walks
 from bench.common import SHAPES, Context
 
 SUITES = {

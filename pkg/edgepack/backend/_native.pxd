@@ -84,6 +84,9 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         Column order
         Column edge_ids
 
+    struct Random:
+        u64 state
+
     struct NodeDraw:
         const u64* sums
         u32 size

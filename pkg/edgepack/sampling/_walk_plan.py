@@ -13,6 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from edgepack._arguments import flag, integer
 from edgepack._errors import InputError
 from edgepack.sampling._negatives import Negatives
+from edgepack.sampling._options import index_bytes
 from edgepack.table._stored import StoredGraph
 
 MAX_STEPS = 2**31 - 2  # So that a length fits int32.
@@ -57,8 +58,6 @@ def plan_walks(
     bias, chance = _bias(p, q), _exact(restart)
     if chance is None or not 0 <= chance <= 1:
         raise InputError(f"restart must be a probability, from 0 to 1, not {restart!r}")
-    if index_dtype not in (np.int32, np.int64, "int32", "int64"):
-        raise InputError(f"index_dtype must be 'int64' or 'int32', not {index_dtype!r}")
 
     path = _path(graph, metapath)
     relations = [graph._header.relations[number] for number in path]
@@ -77,10 +76,9 @@ def plan_walks(
     if relations[-1].targets != types[0]:
         types.append(relations[-1].targets)
     node_types = [graph._header.node_types[number] for number in types]
-    if np.dtype(index_dtype) == np.int32 and (most := max(node_type.size for node_type in node_types)) > 2**31:
-        raise InputError(f"index_dtype 'int32' cannot index the table's {most} nodes")
+    width = index_bytes(index_dtype, max(node_type.size for node_type in node_types))
     key_dtype = "uint64" if any(node_type.key_dtype == "uint64" for node_type in node_types) else "int64"
-    dtypes = np.dtype(key_dtype), np.dtype(index_dtype)
+    dtypes = np.dtype(key_dtype), np.dtype(f"i{width}")
     return WalkPlan(steps, path, tuple(types), weighted, _threshold(chance), bias, *dtypes)
 
 

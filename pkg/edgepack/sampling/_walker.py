@@ -12,6 +12,7 @@ from edgepack.memory._call import Call
 from edgepack.memory._heap import Block
 from edgepack.sampling import _seed, _walking
 from edgepack.sampling._negatives import Negatives, upload_weights
+from edgepack.sampling._sampler import Kept
 from edgepack.sampling._seed import RandomSeed
 from edgepack.sampling._walk_plan import plan_pairs, plan_walks
 from edgepack.table._format import EdgeType
@@ -189,7 +190,7 @@ class RandomWalker:
         self._pool.backend.check_process()
         self._pool.check_open()
         self._name = graph.memory._owner("RandomWalker")
-        self._uploaded = WeakKeyDictionary[Negatives, dict[int, Block]]()
+        self._uploaded = WeakKeyDictionary[Negatives, Kept]()
 
     @property
     def graph(self) -> GraphTable | TypedGraph:
@@ -229,8 +230,11 @@ class RandomWalker:
         if not isinstance(negatives, Negatives):
             return {}
         if negatives not in self._uploaded:
-            self._uploaded[negatives] = upload_weights(negatives, self._graph, self._pool, f"{self._name} negatives")
-        return self._uploaded[negatives]
+            kept = Kept()
+            kept.sums = upload_weights(negatives, self._graph, self._pool, f"{self._name} negatives")
+            self._uploaded[negatives] = kept
+            self._graph.memory._admit(kept)
+        return self._uploaded[negatives].sums
 
     def __repr__(self) -> str:
         return f"RandomWalker(steps={self.steps}, device={self.device!r})"
