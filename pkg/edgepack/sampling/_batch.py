@@ -114,8 +114,9 @@ def arrange(header: Header, typed: bool, nodes: list[tuple[Any, ...]], edges: li
     if not typed:
         return [*nodes[0], *edges[0]]
     arranged: list[Any] = []
-    for types, rows, optional, count in (header.node_types, nodes, 2, 4), (header.relations, edges, 3, 5):
+    node_types, edge_types = [kind.name for kind in header.node_types], [kind.name for kind in header.relations]
+    for types, rows, optional, count in (node_types, nodes, 2, 4), (edge_types, edges, 3, 5):
         for field in range(count):
-            present = {kind.name: row[field] for kind, row in zip(types, rows, strict=True) if row[field] is not None}
+            present = {kind: row[field] for kind, row in zip(types, rows, strict=True) if row[field] is not None}
             arranged.append(present or None if field == optional else present)
     return arranged
