@@ -11,7 +11,7 @@
 
 namespace edgepack {
 
-// A fault names an item of the caller's as: which of the call's vectors << kInputShift | its place there.
+// A fault names an item of the caller's as: its node type, or which end of a link, << kInputShift | its place there.
 constexpr u32 kInputShift = 40;
 constexpr u64 kNoFault = ~u64{0};
 
@@ -20,7 +20,7 @@ enum Outcome : u32 { kUnknownSeed = 1, kTimeIsNan = 2, kOverflow = 4 };
 struct BatchStatus : Status {
   u64 bad_time;   // The first seed whose time is NaN.
   u64 exhausted;  // The first link for which no true negative was found.
-  u64 overflow;   // The cell of the first size that did not fit.
+  u64 overflow;   // The tally of the first nodes or edges that did not fit.
   u64 outcome;    // Outcome flags, for those who do not read the rest.
   Random random;
 };

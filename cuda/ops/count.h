@@ -14,7 +14,7 @@ struct Count : Hop {
   EDGEPACK_HD u64 operator()(u64 i) const { return edges_of((rows[i] = graph.lists.row(index(i))).degree); }
 
   EDGEPACK_HD void finish(u64 total) const {
-    if (overflows(cells.last_edge, first_edge() + total, max_edges)) total = 0;
+    if (overflows(cells.edge_tally, first_edge() + total, max_edges)) total = 0;
     ledger.cells[cells.picked] = total;
     ledger.cells[cells.last_edge] = first_edge() + total;
   }

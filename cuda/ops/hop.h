@@ -70,9 +70,9 @@ struct Hop {
 
   EDGEPACK_HD u32 edges_of(u32 choices) const { return replace && choices ? fanout : lesser(choices, fanout); }
 
-  EDGEPACK_HD bool overflows(u32 cell, u64 size, u64 capacity) const {
+  EDGEPACK_HD bool overflows(u32 tally, u64 size, u64 capacity) const {
     u64& first = ledger.status->overflow;
-    if (first == kNoFault && size > capacity) first = cell;
+    if (first == kNoFault && size > capacity) first = tally;
     return first != kNoFault;
   }
 };

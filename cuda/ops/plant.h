@@ -15,7 +15,7 @@ struct Plant {
   Ids seeds;
   Times times;
   Time* seed_times;  // Null unless temporal.
-  u32 input, first_tree, cell, tally;
+  u32 node_type, first_tree, cell, tally;
 
   // One item more than there are seeds, so that a batch of none gets its sizes too.
   EDGEPACK_HD u64 size() const { return seeds.size + 1; }
@@ -26,7 +26,7 @@ struct Plant {
       ledger.cells[cell] = ledger.tallies[tally] = seeds.size;
       return;
     }
-    u64 key = seeds[i], item = u64{input} << kInputShift | i;
+    u64 key = seeds[i], item = u64{node_type} << kInputShift | i;
     u32 index = nodes.indices[i] = keys.index(key), tree = first_tree + i;
     if (nodes.trees) nodes.trees[i] = tree;
     if (seed_times && (seed_times[tree] = times[i]).is_nan()) atomic_min(&ledger.status->bad_time, item);

@@ -19,7 +19,7 @@ struct Rank : Hop {
 
   EDGEPACK_HD void finish(u32 total) const {
     u32 added = edges();
-    if (overflows(cells.last_node, u64{known()} + total, max_nodes)) {
+    if (overflows(cells.node_tally, u64{known()} + total, max_nodes)) {
       ledger.cells[cells.last_edge] = first_edge();
       total = added = 0;
     }

@@ -1,7 +1,7 @@
 cython_module = {
   'include_directories': cuda_sources,
   'cython_args': ['-I', meson.project_source_root() / 'pkg', '-X', 'auto_pickle=False'],
-  'override_options': ['optimization=2'],
+  'override_options': ['optimization=1'],  # They are glue, and most of the build's time.
   'install': true,
 }
 

@@ -171,7 +171,7 @@ def test_the_default_works_on_any_card_and_leaves_its_last_twentieth(stand_in, t
         assert sampler.sample([1]).nodes.tolist() == [1, 2]
         with pytest.raises(ep.OutOfMemoryError, match="is left to others"):
             memory.allocate(2**30 - taken - 40 * MiB)
-        assert memory.allocate(min(2**30 - taken - 56 * MiB, 8 * MiB))
+        assert memory.allocate(8 * MiB).nbytes == 8 * MiB
 
 
 def test_a_cap_on_address_space_is_no_obstacle(python):

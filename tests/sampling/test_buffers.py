@@ -152,3 +152,32 @@ def test_a_captured_call_replays_with_new_seeds_and_a_new_random_seed():
             np.testing.assert_array_equal(rows.numpy(), values[indices] * (indices >= 0)[:, None])
         gpu.ok(cu.cuGraphExecDestroy(replay))
         gpu.ok(cu.cuGraphDestroy(graph))
+
+
+def test_the_status_explains_a_replay_of_an_earlier_capture():
+    sampler = ep.NeighborSampler(shop.build(ep.Reservation("cuda:0")), [9])
+    buffers = sampler.buffers(60, 2)
+    with gpu.context(), gpu.Stream() as stream, gpu.Tensor([0]) as seeds:
+        gpu.ok(cu.cuStreamBeginCapture(stream.handle, cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL))
+        sampler.sample_into(buffers, {"user": seeds}, stream=stream)
+        graph = gpu.ok(cu.cuStreamEndCapture(stream.handle))
+        replay = gpu.ok(cu.cuGraphInstantiate(graph, 0))
+        sampler.sample_into(buffers, {"tag": [7]}).check()
+        gpu.ok(cu.cuGraphLaunch(replay, stream.handle))
+        with pytest.raises(ep.OutOfMemoryError, match=r"hop 1 .* max_edges\[\('user', 'buys', 'item'\)\]=2"):
+            buffers.check(stream=stream)
+        gpu.ok(cu.cuGraphExecDestroy(replay))
+        gpu.ok(cu.cuGraphDestroy(graph))
+
+
+def test_what_an_unfinished_call_used_is_free_once_dropped(memory, device):
+    graph = build(memory)
+    features = ep.FeatureTable(graph, np.arange(graph.num_nodes), memory=ep.Reservation(device))
+    sampler, keys = ep.NeighborSampler(graph, [2]), graph.keys(0, 3)
+    buffers = sampler.buffers(9, 9)
+    by_batch, by_key = features.gather(buffers), features.gather([5, 5, 5])
+    features.gather(sampler.sample_into(buffers, keys), out=by_batch)
+    features.gather(keys, out=by_key, missing="empty")
+    del buffers, keys
+    assert memory.used == graph.nbytes
+    assert by_batch.tolist()[:3] == by_key.tolist() == [0, 1, 2]

@@ -256,3 +256,25 @@ def test_options_without_their_column_are_refused(memory, columns, options, seed
     with pytest.raises(ep.InputError, match=message):
         ep.NeighborSampler(graph, [1], **options).sample([0], seed_times=seed_times)
     assert memory.used == graph.nbytes
+
+
+@pytest.mark.parametrize("stored", ["Y", "M", "W", "D", "7h", "us"])
+@pytest.mark.parametrize("asked", ["Y", "M", "W", "5D", "s"])
+def test_units_that_do_not_divide_each_other(stored, asked):
+    dates = np.array(["1960-03-09", "2001-01-01", "2010-05-01", "2020-12-31T23"], "datetime64[h]")
+    times, seeds = dates.astype(f"datetime64[{stored}]"), dates.astype(f"datetime64[{asked}]")
+    graph = ep.GraphTable.from_edges([0] * 4, range(4), times=times, edge_ids=True, memory=ep.Reservation("cpu"))
+    expected = [
+        np.flatnonzero(times.astype("datetime64[s]") <= seed).tolist() for seed in seeds.astype("datetime64[s]")
+    ]
+    assert drawn(graph, -1, [0] * 4, temporal="uniform", seed_times=seeds) == expected
+
+
+def test_dates_at_the_extremes(memory):
+    days = np.array([-1, 0, 1], "datetime64[D]")
+    graph = ep.GraphTable.from_edges([0] * 3, range(3), times=days, edge_ids=True, memory=memory)
+    assert drawn(graph, -1, [0, 0], temporal="last", seed_times=np.array([-1, 0], "datetime64[ps]")) == [[0], [0, 1]]
+    empty = ep.GraphTable.from_edges([], [], nodes=[0], times=days[:0], edge_ids=True, memory=memory)
+    assert drawn(empty, 1, [0], temporal="last", seed_times=days[:1]) == [[]]
+    with pytest.raises(ep.InputError, match="no 64-bit type holds"):
+        ep.GraphTable.from_edges([0, 0], [1, 2], times=[-1, 2**63], memory=memory)

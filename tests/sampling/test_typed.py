@@ -142,3 +142,15 @@ def test_features_follow_a_typed_link_batch(memory):
     assert buyers.gather(batch).tolist() == batch.nodes["user"].numpy()[batch.center[BUYS].numpy()].tolist()
     with pytest.raises(ep.InputError, match="graph"):
         own_keys.gather(ep.NeighborSampler(ep.GraphTable.from_edges([1], [2], memory=memory), [1]).sample([1]))
+
+
+def test_a_graph_may_have_no_relation_and_its_types_are_named_once(memory):
+    graph = ep.TypedGraph.from_edges({}, num_nodes={"user": 3}, memory=memory)
+    sampler = ep.NeighborSampler(graph, [2])
+    assert sampler.sample({"user": [2]}).nodes_per_hop == {"user": [1, 0]}
+    with pytest.raises(ep.InputError, match="a node type must be a str, not None"):
+        sampler.sample({None: [0, 0], "user": [1]})
+    with pytest.raises(ep.InputError, match="seed_times has 'usr', but the seeds are of 'user'"):
+        sampler.sample({"user": [1]}, seed_times={"usr": [1]})
+    with pytest.raises(ep.InputError, match="fanouts must be a list"):
+        ep.NeighborSampler(graph, np.array(3))

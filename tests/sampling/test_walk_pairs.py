@@ -1,4 +1,5 @@
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
@@ -133,3 +134,20 @@ def test_bad_arguments(options, words):
     with pytest.raises(ep.InputError, match=words):
         walks.pairs(**{"window": 2} | options)
     assert memory.used == used
+
+
+def test_closing_does_not_free_the_weights_under_running_pairs():
+    memory = ep.Reservation("cpu")
+    graph = ep.GraphTable.from_edges([0, 1], [1, 0], num_nodes=2**20, memory=memory)
+    walks, negatives = ep.RandomWalker(graph, 40).walk([0] * 500), ep.Negatives(5, weights=np.arange(2**20) == 7)
+    walks.pairs(1, negatives=negatives)
+    before = memory.used
+    with ThreadPoolExecutor(1) as thread:
+        pairs = thread.submit(walks.pairs, 3, negatives=negatives)
+        while not pairs.done() and memory.report().owners.get("RandomWalker 1 pairs") is None:
+            assert memory.used >= before
+        memory.close()
+    if isinstance(pairs.exception(), ep.InputError):  # It had not yet taken all its memory.
+        assert "is closed" in str(pairs.exception())
+    else:
+        assert (pairs.result().negatives.numpy() == 7).all()

@@ -40,6 +40,10 @@ class Context:
     def weights(self) -> NDArray[np.float32]:
         return np.random.default_rng(1).random(len(self.csr[1]), np.float32)
 
+    @cached_property
+    def weighted_graph(self) -> ep.GraphTable:
+        return ep.GraphTable.from_csr(*self.csr, weights=self.weights, memory=self.graph.memory)
+
     def seeds(self, size: int) -> list[NDArray[np.int64]]:
         """Fresh seeds for each step, the same for every sampler."""
         rng, nodes = np.random.default_rng(size), SHAPES[self.graph_name][0]

@@ -14,7 +14,7 @@ def beside_peers(context: Context) -> Rows:
     on_gpu = context.device != "cpu"
     graphs = {False: context.graph}
     if context.graph_name != "papers":  # Building that one with weights takes more host memory than most machines have.
-        graphs[True] = ep.GraphTable.from_csr(*context.csr, weights=context.weights, memory=context.graph.memory)
+        graphs[True] = context.weighted_graph
     set_ups = peers.wholegraph(context) if on_gpu else peers.pyg_lib(context)
     for peer in itertools.chain([next(set_ups, None)], set_ups):
         for weighted, size in itertools.product(graphs, context.batch_sizes):

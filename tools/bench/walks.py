@@ -20,11 +20,9 @@ def beside_peers(context: Context) -> Rows:
     size = 64 if small else 2**20 if on_gpu else 2**13
     rng = np.random.default_rng(0)
     starts = [rng.integers(SHAPES[context.graph_name][0], size=size) for _ in range(WARM_UPS + context.repeats)]
-    weights = rng.random(len(context.csr[1]), np.float32)
-    weighted = ep.GraphTable.from_csr(*context.csr, weights=weights, memory=ep.Reservation(context.device))
     walkers = {
         "uniform": ep.RandomWalker(context.graph, STEPS),
-        "weighted": ep.RandomWalker(weighted, STEPS, weighted=True),
+        "weighted": ep.RandomWalker(context.weighted_graph, STEPS, weighted=True),
         "node2vec, p=2, q=0.5": ep.RandomWalker(context.graph, STEPS, p=2, q=0.5),
     }
     for kind, walker in walkers.items():

@@ -19,6 +19,7 @@ cdef class Call:
     cdef Block allocate(self, size_t nbytes, str owner)
     cdef Block scratch(self, size_t nbytes, list kept=*)
     cdef int release(self, Block block) except -1
+    cdef int lend(self, list held) except -1
     cdef int writes(self, Block block) except -1
     cdef Vector read(self, object values, str name, bint any_number=*)
     cdef Ids stage(self, Vector values) except *

@@ -4,6 +4,7 @@ cimport cython
 
 from edgepack.backend._base cimport stream_handle
 from edgepack.backend._ids cimport host_view
+from edgepack.memory._array cimport Array
 from edgepack.memory._inputs cimport vector
 
 import numpy as np
@@ -51,20 +52,33 @@ cdef class Call:
                 abandoned.append((held, borrowed))
                 return
         elif self.keeper is not None:
-            # Not the regions: unmapping one waits for the device anyway.
-            fence = self.backend.fence(self.stream)
-            if fence is not None:
-                self.heap.lent[fence] = held[1:]
-                self.heap.reclaim(False)
+            self.lend(held[1:])  # Not the regions: unmapping one waits for the device anyway.
         if borrowed is not None and not self.heap.closed:
             self.lender.append(borrowed)
+
+    cdef int lend(self, list held) except -1:
+        """Keep what others own until the stream has passed it. Our own blocks need only know of the stream."""
+        foreign = []
+        for item in held:
+            if type(item) is Array:
+                item = (<Array>item).block
+            if type(item) is Block and (<Block>item).heap.backend is self.backend:
+                (<Block>item).record_stream(self.stream, self.stream_object)
+            elif not (type(item) is Vector and (<Vector>item).ours):
+                foreign.append(item)
+        fence = self.backend.fence(self.stream) if foreign else None
+        if fence is not None:
+            self.heap.lent[fence] = foreign
+        return self.heap.reclaim(False)
 
     cdef int writes(self, Block block) except -1:
         """A call that does not wait is about to write `block`."""
         block.order_before(self.stream)
         block.writer = 0 if self.capturing else self.stream
+        if not self.capturing:
+            block.record_stream(self.stream, self.stream_object)  # Keeps `writer` alive.
         self.held.append(block)
-        return 0 if self.capturing else block.record_stream(self.stream, self.stream_object)
+        return 0
 
     cdef Block allocate(self, size_t nbytes, str owner):
         if self.capturing:
@@ -87,6 +101,7 @@ cdef class Call:
 
     cdef Vector read(self, object values, str name, bint any_number=False):
         cdef Vector found = vector(values, name, self.backend, self.stream, any_number)
+        found.ours = found.gpu is not None and type(values) is Array
         self.held.append(found)
         return found
 

@@ -78,13 +78,18 @@ cdef Vector vector(object values, str name, Backend reader, size_t stream, bint 
 
 
 cdef object exact_numbers(values, array, str name):
-    """Floats or datetimes, refusing whatever NumPy had to round to make `array`."""
+    """Floats, datetimes or a mask, refusing whatever NumPy had to round to make `array`."""
     if array.dtype.kind == "M":
         return array
+    if array.dtype.kind == "b":
+        return array.view(np.uint8)
     if array.dtype.kind == "f" and array.dtype.itemsize <= 8 and hasattr(values, "dtype"):
         return array if array.dtype.itemsize > 2 else array.astype(np.float32)
     if all([isinstance(value, Integral) for value in values]):
-        return exact_integers(values, name)
+        numbers = exact_integers(values, name)
+        if numbers.tolist() != [int(value) for value in values]:
+            raise InputError(f"{name} has both negative numbers and some of 2**63 or more, which no 64-bit type holds")
+        return numbers
     for i, value in enumerate(values):
         if isinstance(value, Integral):
             value = integer(value, f"{name}[{i}]", -2**63, 2**64 - 1)
@@ -116,7 +121,7 @@ cdef Vector on_host(values, str name, bint any_number):
         raise InputError(f"{name}[{values.mask.argmax()}] is masked")
     kind = array.dtype.kind
     if kind not in "iu":
-        if array.size == 0:
+        if array.size == 0 and not (any_number and kind == "M"):
             array = np.empty(0, np.int64)
         elif any_number:
             array = exact_numbers(values, array, name)

@@ -96,6 +96,7 @@ class Pool(Heap):
 
     def check_fits(self, nbytes: int, owner: str) -> None:
         """Refuse ``nbytes`` if not even spilling could make room for them. Takes nothing, and spills nothing."""
+        self._recall(nbytes)
         if (short := nbytes - self._obtainable()) > 0 and short > self._spillable(cold=False):
             raise self.refusal(nbytes, owner)
 
@@ -130,6 +131,7 @@ class Pool(Heap):
         With ``at_least``, take what there is, and spill other tables' cold parts to come up to that much.
         """
         self.check_open()
+        self._recall(size)
         if at_least is None and size > self._obtainable():
             raise self.refusal(size, owner, table=True)
         if size > self._room():
@@ -198,6 +200,11 @@ class Pool(Heap):
     def _claimed(self) -> _Claimed:
         claims = self._claims.copy().values()
         return _Claimed(sum(size for size, _, _ in claims), sum(nbytes for _, nbytes, _ in claims))
+
+    def _recall(self, nbytes: int) -> None:
+        """What was lent to a stream may be a framework's view of our own memory, so wait for it before refusing."""
+        if nbytes > self._obtainable():
+            self.reclaim(wait=True)
 
     def _obtainable(self) -> int:
         """A bound on what could be had without spilling. Beyond it, refuse before any page is given up."""

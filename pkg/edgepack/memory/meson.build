@@ -5,6 +5,12 @@ py.install_sources(
   subdir: 'edgepack/memory',
 )
 
-foreach name : ['_array', '_call', '_heap', '_inputs', '_range']
+foreach name : ['_array', '_call', '_inputs', '_range']
   py.extension_module(name, name + '.pyx', subdir: 'edgepack/memory', kwargs: cython_module)
 endforeach
+py.extension_module(
+  '_heap',
+  '_heap.pyx',
+  subdir: 'edgepack/memory',
+  kwargs: cython_module + {'override_options': ['optimization=2']},
+)

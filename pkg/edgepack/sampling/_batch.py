@@ -95,7 +95,10 @@ class LinkBatch(Batch):
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class TypedLinkBatch(TypedBatch):
-    """A ``TypedBatch`` with the fields of a ``LinkBatch``. Each end's position is among its own type's nodes."""
+    """A ``TypedBatch`` with the fields of a ``LinkBatch``. Each end's position is among its own type's nodes.
+
+    ``seed_index`` counts ends: sources, destinations, then the entries of ``neg_index``.
+    """
 
     src_index: Array
     dst_index: Array

@@ -40,8 +40,7 @@ class BatchBuffers:
     def __init__(self, sampler: Sampler, plan: Plan, block: Block) -> None:
         graph = sampler._graph
         self._sampler, self._header, self._block = sampler, graph._header, block
-        self._plan = plan  # That of the last call; all have the same room.
-        self._seeded: tuple[int, ...] = (0,)
+        self._plan = plan  # Every call has its own, with the same room.
         self._captured: list[object] = []
         nodes, edges, self.status = _hops.fixed_fields(graph._views[sampler._pool], plan, block)
         self._keys = [fields[0] for fields in nodes]
@@ -54,22 +53,26 @@ class BatchBuffers:
         """Wait for ``stream``, and raise what ``status`` says of the last call or replay."""
         unknown, bad_time, overflow = _hops.fixed_faults(self._plan, self._block, stream)
         if unknown and self._sampler._strict:
-            key = int(self._keys[self._seeded[unknown[0]]].numpy(stream=stream)[unknown[1]])
+            key = int(self._keys[unknown[0]].numpy(stream=stream)[unknown[1]])
             raise UnknownKeyError(f"seeds{self._item(*unknown)} is {key}, which is not a key of the table", key)
         if bad_time:
             raise InputError(f"seed_times{self._item(*bad_time)} is NaN")
-        for step in self._plan.recipe.steps:
-            relation, room = self._header.relations[step.relation], self._plan.stretch.room
-            if overflow == step.cells["last_edge"]:
-                name, kind, size = "max_edges", repr(relation.name), room.edges[step.relation]
-            elif overflow == step.cells["last_node"]:
-                kind = repr(self._header.node_types[relation.targets].name)
-                name, size = "max_nodes", room.nodes[relation.targets]
-            else:
-                continue
-            name += f"[{kind}]" * self._sampler._graph._typed
-            raise OutOfMemoryError(f"hop {step.hop + 1} of the batch did not fit {name}={size}; make larger buffers")
+        if overflow is None:
+            return
+        options, room = self._plan.recipe.options, self._plan.stretch.room
+        kind: object
+        if overflow < options.edge_tally(0):
+            number, hop = divmod(overflow, options.hops + 1)
+            name, kind, size = "max_nodes", self._header.node_types[number].name, room.nodes[number]
+        else:
+            number, hop = divmod(overflow - options.edge_tally(0), options.hops)
+            name, kind, size, hop = "max_edges", self._header.relations[number].name, room.edges[number], hop + 1
+        raise OutOfMemoryError(
+            f"hop {hop} of the batch did not fit {name}{self._label(kind)}={size}; make larger buffers"
+        )
 
-    def _item(self, given: int, place: int) -> str:
-        name = self._header.node_types[self._seeded[given]].name
-        return f"[{name!r}]" * self._sampler._graph._typed + f"[{place}]"
+    def _label(self, kind: object) -> str:
+        return f"[{kind!r}]" if self._sampler._graph._typed else ""
+
+    def _item(self, node_type: int, place: int) -> str:
+        return f"{self._label(self._header.node_types[node_type].name)}[{place}]"

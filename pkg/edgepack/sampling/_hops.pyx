@@ -243,7 +243,7 @@ def sample_into(Call call not None, GraphView table not None, Plan plan not None
 
 
 def fixed_faults(Plan plan not None, Block block not None, stream):
-    """Of the last call: the first unknown seed and the first NaN time, as (input, place); the cell that overflowed."""
+    """The first unknown seed and the first NaN time, as (node type, place); and the tally that overflowed."""
     words = view(block, plan.result_bytes, (sizeof(BatchStatus),), np.dtype(np.uint8))
     cdef bytes copy = words.numpy(stream=stream).tobytes()
     cdef const BatchStatus* status = <const BatchStatus*><const char*>copy

@@ -236,7 +236,6 @@ class NeighborSampler(Sampler):
 
             plan = self._remembered((planted.seeding, seeded, room), make)
             _hops.sample_into(call, view, plan, planted, buffers._block)
-        buffers._plan, buffers._seeded = plan, seeded
         return buffers
 
 

@@ -59,7 +59,7 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         Ids seeds
         Times times
         Time* seed_times
-        u32 input, first_tree, cell, tally
+        u32 node_type, first_tree, cell, tally
 
     struct Replant:
         Nodes nodes

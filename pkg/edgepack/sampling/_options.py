@@ -1,10 +1,10 @@
 """Checks the options that samplers share, and the times of their seeds."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from edgepack._arguments import choice, flag, integer
 from edgepack._errors import InputError
@@ -13,9 +13,12 @@ from edgepack.sampling._plan import MAX_ITEMS
 from edgepack.sampling._recipe import ALL, TEMPORAL, TIME_KINDS, Options, Relation
 from edgepack.table._stored import StoredGraph
 
+_ATTOSECONDS = {name: 1000**power for power, name in enumerate(["as", "fs", "ps", "ns", "us", "ms", "s"])}
+_ATTOSECONDS |= {name: seconds * 10**18 for name, seconds in {"m": 60, "h": 3600, "D": 86_400, "W": 604_800}.items()}
+
 
 def check_fanouts(fanouts: Any, replace: bool, name: str = "fanouts") -> tuple[int, ...]:
-    if isinstance(fanouts, str | Mapping | set) or not isinstance(fanouts, Iterable):
+    if isinstance(fanouts, str | Mapping | set) or not np.iterable(fanouts):
         raise InputError(f"{name} must be a list with one integer for each hop, not {fanouts!r}")
     most = MAX_ITEMS if flag(replace, "replace") else None  # Without replacement the degree is the bound.
     return tuple(integer(fanout, f"{name}[{hop}]", ALL, most) for hop, fanout in enumerate(fanouts))
@@ -91,12 +94,24 @@ def check_times(graph: StoredGraph, options: Options, times: object, name: str) 
     unit = next((dtype for dtype in stored if dtype.startswith("datetime64")), None)
     if values.dtype.kind != "M":
         return values
+    if not len(values):
+        return []
     if unit is None:
         raise InputError(f"{name} are dates, but the table's times are numbers")
     if np.isnat(values).any():
         raise InputError(f"{name}[{np.isnat(values).argmax()}] is NaT")
-    ticks = values.astype(unit).view(np.int64).copy()
-    if np.can_cast(values.dtype, unit):  # A finer unit has a shorter range: beyond it lies before or after all.
-        beyond = ticks.view(unit).astype(values.dtype) != values
-        ticks[beyond] = np.where(values[beyond].view(np.int64) > 0, 2**63 - 1, -(2**63))
-    return ticks
+    if np.datetime_data(unit)[0] not in _ATTOSECONDS:  # Months or years, to which NumPy rounds days down.
+        days = _ticks(values, "datetime64[D]")
+        return days.view("datetime64[D]").astype(unit).view(np.int64)
+    return _ticks(values, unit)
+
+
+def _ticks(dates: NDArray[Any], unit: str) -> NDArray[np.int64]:
+    """Rounded down, in integers of any size: NumPy's own casts wrap. Beyond the range lies before or after all."""
+    if np.datetime_data(dates.dtype)[0] not in _ATTOSECONDS:
+        dates = dates.astype("datetime64[D]")
+    if dates.dtype == unit:
+        return dates.view(np.int64)
+    given, wanted = (_ATTOSECONDS[name] * count for name, count in map(np.datetime_data, (dates.dtype, unit)))
+    ticks = dates.view(np.int64).astype(object) * given // wanted
+    return np.array(ticks.clip(-(2**63), 2**63 - 1), np.int64)

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
-from edgepack._arguments import integer, tolerates_missing
+from edgepack._arguments import instance, integer, tolerates_missing
+from edgepack._errors import InputError
 from edgepack.memory._call import Call
 from edgepack.memory._heap import Block
 from edgepack.memory._report import Holding
@@ -103,16 +104,14 @@ class Sampler:
             return [(graph._node_type(None), "", seeds, check_times(graph, self._options, times, "seed_times"))]
         if not isinstance(times, Mapping):
             times = dict.fromkeys(seeds, times)
-        given = [
-            (
-                graph._node_type(key),
-                label,
-                keys,
-                check_times(graph, self._options, times.get(key), "seed_times" + label),
+        if stray := [key for key in times if key not in seeds]:
+            raise InputError(f"seed_times has {stray[0]!r}, but the seeds are of {', '.join(map(repr, seeds))}")
+        given: list[tuple[int, str, object, object]] = []
+        for key, keys in seeds.items():
+            node_type, label = graph._node_type(instance(key, "a node type", str)), f"[{key!r}]"
+            given.append(
+                (node_type, label, keys, check_times(graph, self._options, times.get(key), f"seed_times{label}"))
             )
-            for key, keys in seeds.items()
-            for label in [f"[{key!r}]"]
-        ]
         return sorted(given, key=lambda each: each[0]) or [(0, "", [], [] if self._options.temporal else None)]
 
     def _run(

@@ -9,7 +9,7 @@ cdef class Seeds:
     cdef readonly object seeding
     cdef readonly size_t result_bytes
     cdef Opening opening
-    cdef list vectors
+    cdef dict vectors
     cdef bint strict
 
     cdef int plant(self, Backend backend, Workspace space, size_t stream) except -1 nogil

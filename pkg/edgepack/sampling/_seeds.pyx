@@ -45,7 +45,7 @@ cdef class Seeds:
 
     def __init__(self, Call call not None, options, random, bint strict):
         cdef Vector parts
-        self.vectors, self.strict, self.opening.tallies = [], strict, options.tallies
+        self.vectors, self.strict, self.opening.tallies = {}, strict, options.tallies
         if isinstance(random, int):
             self.opening.random = random
         else:
@@ -87,12 +87,12 @@ cdef class NodeSeeds(Seeds):
         for node_type, label, values, times in given:
             keys = call.read(values, f"seeds{label}")
             plant.first_tree += plant.seeds.size
-            plant.keys, plant.seeds, plant.input = table.keys[node_type], call.stage(keys), len(self.vectors)
+            plant.keys, plant.seeds, plant.node_type = table.keys[node_type], call.stage(keys), node_type
             plant.cell, plant.tally = 1 + node_type, options.node_tally(node_type)
             if times is not None:
                 plant.times = stage_times(call, times, f"seed_times{label}", keys.ids.size, "seeds")
             self.plants.push_back(plant)
-            self.vectors.append((keys, f"seeds{label}", f"seed_times{label}"))
+            self.vectors[node_type] = keys, f"seeds{label}", f"seed_times{label}"
             counts[node_type] = keys.ids.size
         self.plants[0].opening = self.opening
         self.seeding = Seeding(tuple(counts))
@@ -101,7 +101,7 @@ cdef class NodeSeeds(Seeds):
         cdef Plant plant
         for plant in self.plants:
             plant.ledger, plant.seed_times = space.hop.ledger, space.seed_times
-            plant.nodes = space.nodes[plant.cell - 1]
+            plant.nodes = space.nodes[plant.node_type]
             backend.launch(Op.Plant, &plant, plant.seeds.size + 1, stream)
         return 0
 
@@ -129,9 +129,10 @@ cdef class LinkSeeds(Seeds):
         Seeds.__init__(self, call, options, random, strict)
         if destinations.ids.size != size:
             raise InputError(f"src has {size} entries but dst has {destinations.ids.size}")
-        self.vectors = [(sources, "src", "seed_times"), (destinations, "dst", "seed_times")]
+        self.vectors = {0: (sources, "src", "seed_times"), 1: (destinations, "dst", "seed_times")}
         self.excludes, self.index_bytes = excludes, options.index_bytes
-        call.held.append(list(sums.values()))
+        sums = sums.copy()  # Closing the reservation clears the original.
+        call.held.append(sums)
 
         memset(links, 0, sizeof(Links))
         stored = table.header.relations[relation]

@@ -127,6 +127,7 @@ def pairs(
     node_type = ((most,), lengths.dtype) if plan.typed else None
     negative = ((most, plan.k), visited.dtype) if plan.k else None
     arrays = results(call, owner, [node, node, negative, node_type, node_type])
+    sums = sums.copy()  # Closing the reservation clears the original.
     call.held.append((visited, lengths, sums))
 
     cdef SkipGram arguments

@@ -106,8 +106,8 @@ class FeatureTable(StoredRows):
             In a batch, unknown seeds and padding get zeros.
         out : Array or anything with DLPack, optional
             Where to write, on a device of the table: of the result's shape, and of ``dtype`` or the 16-bit type
-            that is stored. It is returned. With a batch, or with ``missing="empty"`` and keys on that device, the call
-            then neither waits nor allocates, and can be captured in a CUDA graph.
+            that is stored. It is returned. With a batch on that device, or ``missing="empty"`` and keys there,
+            the call then neither waits nor allocates, and can be captured in a CUDA graph.
         missing : {"raise", "empty"}
             Whether an unknown key is an error, or gets zeros.
         stream : optional

@@ -57,11 +57,17 @@ class Header:
     node_types: tuple[NodeType, ...]
     relations: tuple[Relation, ...]
     sizes: dict[str, int]  # In bytes, by section, in address order.
+    checksum: int = 0  # The image's CRC-32, which tells apart two graphs of one shape.
 
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> Self:
         relations = (Relation(**fields | {"name": tuple(fields["name"])}) for fields in plain["relations"])
-        return cls(tuple(NodeType(**fields) for fields in plain["node_types"]), tuple(relations), plain["sizes"])
+        return cls(
+            tuple(NodeType(**fields) for fields in plain["node_types"]),
+            tuple(relations),
+            plain["sizes"],
+            plain["checksum"],
+        )
 
     @cached_property
     def offsets(self) -> dict[str, int]:

@@ -1,8 +1,9 @@
 """Assembles a graph's image: everything is measured first, and written once its memory has been granted."""
 
 import functools
+import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -99,12 +100,13 @@ class Image:
 
     def store(self, kind: str, placement: str) -> tuple[Header, Storage]:
         sizes = dict(sorted(self._sizes.items(), key=lambda item: PARTS.index(item[0].partition("/")[0])))
+        sizes = sizes or {"keys/padding": _ALIGN}  # No device maps an empty range.
         header = Header(tuple(self._node_types), tuple(self._relations), sizes)
         storage = Storage(self._memory, kind, header.parts)
         with storage.filling(placement, hot=header.parts["keys"] + header.parts["row_index"]) as image:
             for sections, write in self._writers:
                 write(*(image[header.offsets[name] :][: sizes[name]].view(np.uint64) for name in sections))
-        return header, storage
+            return replace(header, checksum=zlib.crc32(image.data)), storage
 
     def _add(self, sections: list[str], words: tuple[int, ...], write: Callable[..., None]) -> None:
         self._sizes |= {name: round_up(8 * count, _ALIGN) for name, count in zip(sections, words, strict=True)}

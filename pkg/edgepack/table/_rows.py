@@ -112,16 +112,17 @@ class StoredRows:
         keeper = None if strict or out is None else self._captured
         pools = self.memory._pools
         pool = pools[0] if len(pools) == 1 else self.memory._pool_near(ids if out is None else out)
-        regions = [self._storage.region(pool)]
-        if by_key and self._borrows_keys:
-            regions.append(self._graph._storage.region(pool))
-        with Call(pool, regions, f"{self._storage.owner} results", stream, keeper) as call:
+        read = [self._storage, self._graph._storage] if by_key and self._borrows_keys else [self._storage]
+        # No local may name the regions, or a traceback would keep them mapped.
+        with Call(pool, [each.region(pool) for each in read], f"{self._storage.owner} results", stream, keeper) as call:
             return run(call, self._views[pool], ids, by_key, strict, self._dtype, *(() if out is None else (out,)))
 
     def _ids_of_batch(self, batch: Any) -> Array | None:
         """None for anything but a batch, which is known by its fields: samplers are a layer above this one."""
         if not isinstance(getattr(batch, "indices", None), Array | Mapping):
             return None
+        if hasattr(batch, "lengths"):
+            raise InputError("gather takes a batch or a vector of keys, not walks; flatten walks.nodes")
         graph, number = self._graph._header, self._header.number
         sampled = getattr(batch, "_header", graph)
         if sampled is not graph and sampled != graph:

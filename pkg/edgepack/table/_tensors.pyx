@@ -20,11 +20,13 @@ from edgepack.memory._inputs cimport capsule_of, tensor_in
 
 import math
 
+from numbers import Integral
+
 import numpy as np
 
 from edgepack._errors import InputError
 from edgepack.backend._devices import gpu
-from edgepack.memory._inputs import gpu_of
+from edgepack.memory._inputs import gpu_of, host_ids
 
 # DLPack's host memory: plain, and pinned.
 cdef tuple ON_HOST = (1, 3)
@@ -116,6 +118,10 @@ def host_values(values, str name, stream):
         array = np.asarray(values)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} must be a rectangular array of numbers: {error}") from error
+    if array.dtype.kind == "f" and array.size and not hasattr(values, "dtype") and not (abs(array) < 2**53).all():
+        items = np.array(values, object).ravel().tolist()
+        if all([isinstance(item, Integral) for item in items]):  # NumPy has rounded them through a float.
+            array = host_ids(items, name, any_number=True).reshape(array.shape)
     if array.dtype.name not in KINDS.values():
         raise InputError(f"{name} must be an array of numbers, not of {array.dtype}")
     return (array.view(np.uint16), True) if array.dtype.name == "bfloat16" else (array, False)
