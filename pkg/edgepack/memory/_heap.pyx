@@ -2,6 +2,8 @@
 
 The GIL is its lock: no method runs Python code or calls the driver while the free lists are inconsistent.
 So a block may be dropped on any thread at any time, a collection in the middle of an allocation included.
+
+The hot paths call `Heap.method(heap)`, which spares looking for an override in the Python subclass.
 """
 
 cimport cython
@@ -31,7 +33,7 @@ cdef class Heap:
     cpdef Block allocate(self, size_t nbytes, str owner):
         cdef size_t size = aligned(max(nbytes, <size_t>1))
         cdef Block block = Block.__new__(Block)
-        self.check_open()
+        Heap.check_open(self)
         if self.waiting or self.lent:
             self.reclaim(False)
         block.address = self.take(size)
@@ -48,7 +50,7 @@ cdef class Heap:
             self.holders[owner] = held
         else:
             self.holders.pop(owner, None)
-        return self.count(nbytes)
+        return Heap.count(self, nbytes)
 
     cpdef int count(self, Py_ssize_t nbytes) except -1:
         self.used += nbytes
@@ -147,7 +149,7 @@ cdef class Block:
         if self.heap is None or Py_IsFinalizing():
             return
         if self.streams is None:
-            self.heap.add(self.address, self.size)
+            Heap.add(self.heap, self.address, self.size)
         else:
             fences = [self.heap.backend.fence(stream) for stream in self.streams]
             self.heap.waiting[self.address] = (self.size, [fence for fence in fences if fence is not None])
@@ -173,7 +175,7 @@ cdef class Block:
     cpdef int shrink(self, size_t nbytes) except -1:
         cdef size_t size = aligned(max(nbytes, <size_t>1))
         if size < self.size:
-            self.heap.add(self.address + size, self.size - size)
+            Heap.add(self.heap, self.address + size, self.size - size)
             self.heap.charge(self.owner, -<Py_ssize_t>(self.size - size))
             self.size = size
         return 0

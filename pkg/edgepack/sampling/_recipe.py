@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 ALL = -1
@@ -43,11 +44,11 @@ class Options:
     def edge_tally(self, relation: int, hop: int = 0) -> int:
         return self.node_tally(len(self.num_nodes)) + relation * self.hops + hop
 
-    @property
+    @cached_property
     def tallies(self) -> int:
         return self.edge_tally(len(self.relations))
 
-    @property
+    @cached_property
     def cells(self) -> int:
         """Zero; each type's seeds; the end of each Emit; three for each step."""
         types, relations = len(self.num_nodes), len(self.relations)

@@ -100,6 +100,8 @@ class Sampler:
     def _by_type(self, seeds: Any, times: Any) -> list[tuple[int, str, object, object]]:
         """(node type, label, keys, times) for each type that has seeds, in the graph's order."""
         graph = self._graph
+        if not (graph._typed or self._options.temporal) and times is None:
+            return [(0, "", seeds, None)]
         if not (graph._typed and isinstance(seeds, Mapping)):
             return [(graph._node_type(None), "", seeds, check_times(graph, self._options, times, "seed_times"))]
         if not isinstance(times, Mapping):
