@@ -112,6 +112,7 @@ def _ticks(dates: NDArray[Any], unit: str) -> NDArray[np.int64]:
         dates = dates.astype("datetime64[D]")
     if dates.dtype == unit:
         return dates.view(np.int64)
-    given, wanted = (_ATTOSECONDS[name] * count for name, count in map(np.datetime_data, (dates.dtype, unit)))
+    units = np.datetime_data(dates.dtype), np.datetime_data(unit)
+    given, wanted = (_ATTOSECONDS[name] * count for name, count in units)
     ticks = dates.view(np.int64).astype(object) * given // wanted
     return np.array(ticks.clip(-(2**63), 2**63 - 1), np.int64)
