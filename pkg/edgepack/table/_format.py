@@ -50,13 +50,31 @@ class Relation:
     reverse: int | None  # The relation that was made from this one by `reverse=`, or the one that this was.
 
 
+class Sections:
+    """What follows from the sizes of any image's sections."""
+
+    sizes: dict[str, int]  # In bytes, by section, in address order. A name starts with its part.
+
+    @cached_property
+    def offsets(self) -> dict[str, int]:
+        return dict(zip(self.sizes, accumulate(self.sizes.values(), initial=0), strict=False))
+
+    @property
+    def parts(self) -> dict[str, int]:
+        parts: dict[str, int] = {}
+        for section, size in self.sizes.items():
+            part = section.partition("/")[0]
+            parts[part] = parts.get(part, 0) + size
+        return parts
+
+
 @dataclass(frozen=True)
-class Header:
+class Header(Sections):
     """All that is needed to read an image. Plain values only, so that it can travel as JSON."""
 
     node_types: tuple[NodeType, ...]
     relations: tuple[Relation, ...]
-    sizes: dict[str, int]  # In bytes, by section, in address order.
+    sizes: dict[str, int]
     checksum: int = 0  # The image's CRC-32, which tells apart two graphs of one shape.
 
     @classmethod
@@ -69,14 +87,6 @@ class Header:
             plain["checksum"],
         )
 
-    @cached_property
-    def offsets(self) -> dict[str, int]:
-        return dict(zip(self.sizes, accumulate(self.sizes.values(), initial=0), strict=False))
-
     @property
     def parts(self) -> dict[str, int]:
-        parts = dict.fromkeys(PARTS[:3], 0)
-        for section, size in self.sizes.items():
-            part = section.partition("/")[0]
-            parts[part] = parts.get(part, 0) + size
-        return parts
+        return dict.fromkeys(PARTS[:3], 0) | super().parts

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
-from itertools import accumulate
 from typing import Any, Self
 
 import numpy as np
@@ -17,19 +15,20 @@ from edgepack.memory._call import Call
 from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import TableHandle
 from edgepack.memory._storage import Storage
+from edgepack.table._format import Sections
 from edgepack.table._gather import RowsView
 from edgepack.table._stored import StoredGraph
 
 
 @dataclass(frozen=True)
-class RowsHeader:
+class RowsHeader(Sections):
     """All that is needed to read the image. Plain values only, so that it can travel as JSON."""
 
     edges: bool
     number: int  # Of the node type, or with `edges` of the relation.
     rows: int
     first_key: int | None  # None unless the table holds its own copy of the keys.
-    sizes: dict[str, int]  # In bytes, by section, in address order. A name starts with its part.
+    sizes: dict[str, int]
     dtype: str  # Of what is gathered.
     storage: str | None  # Of what is stored. None for features that are kept as they were given.
     shape: tuple[int, ...] = ()  # Of a row of features,
@@ -40,18 +39,6 @@ class RowsHeader:
     def from_json(cls, plain: dict[str, Any]) -> Self:
         header = cls(**plain)
         return replace(header, shape=tuple(header.shape), slots=header.slots and tuple(header.slots))
-
-    @cached_property
-    def offsets(self) -> dict[str, int]:
-        return dict(zip(self.sizes, accumulate(self.sizes.values(), initial=0), strict=False))
-
-    @property
-    def parts(self) -> dict[str, int]:
-        parts: dict[str, int] = {}
-        for section, size in self.sizes.items():
-            part = section.partition("/")[0]
-            parts[part] = parts.get(part, 0) + size
-        return parts
 
 
 class StoredRows:
