@@ -19,6 +19,7 @@ from edgepack.sampling._neighbors import NeighborSampler
 from edgepack.sampling._subgraph import induced_subgraph
 from edgepack.sampling._walker import Pairs, RandomWalker, Walks
 from edgepack.table._attach import attach
+from edgepack.table._builder import GraphBuilder
 from edgepack.table._features import FeatureTable
 from edgepack.table._graph import GraphTable
 from edgepack.table._slots import SlotTable
@@ -31,6 +32,7 @@ __all__ = [
     "DeviceError",
     "EdgepackError",
     "FeatureTable",
+    "GraphBuilder",
     "GraphTable",
     "InputError",
     "LinkBatch",

@@ -6,7 +6,8 @@ cython_module = {
 }
 
 py.install_sources(
-  '__init__.py', '__main__.py', '_arguments.py', '_errors.py', '_settings.py', '_sizes.py', '_version.py', 'py.typed',
+  '__init__.py', '__main__.py', '_arguments.py', '_errors.py', '_progress.py', '_settings.py', '_sizes.py',
+  '_version.py', 'py.typed',
   subdir: 'edgepack',
 )
 

@@ -74,10 +74,11 @@ class Region:
         self._probe_links()
         self._account()
 
-    def write(self, image: NDArray[np.uint8]) -> None:
+    def write(self, offset: int, data: NDArray[np.uint8]) -> None:
         for piece in self.pieces:
-            maker = self.range.chunks[piece.offset].maker
-            maker.write(self.address + piece.offset, image[piece.offset : piece.offset + piece.size])
+            if size := piece.overlap(offset, offset + len(data)):
+                start = max(offset, piece.offset)
+                self.range.chunks[piece.offset].maker.write(self.address + start, data[start - offset :][:size])
 
     def export(self, descriptors: list[int]) -> None:
         """Append a descriptor for each piece. Other processes will map these pages, so they never move again."""

@@ -2,7 +2,7 @@
 
 import weakref
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -42,21 +42,26 @@ class Storage:
         return region
 
     @contextmanager
-    def filling(self, placement: str, hot: int) -> Iterator[NDArray[np.uint8]]:
-        """Take the pages, so that a table which does not fit fails early; then upload the zeroed image yielded.
+    def writing(self, placement: str, hot: int) -> Iterator[Callable[[int, NDArray[np.uint8]], None]]:
+        """Take the pages, so that a table which does not fit fails early; then yield ``write(offset, data)``.
 
-        It spills from its end, and its first ``hot`` bytes only after other tables' ends.
+        Every byte must be written. It spills from its end, and its first ``hot`` bytes only after other tables' ends.
         """
         pools, spill = self.memory._pools, self.memory.settings.spill == "host"
         with self._admission():
             for group in [pools] if placement == "shard" else [[pool] for pool in pools]:
                 self._new_region(group).place(hot=hot, spill=spill)
-            image = np.zeros(self.nbytes, np.uint8)
-            yield image
-            for region in self._distinct():
-                region.write(image)
+            yield self._write
             for pool in pools if spill else ():
                 pool.spillers.add(self._regions[pool])
+
+    @contextmanager
+    def filling(self, placement: str, hot: int) -> Iterator[NDArray[np.uint8]]:
+        """Like ``writing``, through a whole image on the host, which starts as zeros."""
+        with self.writing(placement, hot) as write:
+            image = np.zeros(self.nbytes, np.uint8)
+            yield image
+            write(0, image)
 
     def share(self, table: Mapping[str, Any]) -> TableHandle:
         """Offer the pages to other processes, with ``table``: what they need to read them, as JSON."""
@@ -113,6 +118,10 @@ class Storage:
             self.close()
             raise
         self.memory._admit(self)
+
+    def _write(self, offset: int, data: NDArray[np.uint8]) -> None:
+        for region in self._distinct():
+            region.write(offset, data)
 
     def _new_region(self, pools: list[Pool]) -> Region:
         region = Region(pools, self.nbytes, self.owner)

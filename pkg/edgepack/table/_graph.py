@@ -12,6 +12,7 @@ from edgepack.table import _queries
 from edgepack.table._build import DIRECTIONS, Build, EdgeOptions, NodeOptions
 from edgepack.table._edges import MAX_NODES
 from edgepack.table._estimate import largest_image
+from edgepack.table._names import Names
 from edgepack.table._stored import StoredGraph
 
 
@@ -161,6 +162,11 @@ class GraphTable(StoredGraph):
     def key_dtype(self) -> np.dtype[np.int64 | np.uint64]:
         """The type in which keys are returned."""
         return np.dtype(self._header.node_types[0].key_dtype)
+
+    @property
+    def names(self) -> Names | None:
+        """The dictionary of a graph that was read from a file of names, whose keys are their codes; else None."""
+        return self._names
 
     def degree(self, keys: object, *, missing: str = "raise", stream: object = None) -> Array:
         """The length of each key's list, as int64."""

@@ -15,6 +15,7 @@ from edgepack.memory._sharing import TableHandle
 from edgepack.memory._storage import Storage
 from edgepack.table import _queries
 from edgepack.table._format import Header
+from edgepack.table._names import Names
 from edgepack.table._view import GraphView
 
 T = TypeVar("T")
@@ -23,10 +24,10 @@ T = TypeVar("T")
 class StoredGraph:
     _typed = False
 
-    def __init__(self, header: Header, storage: Storage) -> None:
+    def __init__(self, header: Header, storage: Storage, names: Names | None = None) -> None:
         if not isinstance(header, Header):
             raise TypeError(f"make one with {type(self).__name__}.from_edges")
-        self._header, self._storage = header, storage
+        self._header, self._storage, self._names = header, storage, names
         self._views = {pool: GraphView(header, storage.region(pool).address) for pool in storage.memory._pools}
 
     @property

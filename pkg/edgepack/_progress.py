@@ -1,0 +1,37 @@
+"""A bar on standard error, for work that turns out to be long."""
+
+import functools
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+Advance = Callable[[int], object]
+
+_DELAY = 1.0  # Seconds.
+
+
+@contextmanager
+def progress_bar(shown: bool, label: str, total: int | None, unit: str) -> Iterator[Advance]:
+    """Yields what to call, from any thread, with each amount done. Only a terminal gets a bar, which is erased."""
+    if not (shown and sys.stderr is not None and sys.stderr.isatty()):
+        yield lambda amount: None
+        return
+    with _bar()(desc=label, total=total, unit=unit, unit_scale=True, delay=_DELAY, leave=False, miniters=1) as bar:
+
+        def advance(amount: int) -> None:
+            with bar.get_lock():
+                bar.update(amount)
+
+        yield advance
+
+
+@functools.cache
+def _bar() -> Any:
+    """As it comes, tqdm leaves a thread and a semaphore behind."""
+    from tqdm import tqdm
+
+    bar: Any = type("Bar", (tqdm,), {"monitor_interval": 0})
+    bar.set_lock(threading.RLock())
+    return bar
