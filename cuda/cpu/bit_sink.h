@@ -1,5 +1,4 @@
-// Writing a stream of bits. Encoders run twice, over a BitCounter and then a BitWriter, so that a table's
-// exact size is known before anything is allocated for it.
+// Writing a stream of bits, or only counting them.
 #pragma once
 
 #include "table/ascending.h"
@@ -15,12 +14,11 @@ struct BitCounter {
   void end_word() { at = (at + 63) / 64 * 64; }
 };
 
-// Writes whole words only, so writers of different words never interfere.
 class BitWriter {
  public:
-  u64 at;
+  u64 at = 0;
 
-  BitWriter(u64* words, u64 first_word) : at(first_word * 64), words_(words) {}
+  explicit BitWriter(u64* words) : words_(words) {}
 
   // `value` fits `width`, which is at most 64.
   void put(u64 value, u32 width) {

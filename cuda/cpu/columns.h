@@ -1,14 +1,12 @@
 // Prepares and encodes the optional columns. Arrays have an item for each stored edge, in the order of `rows`.
 #pragma once
 
+#include <mutex>
+
 #include "cpu/rows.h"
 #include "table/column.h"
 
 namespace edgepack::cpu {
-
-// Sorts what pack_edges wrote for `inputs` edges into `sorted`, with each edge's input row in `ids`. Equal edges
-// stay in input order. Returns how many edges there are.
-u64 sort_with_ids(const u64* edges, u64 size, u64 inputs, u32 rows, u64* sorted, u64* ids, int threads);
 
 // For each rank, its entry: by time, and then by input row.
 void order_by_time(const Rows& rows, const u64* times, const u64* ids, u64* order);
@@ -23,21 +21,19 @@ void sum_row_weights(const Rows& rows, const double* weights, u64* sums, u64* ze
 // Each row's items of `values`, rearranged: out[i] = values[order[i]] within the row.
 void permute_rows(const Rows& rows, const u64* values, const u64* order, u64* out);
 
-class ColumnEncoder : public RowStream {
+// Chooses a column's coding from all its slabs, which any threads may add in any order.
+class ColumnSurvey {
  public:
-  // Chooses the coding and measures. The arguments must outlive the encoder.
-  ColumnEncoder(const Rows& rows, const u64* values, u64 size);
-
-  ColumnCoding coding;
-
-  // The outputs must be zeroed.
-  void write(Ascending::Group* groups, u64* differences, u64* bits) const;
+  void add(const Rows& rows, const u64* values);
+  ColumnCoding coding() const;
 
  private:
-  auto putter() const;
-
-  const Rows& rows_;
-  const u64* values_;
+  std::mutex mutex_;
+  bool empty_ = true;
+  u64 floor_ = 0, step_ = 0, largest_base_ = 0;
 };
+
+// As Rows::write.
+u64 write_column(const Rows& rows, const u64* values, ColumnCoding coding, u64* starts, u64* bits);
 
 }  // namespace edgepack::cpu

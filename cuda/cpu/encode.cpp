@@ -1,50 +1,11 @@
 #include "cpu/encode.h"
 
 #include <algorithm>
-#include <mutex>
 
 namespace edgepack::cpu {
 namespace {
 
 u32 zigzag(u32 difference) { return difference << 1 ^ (0 - (difference >> 31)); }
-
-// Finds the Golomb order that codes a set of numbers in the fewest bits. A number's length under any order
-// follows from its width and from where its leading ones end, so those two are all that is counted.
-class GolombChoice {
- public:
-  struct Best {
-    u64 bits;
-    u32 order;
-  };
-
-  void add(u32 value) {
-    u32 width = bit_width(value);
-    ++counts_[width][bit_width(~u64{value} & low_mask(width))];
-  }
-
-  void add(const GolombChoice& other) {
-    for (u32 width = 0; width <= 32; ++width)
-      for (u32 tail = 0; tail <= width; ++tail) counts_[width][tail] += other.counts_[width][tail];
-  }
-
-  Best best() const {
-    Best best{~u64{0}, 0};
-    for (u32 order = 0; order <= 32; ++order) {
-      u64 bits = 0;
-      for (u32 width = 0; width <= 32; ++width)
-        for (u32 tail = 0; tail <= width; ++tail) {
-          BitCounter one;
-          put_golomb(one, low_mask(width) ^ low_mask(tail), order);
-          bits += one.at * counts_[width][tail];
-        }
-      if (bits < best.bits) best = {bits, order};
-    }
-    return best;
-  }
-
- private:
-  u64 counts_[33][33] = {};
-};
 
 // Up to kBlock neighbours. The first is stored elsewhere; the rest are coded as their distances from it.
 struct Block {
@@ -61,8 +22,6 @@ struct Block {
   u32 high_bits() const { return rest + (range >> low_width); }
   u32 bits() const { return rest * low_width + high_bits(); }
 
-  void put(BitCounter& sink) const { sink.at += bits(); }
-
   void put(BitWriter& sink) const {
     u64 highs[3] = {};
     for (u32 j = 0; j < rest; ++j) {
@@ -74,8 +33,7 @@ struct Block {
   }
 };
 
-template <class Sink>
-void put_long_row(Sink& sink, const ListCoding& coding, const u64* edges, u64 degree) {
+void put_long_row(BitWriter& sink, const ListCoding& coding, const u64* edges, u64 degree) {
   auto block = [&](u64 b) { return Block(edges + b * kBlock, degree - b * kBlock); };
   u64 blocks = (degree + kBlock - 1) / kBlock, before_last = 0;
   for (u64 b = 0; b + 1 < blocks; ++b) before_last += block(b).bits();
@@ -96,8 +54,7 @@ void put_long_row(Sink& sink, const ListCoding& coding, const u64* edges, u64 de
   for (u64 b = 0; b < blocks; ++b) block(b).put(sink);
 }
 
-template <class Sink>
-void put_row(Sink& sink, const ListCoding& coding, u32 index, const u64* edges, u64 degree) {
+void put_row(BitWriter& sink, const ListCoding& coding, u32 index, const u64* edges, u64 degree) {
   put_golomb(sink, degree, coding.degree_order);
   if (degree == 0) return;
   if (degree > kBlock) return put_long_row(sink, coding, edges, degree);
@@ -124,53 +81,65 @@ u64 measure_keys(const u64* keys, u64 size) {
   return counter.at / 64 + kPaddingWords;
 }
 
-void encode_keys(const u64* keys, u64 size, Ascending::Group* groups, u64* differences) {
-  BitWriter writer(differences, 0);
+u64 encode_keys(const u64* keys, u64 size, Ascending::Group* groups, u64* differences) {
+  BitWriter writer(differences);
   put_keys(writer, keys, size, groups);
+  return writer.at / 64;
 }
 
-auto ListEncoder::putter() const {
-  return [this](auto& sink, u32 index, u64 first, u64 degree) {
-    put_row(sink, coding, index, rows_.edges + first, degree);
-  };
+void GolombChoice::add(u32 value) {
+  u32 width = bit_width(value);
+  ++counts_[width][bit_width(~u64{value} & low_mask(width))];
 }
 
-ListEncoder::ListEncoder(const Rows& rows, u32 targets) : rows_(rows) {
-  choose_coding(targets);
-  measure(rows, putter());
+void GolombChoice::add(const GolombChoice& other) {
+  for (u32 width = 0; width <= 32; ++width)
+    for (u32 tail = 0; tail <= width; ++tail) counts_[width][tail] += other.counts_[width][tail];
 }
 
-void ListEncoder::choose_coding(u32 targets) {
-  struct Choices {
-    GolombChoice degree, absolute, relative;
-  } all;
-  std::mutex mutex;
-  for_ranges(rows_.threads, rows_.count, 16 * Rows::kPart, [&](u64 begin, u64 end) {
-    Choices some;
-    u64 largest = 0;
-    rows_.visit(begin, end, [&](u32 index, u64 edge, u64 degree) {
-      largest = std::max(largest, degree);
-      some.degree.add(degree);
-      if (degree == 0 || degree > kBlock) return;
-      u32 first = rows_.edges[edge];
-      some.absolute.add(first);
-      some.relative.add(zigzag(first - index));
-    });
-    std::lock_guard lock(mutex);
-    max_degree = std::max(max_degree, largest);
-    all.degree.add(some.degree);
-    all.absolute.add(some.absolute);
-    all.relative.add(some.relative);
+GolombChoice::Best GolombChoice::best() const {
+  Best best{~u64{0}, 0};
+  for (u32 order = 0; order <= 32; ++order) {
+    u64 bits = 0;
+    for (u32 width = 0; width <= 32; ++width)
+      for (u32 tail = 0; tail <= width; ++tail) {
+        BitCounter one;
+        put_golomb(one, low_mask(width) ^ low_mask(tail), order);
+        bits += one.at * counts_[width][tail];
+      }
+    if (bits < best.bits) best = {bits, order};
+  }
+  return best;
+}
+
+void ListSurvey::add(const Rows& rows) {
+  GolombChoice degrees, absolute, relative;
+  u64 largest = 0;
+  rows.visit([&](u32 index, u64 edge, u64 degree) {
+    largest = std::max(largest, degree);
+    degrees.add(degree);
+    if (degree == 0 || degree > kBlock) return;
+    u32 first = rows.edges[edge];
+    absolute.add(first);
+    relative.add(zigzag(first - index));
   });
-  auto absolute = all.absolute.best(), relative = all.relative.best();
-  coding.degree_order = all.degree.best().order;
-  coding.relative = relative.bits < absolute.bits;
-  coding.first_order = coding.relative ? relative.order : absolute.order;
-  coding.index_width = bit_width(targets ? targets - 1 : 0);
+  std::lock_guard lock(mutex_);
+  max_degree = std::max(max_degree, largest);
+  degree_.add(degrees);
+  absolute_.add(absolute);
+  relative_.add(relative);
 }
 
-void ListEncoder::write(Ascending::Group* groups, u64* differences, u64* bits) const {
-  fill(rows_, putter(), groups, differences, bits);
+ListCoding ListSurvey::coding(u32 targets) const {
+  auto absolute = absolute_.best(), relative = relative_.best();
+  bool local = relative.bits < absolute.bits;
+  return {degree_.best().order, local ? relative.order : absolute.order, local, bit_width(targets ? targets - 1 : 0)};
+}
+
+u64 write_lists(const Rows& rows, ListCoding coding, u64* starts, u64* bits) {
+  return rows.write(starts, bits, [&](BitWriter& sink, u32 index, u64 first, u64 degree) {
+    put_row(sink, coding, index, rows.edges + first, degree);
+  });
 }
 
 }  // namespace edgepack::cpu

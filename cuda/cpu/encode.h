@@ -1,5 +1,7 @@
-// Encodes keys and lists.
+// Encodes ascending numbers and lists.
 #pragma once
+
+#include <mutex>
 
 #include "cpu/rows.h"
 #include "table/lists.h"
@@ -8,25 +10,41 @@ namespace edgepack::cpu {
 
 // The words of differences that `keys`, strictly ascending, need, padding included.
 u64 measure_keys(const u64* keys, u64 size);
-// The outputs must be zeroed.
-void encode_keys(const u64* keys, u64 size, Ascending::Group* groups, u64* differences);
+// Returns the words of differences written, which are at most `size`. The padding is left to the caller.
+u64 encode_keys(const u64* keys, u64 size, Ascending::Group* groups, u64* differences);
 
-class ListEncoder : public RowStream {
+// Finds the Golomb order that codes a set of numbers in the fewest bits. A number's length under any order
+// follows from its width and from where its leading ones end, so those two are all that is counted.
+class GolombChoice {
  public:
-  // Chooses the coding and measures. Neighbours are below `targets`. `rows` must outlive the encoder.
-  ListEncoder(const Rows& rows, u32 targets);
+  struct Best {
+    u64 bits;
+    u32 order;
+  };
 
-  ListCoding coding;
-  u64 max_degree = 0;  // The caller must not `write` if this passes 32 bits.
-
-  // The outputs must be zeroed.
-  void write(Ascending::Group* groups, u64* differences, u64* bits) const;
+  void add(u32 value);
+  void add(const GolombChoice& other);
+  Best best() const;
 
  private:
-  void choose_coding(u32 targets);
-  auto putter() const;
-
-  const Rows& rows_;
+  u64 counts_[33][33] = {};
 };
+
+// Chooses a relation's coding from all its slabs, which any threads may add in any order.
+class ListSurvey {
+ public:
+  u64 max_degree = 0;  // The lists cannot be written if this passes 32 bits.
+
+  void add(const Rows& rows);
+  // Neighbours are below `targets`.
+  ListCoding coding(u32 targets) const;
+
+ private:
+  std::mutex mutex_;
+  GolombChoice degree_, absolute_, relative_;
+};
+
+// As Rows::write.
+u64 write_lists(const Rows& rows, ListCoding coding, u64* starts, u64* bits);
 
 }  // namespace edgepack::cpu

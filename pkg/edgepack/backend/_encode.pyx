@@ -1,5 +1,5 @@
 # cython: boundscheck=False
-"""The host's encoders. The headers of cuda/cpu/ describe each call; outputs have the sizes measured."""
+"""The host's encoders, which the headers of cuda/cpu/ describe. Each runs on its caller's thread, without the GIL."""
 
 from libcpp.algorithm cimport unique
 from libcpp.memory cimport unique_ptr
@@ -11,40 +11,52 @@ import numpy as np
 
 
 cdef extern from "cpu/pack.h" namespace "edgepack::cpu" nogil:
-    cppclass Ranker:
-        Ranker(const u64* sorted, u64 first, u32 size) except +
+    const u64 kUnknownKey
 
-    u64 c_pack_edges "edgepack::cpu::pack_edges"(Ids, Ids, const Ranker&, const Ranker&, bint, u64* out, int threads)
+    cppclass CRanker "edgepack::cpu::Ranker":
+        CRanker(u64 first, u32 size) except +
+        CRanker(const u64* sorted, u32 size, u32* slots, u64 slot_count) except +
+
+    u64 unknown_keys(Ids, const CRanker&, u64* out)
+    u64 c_pack_edges "edgepack::cpu::pack_edges"(Ids, Ids, const CRanker&, const CRanker&, bint, const u64*, u32, u64*)
+    void c_deal "edgepack::cpu::deal"(const u64*, u64 size, u32 width, u32 first_row, u32 shift, u32, u64*, u64* ends)
 
 
 cdef extern from "cpu/encode.h" namespace "edgepack::cpu" nogil:
     const u32 kGroup "edgepack::Ascending::kGroup"
+    const u32 kPaddingWords "edgepack::kPaddingWords"
+
+    struct CRows "edgepack::cpu::Rows":
+        const u64* edges
+        u64 size
+        u32 first_row
+        u32 count
+        u64 most_words()
+
+    cppclass CListSurvey "edgepack::cpu::ListSurvey":
+        u64 max_degree
+        void add(const CRows& rows)
+        ListCoding coding(u32 targets)
 
     u64 c_measure_keys "edgepack::cpu::measure_keys"(const u64* keys, u64 size)
-    void c_encode_keys "edgepack::cpu::encode_keys"(const u64* keys, u64 size, Group* groups, u64* differences)
-
-    cppclass CRows "edgepack::cpu::Rows":
-        CRows(const u64* edges, u64 size, u32 count, int threads) except +
-
-    cppclass CListEncoder "edgepack::cpu::ListEncoder":
-        CListEncoder(const CRows& rows, u32 targets) except +
-        ListCoding coding
-        u64 max_degree, difference_words, stream_words
-        void write(Group* groups, u64* differences, u64* bits)
+    u64 c_encode_keys "edgepack::cpu::encode_keys"(const u64* keys, u64 size, Group* groups, u64* differences)
+    u64 write_lists(const CRows& rows, ListCoding coding, u64* starts, u64* bits)
 
 
 cdef extern from "cpu/columns.h" namespace "edgepack::cpu" nogil:
-    u64 c_sort_with_ids "edgepack::cpu::sort_with_ids"(const u64*, u64, u64, u32, u64* sorted, u64* ids, int) except +
+    cppclass CColumnSurvey "edgepack::cpu::ColumnSurvey":
+        void add(const CRows& rows, const u64* values)
+        ColumnCoding coding()
+
     void c_sum_weights "edgepack::cpu::sum_weights"(const double* weights, u64 size, u64* sums)
     void order_by_time(const CRows& rows, const u64* times, const u64* ids, u64* order)
     void sum_row_weights(const CRows& rows, const double* weights, u64* sums, u64* zeros)
     void permute_rows(const CRows& rows, const u64* values, const u64* order, u64* out)
+    u64 write_column(const CRows& rows, const u64* values, ColumnCoding coding, u64* starts, u64* bits)
 
-    cppclass CColumnEncoder "edgepack::cpu::ColumnEncoder":
-        CColumnEncoder(const CRows& rows, const u64* values, u64 size) except +
-        ColumnCoding coding
-        u64 difference_words, stream_words
-        void write(Group* groups, u64* differences, u64* bits)
+
+GROUP = kGroup
+PADDING_WORDS = kPaddingWords
 
 
 cdef u64[::1] words(size_t size):
@@ -61,37 +73,53 @@ def drop_repeats(values):
     return values[:size]
 
 
-cdef Ranker* ranker(keys) except NULL:
-    cdef const u64[::1] listed = keys.sorted
-    cdef const u64* start = NULL
-    cdef u64 first = keys.first
-    cdef u32 size = keys.size
-    if listed is not None:
-        start = &listed[0]
-    with nogil:
-        return new Ranker(start, first, size)
+cdef class Ranker:
+    cdef unique_ptr[CRanker] ranker
+    cdef const u64[::1] keys
+    cdef u32[::1] slots
+
+    @staticmethod
+    def of_range(u64 first, u32 size):
+        cdef Ranker made = Ranker()
+        made.ranker.reset(new CRanker(first, size))
+        return made
+
+    @staticmethod
+    def of_keys(const u64[::1] keys not None, u32[::1] slots not None):
+        cdef Ranker made = Ranker()
+        made.keys, made.slots = keys, slots
+        with nogil:
+            made.ranker.reset(new CRanker(&keys[0], keys.shape[0], &slots[0], slots.shape[0]))
+        return made
+
+    def unknown(self, ids):
+        cdef Ids view = host_view(ids)
+        cdef u64[::1] found = words(view.size)
+        cdef u64 size
+        with nogil:
+            size = unknown_keys(view, self.ranker.get()[0], &found[0])
+        return found.base[:size]
 
 
-def pack_edges(rows, neighbors, row_keys, neighbor_keys, bint mirror, u64[::1] out not None, int threads):
+def pack_edges(rows, neighbors, Ranker first not None, Ranker second not None, bint mirror, const u64[:, ::1] extras):
     cdef Ids row_ids = host_view(rows), neighbor_ids = host_view(neighbors)
-    cdef unique_ptr[Ranker] first, second
-    cdef u64 packed
-    first.reset(ranker(row_keys))
-    cdef Ranker* other = first.get()
-    if neighbor_keys is not row_keys:
-        second.reset(ranker(neighbor_keys))
-        other = second.get()
-    with nogil:
-        packed = c_pack_edges(row_ids, neighbor_ids, first.get()[0], other[0], mirror, &out[0], threads)
-    return packed
-
-
-def sort_with_ids(const u64[::1] edges not None, u64 inputs, u32 rows, int threads):
-    cdef u64[::1] ordered = words(edges.shape[0]), ids = words(edges.shape[0])
+    cdef u32 width = 1 + extras.shape[1]
+    cdef u64[:, ::1] out = np.empty((row_ids.size * (1 + mirror), width), np.uint64)
     cdef u64 size
     with nogil:
-        size = c_sort_with_ids(&edges[0], edges.shape[0], inputs, rows, &ordered[0], &ids[0], threads)
-    return ordered.base[:size], ids.base[:size]
+        size = c_pack_edges(
+            row_ids, neighbor_ids, first.ranker.get()[0], second.ranker.get()[0], mirror, &extras[0, 0], width,
+            &out[0, 0]
+        )
+    return None if size == kUnknownKey else out.base[:size]
+
+
+def deal(const u64[:, ::1] records not None, u32 first_row, u32 shift, u32 buckets):
+    cdef u64[:, ::1] out = np.empty((records.shape[0], records.shape[1]), np.uint64)
+    cdef u64[::1] ends = words(buckets)
+    with nogil:
+        c_deal(&records[0, 0], records.shape[0], records.shape[1], first_row, shift, buckets, &out[0, 0], &ends[0])
+    return out.base, ends.base.tolist()
 
 
 def sum_weights(const double[::1] weights not None):
@@ -113,74 +141,77 @@ def measure_keys(const u64[::1] keys not None):
 
 
 def encode_keys(const u64[::1] keys not None, u64[::1] groups not None, u64[::1] differences not None):
+    cdef u64 count
     with nogil:
-        c_encode_keys(&keys[0], keys.shape[0], <Group*>&groups[0], &differences[0])
+        count = c_encode_keys(&keys[0], keys.shape[0], <Group*>&groups[0], &differences[0])
+    return count
 
 
 cdef class Rows:
-    """Every array given or returned has an item for each edge."""
+    """Every array given has an item for each edge."""
 
     cdef const u64[::1] edges
-    cdef unique_ptr[CRows] rows
+    cdef CRows rows
 
-    def __init__(self, const u64[::1] edges not None, u32 count, int threads):
+    def __init__(self, const u64[::1] edges not None, u32 first_row, u32 count):
         self.edges = edges
-        with nogil:
-            self.rows.reset(new CRows(&edges[0], edges.shape[0], count, threads))
+        self.rows.edges, self.rows.size = &edges[0], edges.shape[0]
+        self.rows.first_row, self.rows.count = first_row, count
 
     def order_by_time(self, const u64[::1] times not None, const u64[::1] ids not None):
-        cdef u64[::1] order = words(times.shape[0])
+        cdef u64[::1] order = words(self.rows.size)
         with nogil:
-            order_by_time(self.rows.get()[0], &times[0], &ids[0], &order[0])
+            order_by_time(self.rows, &times[0], &ids[0], &order[0])
         return order.base
 
     def permute(self, const u64[::1] values not None, const u64[::1] order not None):
-        cdef u64[::1] out = words(values.shape[0])
+        cdef u64[::1] out = words(self.rows.size)
         with nogil:
-            permute_rows(self.rows.get()[0], &values[0], &order[0], &out[0])
+            permute_rows(self.rows, &values[0], &order[0], &out[0])
         return out.base
 
     def sum_weights(self, const double[::1] weights not None):
-        cdef u64[::1] sums = words(weights.shape[0]), zeros = words(weights.shape[0])
+        cdef u64[::1] sums = words(self.rows.size), zeros = words(self.rows.size)
         with nogil:
-            sum_row_weights(self.rows.get()[0], &weights[0], &sums[0], &zeros[0])
+            sum_row_weights(self.rows, &weights[0], &sums[0], &zeros[0])
         return sums.base, zeros.base
 
-
-cdef class ListEncoder:
-    cdef Rows rows
-    cdef unique_ptr[CListEncoder] encoder
-    cdef readonly dict coding
-    cdef readonly u64 max_degree, difference_words, stream_words
-
-    def __init__(self, Rows rows not None, u32 targets):
-        self.rows = rows
+    def write_lists(self, ListCoding coding):
+        cdef u64[::1] starts = words(self.rows.count), bits = words(self.rows.most_words())
+        cdef u64 size
         with nogil:
-            self.encoder.reset(new CListEncoder(rows.rows.get()[0], targets))
-        cdef CListEncoder* encoder = self.encoder.get()
-        self.coding, self.max_degree = encoder.coding, encoder.max_degree
-        self.difference_words, self.stream_words = encoder.difference_words, encoder.stream_words
+            size = write_lists(self.rows, coding, &starts[0], &bits[0])
+        return starts.base, bits.base[:size]
 
-    def write(self, u64[::1] groups not None, u64[::1] differences not None, u64[::1] bits not None):
+    def write_column(self, const u64[::1] values not None, ColumnCoding coding):
+        cdef u64[::1] starts = words(self.rows.count), bits = words(self.rows.most_words())
+        cdef u64 size
         with nogil:
-            self.encoder.get().write(<Group*>&groups[0], &differences[0], &bits[0])
+            size = write_column(self.rows, &values[0], coding, &starts[0], &bits[0])
+        return starts.base, bits.base[:size]
 
 
-cdef class ColumnEncoder:
-    cdef Rows rows
-    cdef const u64[::1] values
-    cdef unique_ptr[CColumnEncoder] encoder
-    cdef readonly dict coding
-    cdef readonly u64 difference_words, stream_words
+cdef class ListSurvey:
+    cdef CListSurvey survey
 
-    def __init__(self, Rows rows not None, const u64[::1] values not None):
-        self.rows, self.values = rows, values
+    def add(self, Rows rows not None):
         with nogil:
-            self.encoder.reset(new CColumnEncoder(rows.rows.get()[0], &values[0], values.shape[0]))
-        cdef CColumnEncoder* encoder = self.encoder.get()
-        self.coding = encoder.coding
-        self.difference_words, self.stream_words = encoder.difference_words, encoder.stream_words
+            self.survey.add(rows.rows)
 
-    def write(self, u64[::1] groups not None, u64[::1] differences not None, u64[::1] bits not None):
+    @property
+    def max_degree(self):
+        return self.survey.max_degree
+
+    def coding(self, u32 targets):
+        return self.survey.coding(targets)
+
+
+cdef class ColumnSurvey:
+    cdef CColumnSurvey survey
+
+    def add(self, Rows rows not None, const u64[::1] values not None):
         with nogil:
-            self.encoder.get().write(<Group*>&groups[0], &differences[0], &bits[0])
+            self.survey.add(rows.rows, &values[0])
+
+    def coding(self):
+        return self.survey.coding()

@@ -42,7 +42,7 @@ class Arrangement:
         self._placement = Settings.resolve(placement=placement).placement
         self._edges = edge_type is not None
         self._sizes: dict[str, int] = {}
-        self._writers: list[Callable[[dict[str, Bytes]], None]] = []
+        self._writers: list[Callable[[dict[str, Bytes]], object]] = []
         self._first_key: int | None = None
         name: object
         if self._edges:
@@ -95,7 +95,7 @@ class Arrangement:
                 writer(sections)
         return header, storage
 
-    def _add(self, sizes: dict[str, int], write: Callable[[dict[str, Bytes]], None]) -> None:
+    def _add(self, sizes: dict[str, int], write: Callable[[dict[str, Bytes]], object]) -> None:
         self._sizes |= {name: round_up(max(size, 1), 16) for name, size in sizes.items()}
         self._writers.append(write)
 

@@ -1,8 +1,9 @@
 """Checks a caller's graph, and builds it on the host, so that a device never holds more than the finished table."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -13,11 +14,18 @@ from edgepack.memory._inputs import gpu_of, host_ids
 from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.memory._storage import Storage
 from edgepack.table._columns import read_times, read_weights
-from edgepack.table._edges import MAX_NODES, Ids, KeySet, check_below, csr_rows, distinct_keys
+from edgepack.table._edges import MAX_NODES, Ids, check_below, check_indptr
 from edgepack.table._format import Header
-from edgepack.table._image import Edges, Image
+from edgepack.table.pipeline._crew import Crew
+from edgepack.table.pipeline._image import Image
+from edgepack.table.pipeline._records import Edges
+from edgepack.table.pipeline._scratch import Scratch
+from edgepack.table.pipeline._vectors import CsrRows, Vector
+
+V = TypeVar("V", bound=Vector)
 
 DIRECTIONS = ("out", "in", "both")
+NAMELESS = ("", "", "")
 
 
 @dataclass(frozen=True)
@@ -36,12 +44,15 @@ class EdgeOptions:
         flag(self.dedupe, f"dedupe{self.label}")
         flag(self.edge_ids, f"edge_ids{self.label}")
 
-    def read(self, src: object, dst: object, stream: object) -> Edges:
+    def read(self, src: object, dst: object, stream: object) -> Edges[Ids]:
         label = self.label
         sources, targets = host_ids(src, f"src{label}", stream), host_ids(dst, f"dst{label}", stream)
-        size = len(sources)
-        if len(targets) != size:
-            raise InputError(f"src{label} has {size} entries but dst{label} has {len(targets)}")
+        if len(targets) != len(sources):
+            raise InputError(f"src{label} has {len(sources)} entries but dst{label} has {len(targets)}")
+        return self.with_columns(sources, targets, stream)
+
+    def with_columns(self, sources: V, targets: V, stream: object) -> Edges[V | Ids]:
+        label, size = self.label, len(sources)
         weights = None if self.weights is None else read_weights(self.weights, f"weights{label}", size, "edges", stream)
         times = None if self.times is None else read_times(self.times, f"times{label}", size, stream)
         return Edges(sources, targets, self.direction, bool(self.dedupe), weights, times, bool(self.edge_ids))
@@ -63,8 +74,14 @@ class NodeOptions:
         name = f"nodes{self.label}"
         return {} if self.nodes is None else {name: host_ids(self.nodes, name, stream)}
 
-    def keys(self, columns: dict[str, Ids]) -> KeySet:
-        return distinct_keys(*columns.values()) if self.num_nodes is None else _dense_keys(self.num_nodes, columns)
+    def check(self, columns: dict[str, Ids]) -> None:
+        for name, ids in columns.items():
+            if self.num_nodes is not None:
+                check_below(ids, name, self.num_nodes)
+
+    def add_to(self, image: Image, name: str, columns: dict[str, Ids]) -> None:
+        self.check(columns)
+        image.add_nodes(name, columns.values() if self.num_nodes is None else self.num_nodes, any_unsigned(columns))
 
 
 @dataclass
@@ -81,47 +98,55 @@ class Build:
         self._placement = Settings.resolve(placement=self.placement).placement
 
     def from_edges(self, src: object, dst: object) -> tuple[Header, Storage]:
-        with building(self.memory, (src, dst)) as image:
+        memory = memory_near(self.memory, (src, dst))
+        with host_scratch():
             edges = self.edges.read(src, dst, self.stream)
             columns = {"src": edges.src, "dst": edges.dst} | self.nodes.extra(self.stream)
-            return self._store(image, edges, self.nodes.keys(columns), columns)
+        with building(memory, sum(map(len, columns.values()))) as image:
+            self.nodes.add_to(image, "", columns)
+            image.add_edges(NAMELESS, edges)
+            return image.store(memory, "GraphTable", self._placement)
 
     def from_csr(self, indptr: object, indices: object) -> tuple[Header, Storage]:
-        with building(self.memory, (indptr, indices)) as image:
+        memory = memory_near(self.memory, (indptr, indices))
+        with host_scratch():
             starts, targets = host_ids(indptr, "indptr", self.stream), host_ids(indices, "indices", self.stream)
-            edges = self.edges.read(csr_rows(starts, len(targets)), targets, self.stream)
+            check_indptr(starts, len(targets))
+            edges: Edges[Vector] = self.edges.with_columns(CsrRows(starts), targets, self.stream)
             rows, extra = len(starts) - 1, self.nodes.extra(self.stream)
+        with building(memory, 2 * len(targets) + rows) as image:
             columns = {"indices": targets} | extra
             if self.nodes.num_nodes is None:
-                keys = _dense_keys(rows, {"indices": targets})
-                keys = distinct_keys(np.arange(rows), *extra.values()) if extra else keys
+                check_below(targets, "indices", rows)
+                image.add_nodes("", [np.arange(rows), *extra.values()] if extra else rows, any_unsigned(columns))
             elif self.nodes.num_nodes < rows:
                 raise InputError(f"indptr describes {rows} rows, but num_nodes is {self.nodes.num_nodes}")
             else:
-                keys = self.nodes.keys(columns)
-            return self._store(image, edges, keys, columns)
-
-    def _store(self, image: Image, edges: Edges, keys: KeySet, columns: dict[str, Ids]) -> tuple[Header, Storage]:
-        image.add_nodes("", keys, any_unsigned(columns))
-        image.add_edges(("", "", ""), edges)
-        return image.store("GraphTable", self._placement)
+                self.nodes.add_to(image, "", columns)
+            image.add_edges(NAMELESS, edges)
+            return image.store(memory, "GraphTable", self._placement)
 
 
 def any_unsigned(columns: dict[str, Ids]) -> bool:
     return any(ids.dtype == np.uint64 for ids in columns.values())
 
 
-def _dense_keys(num_nodes: int, columns: dict[str, Ids]) -> KeySet:
-    for name, ids in columns.items():
-        check_below(ids, name, num_nodes)
-    return KeySet(num_nodes, 0, None)
+def memory_near(memory: Reservation | None, inputs: Iterable[object]) -> Reservation:
+    gpus = (f"cuda:{ordinal}" for ordinal in map(gpu_of, inputs) if ordinal is not None)
+    return reservation_for(memory, next(gpus, None))
 
 
 @contextmanager
-def building(memory: Reservation | None, inputs: Iterable[object]) -> Iterator[Image]:
-    gpus = (f"cuda:{ordinal}" for ordinal in map(gpu_of, inputs) if ordinal is not None)
+def building(memory: Reservation, ids: int) -> Iterator[Image]:
+    """An image made wholly in host memory, from about this many ids."""
+    with host_scratch(), closing(Scratch()) as scratch, Crew(memory.settings.threads, None, ids, False) as crew:
+        yield Image(scratch, crew)
+
+
+@contextmanager
+def host_scratch() -> Iterator[None]:
     try:
-        yield Image(reservation_for(memory, next(gpus, None)))
+        yield
     except MemoryError as error:
         if isinstance(error, EdgepackError):
             raise

@@ -1,18 +1,57 @@
 """GraphBuilder: a GraphTable from edges that arrive in chunks."""
 
+import dataclasses
 import os
+import threading
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgepack.memory._reservation import Reservation
-from edgepack.table._build import EdgeOptions
+from edgepack._arguments import flag, integer
+from edgepack._errors import InputError
+from edgepack._settings import Settings
+from edgepack._sizes import parse_size
+from edgepack.memory._inputs import gpu_of
+from edgepack.memory._reservation import Reservation, reservation_for
+from edgepack.table._build import NAMELESS, EdgeOptions, NodeOptions, any_unsigned, host_scratch
+from edgepack.table._columns import common_time_type
+from edgepack.table._edges import Ids
 from edgepack.table._graph import GraphTable
 from edgepack.table._names import Names
+from edgepack.table.pipeline._crew import Crew
+from edgepack.table.pipeline._image import Image
+from edgepack.table.pipeline._records import Edges
+from edgepack.table.pipeline._scratch import Scratch
+from edgepack.table.pipeline._vectors import Recoded, Spool, Vector
 
 
 class GraphBuilder:
+    """Takes edges in chunks, and builds the table that ``GraphTable.from_edges`` would from all of them at once.
+
+    It is a context manager, and is closed once it has built its table.
+
+    Parameters
+    ----------
+    direction, num_nodes, nodes, edge_ids, dedupe, memory, placement, stream
+        As for ``GraphTable.from_edges``. An edge's id is its place among all that were added.
+    host_limit : int or str, optional
+        The host memory that it may use, such as ``"4GiB"``. The rest goes to temporary files.
+    temp_dir : path, optional
+        Their folder, by default that of ``tempfile``. It should be on a disk, which /tmp may not be.
+    progress : bool
+        Whether steps that take over a second show a bar, if standard error is a terminal.
+
+    Examples
+    --------
+    >>> with ep.GraphBuilder(direction="both", host_limit="64MiB") as builder:
+    ...     builder.add([10, 10], [20, 30], weights=[0.5, 2.0])
+    ...     builder.add([30], [40], weights=[1.0])
+    ...     graph = builder.build()
+    >>> graph.num_nodes, graph.num_edges
+    (4, 6)
+    """
+
     def __init__(
         self,
         *,
@@ -28,37 +67,132 @@ class GraphBuilder:
         temp_dir: str | os.PathLike[str] | None = None,
         progress: bool = True,
     ) -> None:
-        self._options: dict[str, Any] = {"direction": direction, "edge_ids": edge_ids, "dedupe": dedupe}
-        self._options |= {"num_nodes": num_nodes, "nodes": nodes, "memory": memory, "placement": placement}
-        self._chunks: list[Any] = []
+        self._options, self._nodes = EdgeOptions(direction, dedupe, edge_ids=edge_ids), NodeOptions(num_nodes, None)
+        self._memory = None if memory is None else reservation_for(memory)
+        self._placement = Settings.resolve(placement=placement).placement
+        self._stream, self._progress = stream, flag(progress, "progress")
+        limit = None if host_limit is None else integer(parse_size(host_limit, "host_limit"), "host_limit", 1)
+        if temp_dir is not None and not (isinstance(temp_dir, str | os.PathLike) and os.path.isdir(temp_dir)):
+            raise InputError(f"temp_dir must be a folder that exists, not {temp_dir!r}")
+        extra = NodeOptions(num_nodes, nodes).extra(stream)
+        self._nodes.check(extra)
+
+        self._scratch = Scratch(limit, None if temp_dir is None else os.path.abspath(temp_dir))
+        self._lock, self._closed = threading.RLock(), False
+        self._spools: dict[str, Spool] = {}  # The columns that the first chunk had.
+        self._time_extremes: dict[np.dtype[Any], NDArray[Any]] = {}
+        self._unsigned, self._gpu = any_unsigned(extra), gpu_of(nodes)
+        self._image: Image | None = None
+        self._extra = Spool(self._scratch)
+        for ids in extra.values():
+            self._extra.commit(self._extra.write(ids))
 
     def add(
         self, src: object, dst: object, *, weights: object = None, times: object = None, stream: object = None
     ) -> None:
-        self._chunks.append(EdgeOptions("out", False, weights, times).read(src, dst, stream))
+        """Copy a chunk of edges. If one chunk has weights or times, all must. A chunk that is refused is not added."""
+        with self._lock, host_scratch():
+            self._check_open()
+            if self._image is not None:
+                raise InputError("the edges have been encoded, so none can be added; call build() again")
+            options = dataclasses.replace(self._options, weights=weights, times=times)
+            edges = options.read(src, dst, self._stream if stream is None else stream)
+            ends = {"src": edges.src, "dst": edges.dst}
+            self._nodes.check(ends)
+            columns = ends | {name: c for name in ("weights", "times") if (c := getattr(edges, name)) is not None}
+            for name in sorted(self._spools.keys() ^ columns.keys()) if self._spools else ():
+                has, lacks = ("this chunk", "the first") if name in columns else ("the first chunk", "this one")
+                raise InputError(f"{has} has {name}, but {lacks} has none")
+            extremes = self._time_extremes if edges.times is None else self._with_times(edges.times)
 
-    def build(self) -> GraphTable:
-        return self._build()
+            spools = self._spools or {name: Spool(self._scratch) for name in columns}
+            written = {name: spools[name].write(values) for name, values in columns.items()}
+            try:
+                for name, runs in written.items():
+                    spools[name].commit(runs)
+                self._spools, self._time_extremes = spools, extremes
+                self._unsigned |= any_unsigned(ends)
+            except BaseException:  # Ctrl-C, between two columns.
+                self.close()
+                raise
+            self._gpu = next((gpu for gpu in (self._gpu, gpu_of(src), gpu_of(dst)) if gpu is not None), None)
 
-    def _build(self, names: Names | None = None, codes: NDArray[np.uint32] | None = None) -> GraphTable:
-        """With ``names``, each id that was added stands for the key ``codes[id]``."""
-        chunks = self._chunks or [EdgeOptions("out", False).read([], [], None)]
-        kind = np.uint64 if any(np.uint64 in (c.src.dtype, c.dst.dtype) for c in chunks) else np.int64
-        src, dst = (np.concatenate([getattr(c, end).astype(kind) for c in chunks]) for end in ("src", "dst"))
-        for column in "weights", "times":
-            if getattr(chunks[0], column) is not None:
-                self._options[column] = np.concatenate([getattr(c, column) for c in chunks])
-        if names is not None and codes is not None:
-            src, dst, self._options["num_nodes"] = codes[src], codes[dst], len(names)
-        graph = GraphTable.from_edges(src, dst, **self._options)
-        graph._names = names
-        return graph
+    def build(self, *, memory: Reservation | None = None) -> GraphTable:
+        """Sort and encode the edges, and put the table into ``memory``, by default the builder's.
+
+        If the table does not fit, the work is kept: make room, or give another ``memory``, and call it again.
+        """
+        return self._build(memory=memory)
 
     def close(self) -> None:
-        self._chunks = []
+        """Free the memory and the temporary files."""
+        with self._lock:
+            self._closed, self._image, self._memory = True, None, None
+            self._scratch.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def __reduce__(self) -> str:
+        raise InputError("a GraphBuilder cannot be pickled; send the chunks to the process that has it")
+
+    def _build(
+        self, names: Names | None = None, codes: NDArray[np.uint32] | None = None, memory: Reservation | None = None
+    ) -> GraphTable:
+        """With ``names``, each id that was added stands for the key ``codes[id]``."""
+        with self._lock, host_scratch():
+            self._check_open()
+            near = None if self._gpu is None else f"cuda:{self._gpu}"
+            memory = reservation_for(self._memory if memory is None else memory, near)
+            try:
+                self._image = self._image or self._encode(memory.settings.threads, codes)
+            except BaseException:  # The edges are partly used up.
+                self.close()
+                raise
+            try:
+                stored = self._image.store(memory, "GraphTable", self._placement, self._progress)
+            except KeyboardInterrupt:
+                self.close()
+                raise
+            self.close()
+            return GraphTable(*stored, names)
+
+    def _encode(self, threads: int, codes: NDArray[np.uint32] | None) -> Image:
+        spools = self._spools or {"src": Spool(self._scratch), "dst": Spool(self._scratch)}
+        ids = [spools["src"], spools["dst"], self._extra]
+        for spool in ids:
+            spool.dtype = np.dtype(np.uint32 if spool.narrow else np.uint64)
+        if "weights" in spools:
+            spools["weights"].dtype = np.dtype(np.float64)
+        if "times" in spools:
+            spools["times"].dtype = _time_type(self._time_extremes)
+        src, dst = (spool if codes is None else Recoded(spool, codes) for spool in ids[:2])
+        options, count = self._options, self._nodes.num_nodes if codes is None else len(codes)
+        weights, times = spools.get("weights"), spools.get("times")
+        edges: Edges[Vector] = Edges(src, dst, options.direction, options.dedupe, weights, times, options.edge_ids)
+        with Crew(threads, self._scratch.limit, sum(map(len, ids)), self._progress) as crew:
+            image = Image(self._scratch, crew)
+            image.add_nodes("", ids if count is None else count, self._unsigned and codes is None)
+            image.add_edges(NAMELESS, edges)
+        return image
+
+    def _with_times(self, times: Ids) -> dict[np.dtype[Any], NDArray[Any]]:
+        """The least and greatest time of each type, with these among them, if one type holds them all."""
+        ends = np.array([times.min(), times.max()]) if len(times) else times.copy()
+        ends = np.sort(np.concatenate([self._time_extremes.get(times.dtype, ends), ends]))
+        extremes = self._time_extremes | {times.dtype: np.concatenate([ends[:1], ends[-1:]])}
+        _time_type(extremes)
+        return extremes
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise InputError("the GraphBuilder is closed: it has built its table, or was stopped")
+
+
+def _time_type(extremes: dict[np.dtype[Any], NDArray[Any]]) -> np.dtype[Any]:
+    """An empty chunk has no say, unless all are."""
+    given = [times for times in extremes.values() if len(times)]
+    return common_time_type(given, "the chunks' times") if given else next(iter(extremes))

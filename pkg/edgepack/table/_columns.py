@@ -1,5 +1,6 @@
 """From a caller's weights and times to the integers that are stored."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,8 @@ def read_weights(values: object, name: str, size: int, unit: str, stream: object
     weights = _numbers(values, name, size, unit, stream)
     if weights.dtype.kind == "M":
         raise InputError(f"{name} must be numbers, not {weights.dtype}")
-    _refuse_any(~((weights >= 0) & (weights < np.inf)), weights, name, "a weight must be finite, and not negative")
+    if size and not 0 <= weights.min() <= weights.max() < np.inf:
+        _refuse_any(~((weights >= 0) & (weights < np.inf)), weights, name, "a weight must be finite, and not negative")
     return weights
 
 
@@ -41,7 +43,29 @@ def read_times(values: object, name: str, size: int, stream: object) -> NDArray[
     return times.astype(widest, copy=False)
 
 
-def _time_codes(times: NDArray[Any]) -> Words:
+def common_time_type(extremes: Collection[NDArray[Any]], name: str) -> np.dtype[Any]:
+    """The type that holds several results of ``read_times`` exactly. Each is given by its least and its greatest."""
+    kinds = {times.dtype.kind for times in extremes}
+    dtype: np.dtype[Any]
+    if "M" in kinds:
+        if len(kinds) > 1:
+            raise InputError(f"{name} mix dates and numbers")
+        dtype = np.result_type(*extremes)
+        exact = all(np.array_equal(times.astype(dtype).astype(times.dtype), times) for times in extremes)
+    else:
+        integers = [time for times in extremes if times.dtype.kind != "f" for time in times.tolist()]
+        if "f" in kinds:
+            dtype, exact = np.dtype(np.float64), max(map(abs, integers), default=0) <= 2**53
+        else:
+            dtype = np.dtype(np.int64 if "i" in kinds and max(integers, default=0) < 2**63 else np.uint64)
+            exact = dtype == np.int64 or min(integers, default=0) >= 0
+    if not exact:
+        types = " and ".join(sorted({str(times.dtype) for times in extremes}))
+        raise InputError(f"{name} mix {types}, and no one type holds them all exactly")
+    return dtype
+
+
+def time_codes(times: NDArray[Any]) -> Words:
     """Unsigned numbers in the same order. cuda/ops/times.h does the same to a seed's time."""
     if times.dtype.kind == "f":
         bits = (times + 0.0).view(np.uint64)  # Adding zero makes -0.0 into 0.0.
@@ -50,17 +74,14 @@ def _time_codes(times: NDArray[Any]) -> Words:
     return times if times.dtype.kind == "u" else times.view(np.uint64) ^ _SIGN
 
 
-def stored_columns(
-    rows: Rows, ids: Words, weights: NDArray[Any] | None, times: NDArray[Any] | None, edge_ids: bool
-) -> dict[str, Words]:
-    """The columns of cuda/table/graph.h. ``ids`` gives each stored edge's row in ``weights`` and ``times``."""
-    columns = {"edge_ids": ids} if edge_ids else {}
-    if times is not None:
-        codes = _time_codes(times[ids.view(np.int64)])
-        order = columns["order"] = rows.order_by_time(codes, ids)
-        columns["times"], ids = rows.permute(codes, order), rows.permute(ids, order)
+def stored_columns(rows: Rows, fields: dict[str, Words], edge_ids: bool) -> dict[str, Words]:
+    """The columns of cuda/table/graph.h, from each edge's "ids", "times" as codes, and "weights" as float64 bits."""
+    columns = {"edge_ids": fields["ids"]} if edge_ids else {}
+    weights = fields.get("weights")
+    if "times" in fields:
+        order = columns["order"] = rows.order_by_time(fields["times"], fields["ids"])
+        columns["times"] = rows.permute(fields["times"], order)
+        weights = None if weights is None else rows.permute(weights, order)
     if weights is not None:
-        columns["weights"], zeros = rows.sum_weights(weights[ids.view(np.int64)].astype(np.float64, copy=False))
-        if zeros.any():
-            columns["zeros"] = zeros
+        columns["weights"], columns["zeros"] = rows.sum_weights(weights.view(np.float64))
     return columns

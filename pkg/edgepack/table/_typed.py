@@ -13,10 +13,11 @@ from edgepack._sizes import format_size
 from edgepack.memory._array import Array
 from edgepack.memory._reservation import Reservation
 from edgepack.table import _queries
-from edgepack.table._build import EdgeOptions, NodeOptions, any_unsigned, building
+from edgepack.table._build import EdgeOptions, NodeOptions, building, host_scratch, memory_near
+from edgepack.table._edges import Ids
 from edgepack.table._format import EdgeType
-from edgepack.table._image import Edges
 from edgepack.table._stored import StoredGraph
+from edgepack.table.pipeline._records import Edges
 
 
 class TypedGraph(StoredGraph):
@@ -82,22 +83,24 @@ class TypedGraph(StoredGraph):
             raise InputError("a TypedGraph needs at least one type")
         placement = Settings.resolve(placement=placement).placement
 
-        with building(memory, (vector for pair in pairs.values() for vector in pair)) as image:
+        memory = memory_near(memory, (vector for pair in pairs.values() for vector in pair))
+        with host_scratch():
             read = _in_one_unit({name: options[name].read(*pairs[name], stream) for name in names})
+        with building(memory, sum(2 * len(relation.src) for relation in read.values())) as image:
             for node_type in node_types:
                 label = f"[{instance(node_type, 'a node type', str)!r}]"
                 node_options = NodeOptions(counts.get(node_type), extras.get(node_type), label)
                 columns = node_options.extra(stream)
                 columns |= {f"src[{name!r}]": read[name].src for name in names if name[0] == node_type}
                 columns |= {f"dst[{name!r}]": read[name].dst for name in names if name[2] == node_type}
-                image.add_nodes(node_type, node_options.keys(columns), any_unsigned(columns))
+                node_options.add_to(image, node_type, columns)
             numbers = {name: len(names) + i for i, name in enumerate(reverses)}
             for name in names:
                 image.add_edges(name, read[name], numbers.get(name))
             for name, reversed_name in reverses.items():
                 swapped = dataclasses.replace(read[name], src=read[name].dst, dst=read[name].src)
                 image.add_edges(reversed_name, swapped, names.index(name))
-            return cls(*image.store("TypedGraph", placement))
+            return cls(*image.store(memory, "TypedGraph", placement))
 
     @property
     def node_types(self) -> list[str]:
@@ -204,7 +207,7 @@ def _reverses(wanted: dict[EdgeType, Any], options: dict[EdgeType, EdgeOptions])
     return reverses
 
 
-def _in_one_unit(relations: dict[EdgeType, Edges]) -> dict[EdgeType, Edges]:
+def _in_one_unit(relations: dict[EdgeType, Edges[Ids]]) -> dict[EdgeType, Edges[Ids]]:
     """One seed time is compared with every relation, so dates must share their unit."""
     timed = {name: edges.times for name, edges in relations.items() if edges.times is not None and len(edges.times)}
     dated = {name: times for name, times in timed.items() if times.dtype.kind == "M"}

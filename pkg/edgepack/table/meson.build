@@ -1,6 +1,6 @@
 py.install_sources(
   '__init__.py', '_attach.py', '_build.py', '_columns.py', '_edges.py', '_estimate.py', '_format.py', '_graph.py',
-  '_image.py', '_queries.pyi', '_stored.py', '_typed.py', '_view.pyi', '_builder.py', '_names.py',
+  '_queries.pyi', '_stored.py', '_typed.py', '_view.pyi', '_builder.py', '_names.py',
   '_arrange.py', '_codecs.py', '_degrees.pyi', '_features.py', '_gather.pyi', '_rows.py', '_slots.py', '_tensors.pyi',
   subdir: 'edgepack/table',
 )
@@ -8,3 +8,5 @@ py.install_sources(
 foreach name : ['_degrees', '_gather', '_queries', '_tensors', '_view']
   py.extension_module(name, name + '.pyx', subdir: 'edgepack/table', kwargs: cython_module)
 endforeach
+
+subdir('pipeline')

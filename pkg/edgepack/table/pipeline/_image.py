@@ -1,0 +1,93 @@
+"""Assembles a graph's image in scratch space, and then streams it into a reservation."""
+
+import zlib
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from edgepack._progress import progress_bar
+from edgepack._sizes import round_up
+from edgepack.memory._reservation import Reservation
+from edgepack.memory._storage import Storage
+from edgepack.table._format import PARTS, EdgeType, Header, NodeType, Relation, key_sections, stream_sections
+from edgepack.table.pipeline._crew import Crew
+from edgepack.table.pipeline._keys import KeySet, distinct_keys
+from edgepack.table.pipeline._records import Edges, distribute
+from edgepack.table.pipeline._scratch import Scratch, Tape
+from edgepack.table.pipeline._sections import Ascending
+from edgepack.table.pipeline._slabs import SortedRelation
+from edgepack.table.pipeline._vectors import Vector, pieces
+
+_ALIGN = 16  # Of a directory's entries.
+_BYTES_AT_ONCE = 2**21
+
+
+class Image:
+    def __init__(self, scratch: Scratch, crew: Crew) -> None:
+        self._scratch, self._crew = scratch, crew
+        self._keys: dict[str, KeySet] = {}
+        self._node_types: list[NodeType] = []
+        self._relations: list[Relation] = []
+        self._sections: dict[str, Tape] = {}
+
+    def add_nodes(self, name: str, ids: int | Collection[Vector], unsigned: bool) -> None:
+        """``ids`` is the number of dense keys, or the vectors that hold the keys."""
+        keys = KeySet.of_range(0, ids) if isinstance(ids, int) else distinct_keys(ids, self._scratch, self._crew)
+        if keys.sorted is not None:
+            writer = Ascending(self._scratch)
+            for piece in pieces(keys.sorted, self._crew.piece):
+                writer.append(piece)
+            self._sections |= zip(key_sections(len(self._keys)), writer.finish(), strict=True)
+        codec = "consecutive" if keys.sorted is None else "ascending"
+        self._node_types.append(NodeType(name, keys.size, "uint64" if unsigned else "int64", keys.first, codec))
+        self._keys[name] = keys
+
+    def add_edges(self, name: EdgeType, edges: Edges[Vector], reverse: int | None = None) -> None:
+        row_type, target_type = (name[2], name[0]) if edges.direction == "in" else (name[0], name[2])
+        keys, targets = self._keys[row_type], self._keys[target_type]
+        buckets = distribute(edges, keys, targets, self._scratch, self._crew)
+        relation = SortedRelation(edges, buckets, targets.size, self._scratch, self._crew)
+        for stream, writer in relation.encode().items():
+            self._sections |= zip(stream_sections(len(self._relations), stream), writer.finish(), strict=True)
+        self._relations.append(
+            Relation(
+                name=name,
+                direction=edges.direction,
+                rows=list(self._keys).index(row_type),
+                targets=list(self._keys).index(target_type),
+                num_edges=relation.num_edges,
+                num_inputs=len(edges.src),
+                max_degree=relation.max_degree,
+                codec="elias-fano-blocks",
+                coding=relation.coding,
+                columns=relation.columns,
+                time_dtype=None if edges.times is None else str(edges.times.dtype),
+                reverse=reverse,
+            )
+        )
+
+    def store(self, memory: Reservation, kind: str, placement: str, progress: bool = False) -> tuple[Header, Storage]:
+        """It uses nothing up, so after a failure it can be called again."""
+        self._keys.clear()
+        self._scratch.trim()
+        names = sorted(self._sections, key=lambda name: PARTS.index(name.partition("/")[0]))
+        tapes = {name: self._sections[name] for name in names}
+        sizes = {name: round_up(len(tape), _ALIGN) for name, tape in tapes.items()}
+        if not tapes:  # No device maps an empty range.
+            tapes, sizes = {"keys/padding": Tape(self._scratch)}, {"keys/padding": _ALIGN}
+        header = Header(tuple(self._node_types), tuple(self._relations), sizes)
+        storage, checksum = Storage(memory, kind, header.parts), 0
+        with (
+            storage.writing(placement, hot=header.parts["keys"] + header.parts["row_index"]) as write,
+            progress_bar(progress, "storing", storage.nbytes, "B") as advance,
+        ):
+            for name, tape in tapes.items():
+                for at in range(0, sizes[name], _BYTES_AT_ONCE):
+                    data = tape.peek(at, min(len(tape) - at, _BYTES_AT_ONCE), np.uint8)
+                    if padding := min(sizes[name] - at, _BYTES_AT_ONCE) - len(data):
+                        data = np.concatenate([data, np.zeros(padding, np.uint8)])
+                    write(header.offsets[name] + at, data)
+                    checksum = zlib.crc32(data.data, checksum)
+                    advance(len(data))
+        return replace(header, checksum=checksum), storage
