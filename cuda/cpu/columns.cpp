@@ -20,13 +20,15 @@ void sum_weights(const double* weights, u64 size, u64* sums) {
   if (size == 0) return;
   int exponent;
   std::frexp(*std::max_element(weights, weights + size), &exponent);
-  u64 factor = 0;
+  // Scaling by a power of two is exact, so whole weights keep their exact ratios. One double may not hold the power.
+  int power = 31 - exponent;
+  double half = std::ldexp(1.0, power / 2), rest = std::ldexp(1.0, power - power / 2);
+  u32 factor = 0;
   for (u64 i = 0; i < size; ++i) {
-    // Scaling by a power of two is exact, so whole weights keep their exact ratios.
-    sums[i] = std::max<u64>(std::llrint(std::ldexp(weights[i], 31 - exponent)), weights[i] > 0);
-    if (factor != 1) factor = std::gcd(factor, sums[i]);
+    u32 whole = sums[i] = std::max<u64>(std::llrint(weights[i] * half * rest), weights[i] > 0);
+    if (factor != 1 && (!factor || whole % factor)) factor = std::gcd(factor, whole);
   }
-  for (u64 i = 0, sum = 0; i < size; ++i) sums[i] = sum += factor > 1 ? sums[i] / factor : sums[i];
+  for (u64 i = 0, sum = 0; i < size; ++i) sums[i] = sum += factor > 1 ? static_cast<u32>(sums[i]) / factor : sums[i];
 }
 
 void sum_row_weights(const Rows& rows, const double* weights, u64* sums, u64* zeros) {

@@ -1,52 +1,58 @@
 #include "cpu/pack.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
-#include "cpu/bit_sink.h"
 #include "ops/random.h"
 
 namespace edgepack::cpu {
 
-static u64 mix(u64 key) { return Random{key}[0].state; }
-
-Ranker::Ranker(const u64* sorted, u32 size, u32* slots, u64 slot_count)
-    : first_(sorted[0]), size_(size), rank_mask_(low_mask(bit_width(size))), slots_(slots), slot_count_(slot_count) {
-  std::fill_n(slots, slot_count, kNone);
-  if (sorted[size - 1] - first_ < slot_count) {
-    for (u32 i = 0; i < size; ++i) slots[sorted[i] - first_] = i;
-    return;
-  }
-  sorted_ = sorted;
-  constexpr u64 kAhead = 16;
-  for (u64 i = 0; i < size; ++i) {
-    if (i + kAhead < size) __builtin_prefetch(slots + home(mix(sorted[i + kAhead])));
-    u64 hash = mix(sorted[i]), slot = home(hash);
-    while (slots[slot] != kNone) slot = next(slot);
-    slots[slot] = tag(hash) | i;
-  }
+u64 Ranker::table_words(const u64* sorted, u32 size) {
+  return few_gaps(sorted, size) ? sorted[size - 1] - sorted[0] + 1 : (size / 3 + u64{1}) * sizeof(Line) / sizeof(u32);
 }
 
-// The first rank from `slot` on that has this hash's tag, or kNone.
-inline u32 Ranker::candidate(u64& slot, u64 hash) const {
-  for (u32 entry; (entry = slots_[slot]) != kNone; slot = next(slot))
-    if ((entry & ~rank_mask_) == tag(hash)) return entry & rank_mask_;
-  return kNone;
+inline Ranker::Line* Ranker::home(u64 key) const { return lines_ + Random{key}[0].below64(size_); }
+
+Ranker::Ranker(const u64* sorted, u32 size, u32* table) : first_(sorted[0]), size_(table_words(sorted, size)) {
+  if (few_gaps(sorted, size)) {
+    direct_ = table;
+    for (u32 i = 0; i < size; ++i) direct_[sorted[i] - first_] = ~i;
+    return;
+  }
+  lines_ = reinterpret_cast<Line*>(table);
+  size_ /= sizeof(Line) / sizeof(u32);
+  constexpr u64 kAhead = 16;
+  for (u64 i = 0; i < size; ++i) {
+    if (i + kAhead < size) __builtin_prefetch(home(sorted[i + kAhead]));
+    Line* line = home(sorted[i]);
+    while (line->used == Line::kKeys) line = next(line);
+    line->keys[line->used] = sorted[i];
+    line->ranks[line->used++] = ~i;
+  }
 }
 
 void Ranker::rank(const Ids& ids, u64 begin, u32 count, u32* ranks) const {
-  u64 keys[kBatch], hashes[kBatch], at[kBatch];
+  u64 keys[kBatch];
   for (u32 i = 0; i < count; ++i) keys[i] = ids[begin + i];
-  if (!slots_) {
-    for (u32 i = 0; i < count; ++i) ranks[i] = keys[i] - first_ < size_ ? keys[i] - first_ : kNone;
-  } else if (!sorted_) {
-    for (u32 i = 0; i < count; ++i) ranks[i] = keys[i] - first_ < slot_count_ ? slots_[keys[i] - first_] : kNone;
+  if (lines_) {
+    constexpr u32 kAhead = 24;
+    Line* homes[kBatch];
+    for (u32 i = 0; i < count; ++i) homes[i] = home(keys[i]);
+    for (u32 i = 0; i < lesser(count, kAhead); ++i) __builtin_prefetch(homes[i]);
+    for (u32 i = 0; i < count; ++i) {
+      if (i + kAhead < count) __builtin_prefetch(homes[i + kAhead]);
+      u32 found = 0;
+      for (Line* line = homes[i];; line = next(line)) {
+        for (u32 j = 0; j < Line::kKeys; ++j) found |= line->ranks[j] & (0 - u32{line->keys[j] == keys[i]});
+        if (found || line->used < Line::kKeys) break;
+      }
+      ranks[i] = ~found;
+    }
+  } else if (direct_) {
+    for (u32 i = 0; i < count; ++i) ranks[i] = keys[i] - first_ < size_ ? ~direct_[keys[i] - first_] : kNone;
   } else {
-    for (u32 i = 0; i < count; ++i) __builtin_prefetch(slots_ + (at[i] = home(hashes[i] = mix(keys[i]))));
-    for (u32 i = 0; i < count; ++i)
-      if ((ranks[i] = candidate(at[i], hashes[i])) != kNone) __builtin_prefetch(sorted_ + ranks[i]);
-    for (u32 i = 0; i < count; ++i)
-      while (ranks[i] != kNone && sorted_[ranks[i]] != keys[i]) ranks[i] = candidate(at[i] = next(at[i]), hashes[i]);
+    for (u32 i = 0; i < count; ++i) ranks[i] = keys[i] - first_ < size_ ? keys[i] - first_ : kNone;
   }
 }
 
@@ -81,17 +87,23 @@ u64 pack_edges(Ids rows, Ids neighbors, const Ranker& row_ranker, const Ranker& 
   return (at - out) / width;
 }
 
-void deal(const u64* records, u64 size, u32 width, u32 first_row, u32 shift, u32 buckets, u64* out, u64* ends) {
-  auto bucket = [=](const u64* record) { return ((*record >> 32) - first_row) >> shift; };
-  const u64* end = records + size * width;
-  std::fill_n(ends, buckets, 0);
-  for (const u64* record = records; record < end; record += width) ++ends[bucket(record)];
-  std::exclusive_scan(ends, ends + buckets, ends, u64{0});
-  for (const u64* record = records; record < end; record += width) {
-    u64* to = out + ends[bucket(record)]++ * width;
-    *to = *record;
-    for (u32 word = 1; word < width; ++word) to[word] = record[word];
+template <u32 kWidth>
+static void deal(const u64* records, u64 size, u32 first_row, u32 shift, u32 buckets, u64* out, u64* ends) {
+  auto bucket = [=](u64 i) { return ((records[i * kWidth] >> 32) - first_row) >> shift; };
+  u32 at[kMostBuckets] = {};
+  for (u64 i = 0; i < size; ++i) ++at[bucket(i)];
+  std::exclusive_scan(at, at + buckets, at, 0u);
+  for (u64 i = 0; i < size; ++i) {
+    u64* to = out + u64{at[bucket(i)]++} * kWidth;
+    __builtin_prefetch(to + 16);  // The hardware follows far fewer streams than there are buckets.
+    std::memcpy(to, records + i * kWidth, sizeof(u64) * kWidth);
   }
+  std::copy_n(at, buckets, ends);
+}
+
+void deal(const u64* records, u64 size, u32 width, u32 first_row, u32 shift, u32 buckets, u64* out, u64* ends) {
+  constexpr std::array kByWidth{deal<1>, deal<2>, deal<3>, deal<4>};
+  kByWidth[width - 1](records, size, first_row, shift, buckets, out, ends);
 }
 
 }  // namespace edgepack::cpu

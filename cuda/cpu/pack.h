@@ -12,9 +12,9 @@ class Ranker {
   // For the keys first, first + 1, ...
   Ranker(u64 first, u32 size) : first_(first), size_(size) {}
 
-  // Fills `slots`, of which there are more than keys: indexed by the key where the keys' range fits, else hashed.
-  // Both arrays must outlive the ranker.
-  Ranker(const u64* sorted, u32 size, u32* slots, u64 slot_count);
+  // Fills `table`, which starts on a cache line, has table_words() zeros, and must outlive the ranker.
+  Ranker(const u64* sorted, u32 size, u32* table);
+  static u64 table_words(const u64* sorted, u32 size);
 
   static constexpr u32 kBatch = 256;
 
@@ -22,17 +22,21 @@ class Ranker {
   void rank(const Ids& ids, u64 begin, u32 count, u32* ranks) const;
 
  private:
-  // A hashed slot holds a rank, and in the bits that it leaves free a tag, which spares most comparisons of keys.
-  u64 home(u64 hash) const { return multiply_high(hash, slot_count_); }
-  u32 tag(u64 hash) const { return hash & ~rank_mask_; }
-  u64 next(u64 slot) const { return slot + 1 == slot_count_ ? 0 : slot + 1; }
-  u32 candidate(u64& slot, u64 hash) const;
+  // Keys with few gaps index the table. Others are hashed to a line, so that either costs about one cache miss.
+  // Both hold complements of ranks, which makes a zero kNone.
+  struct alignas(64) Line {
+    static constexpr u32 kKeys = 5;
+    u64 keys[kKeys];
+    u32 ranks[kKeys], used;
+  };
 
-  u64 first_;
-  u32 size_, rank_mask_ = 0;
-  const u64* sorted_ = nullptr;  // Only if hashed.
-  const u32* slots_ = nullptr;
-  u64 slot_count_ = 0;
+  static bool few_gaps(const u64* sorted, u32 size) { return sorted[size - 1] - sorted[0] < u64{4} * size; }
+  Line* home(u64 key) const;
+  Line* next(Line* line) const { return line + 1 == lines_ + size_ ? lines_ : line + 1; }
+
+  u64 first_, size_;  // Of the range of keys, or the number of lines.
+  u32* direct_ = nullptr;
+  Line* lines_ = nullptr;
 };
 
 // Writes the ids that `ranker` does not know, and returns how many they are.
@@ -45,7 +49,10 @@ constexpr u64 kUnknownKey = ~u64{0};
 u64 pack_edges(Ids rows, Ids neighbors, const Ranker& row_ranker, const Ranker& neighbor_ranker, bool mirror,
                const u64* extras, u32 width, u64* out);
 
+constexpr u32 kMostBuckets = 256;
+
 // Groups records by (row - first_row) >> shift, which is below `buckets`, keeping their order within each group.
+// There are under 2^32 of them, of up to four words.
 void deal(const u64* records, u64 size, u32 width, u32 first_row, u32 shift, u32 buckets, u64* out, u64* ends);
 
 }  // namespace edgepack::cpu

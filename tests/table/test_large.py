@@ -1,4 +1,4 @@
-"""Offsets past 32 bits. These take gigabytes and a minute, so they run only with --large."""
+"""Offsets and counts past 32 bits. These take gigabytes and minutes, so they run only with --large."""
 
 import numpy as np
 import pytest
@@ -31,3 +31,21 @@ def test_the_largest_indices():
     assert ep.NeighborSampler(graph, [5]).sample([0]).indices.tolist() == [0, 1, nodes - 1]
     with pytest.raises(ep.InputError, match="'int32' cannot index"):
         ep.NeighborSampler(graph, [5], index_dtype="int32")
+
+
+def test_more_than_2_to_the_32_edges(tmp_path):
+    """Row r has the neighbours r, r + 1, ..., r + 4096, modulo the number of nodes. It takes 40 GB of disk."""
+    nodes, degree, memory = 2**20, 2**12 + 1, ep.Reservation("cpu")
+    rows = np.arange(nodes, dtype=np.uint32)
+    with ep.GraphBuilder(num_nodes=nodes, host_limit="2GiB", temp_dir=tmp_path, memory=memory) as builder:
+        for step in range(degree):
+            builder.add(rows, (rows + step) % nodes)
+        builder.build().save(tmp_path / "graph")
+    graph = ep.load(tmp_path / "graph", memory=memory)
+    assert (graph.num_edges, graph.max_degree) == (2**32 + nodes, degree)
+    asked = [0, nodes // 2, nodes - 1]
+    assert lists_of(graph, asked) == [sorted((row + step) % nodes for step in range(degree)) for row in asked]
+    batch = ep.NeighborSampler(graph, [5, 5]).sample([nodes - 1])
+    neighbors, centers = batch.nodes.numpy()[batch.edge_index.numpy()]
+    assert batch.edges_per_hop[0] == 5
+    assert ((neighbors - centers) % nodes < degree).all()

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 import edgepack as ep
-from bench import features, memory, sampling, tables, walks
+from bench import building, features, memory, sampling, tables, walks
 from bench.common import SHAPES, Context
 
 SUITES = {
@@ -17,7 +17,8 @@ SUITES = {
     "gather": features.gathering,
     "walk": walks.beside_peers,
     "size": tables.sizes,
-    "build": tables.building,
+    "build": building.from_arrays,
+    "scale": building.at_scale,
     "allocate": memory.allocating,
     "spill": memory.spilling,
 }
@@ -31,6 +32,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[1024, 8192], help="batch sizes")
     parser.add_argument("--repeats", type=int, default=40)
     parser.add_argument("--threads", type=int, help="for the CPU back end and the builder")
+    parser.add_argument("--host-limit", help="for the builder of `scale`")
     parser.add_argument("--json", action="store_true", help="print one JSON object a row")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
@@ -40,7 +42,8 @@ def main() -> None:
 
     pool = ep.Reservation(arguments.device)._pools[0]
     device, model = pool.backend.name, pool.backend.model
-    context = Context(device, "stand-in" in model.lower(), arguments.graph, arguments.seeds, arguments.repeats)
+    simulated = "stand-in" in model.lower()
+    context = Context(device, simulated, arguments.graph, arguments.seeds, arguments.repeats, arguments.host_limit)
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     setup = {"edgepack": ep.__version__, "device": device, "model": model, "cpu": cpu[1] if cpu else platform.machine()}
 

@@ -27,6 +27,7 @@ class Context:
     graph_name: str
     batch_sizes: list[int]
     repeats: int
+    host_limit: str | None = None
 
     @cached_property
     def csr(self) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ class Ranker:
     @staticmethod
     def of_range(first: int, size: int) -> Ranker: ...
     @staticmethod
-    def of_keys(keys: Words, slots: NDArray[np.uint32]) -> Ranker: ...
+    def of_keys(keys: Words, zeros: Callable[[int, type[np.uint32]], NDArray[np.uint32]]) -> Ranker:
+        """``zeros`` allocates its table, which must start on a cache line."""
     def unknown(self, ids: NDArray[Any]) -> Words: ...
 
 def drop_repeats(values: Words) -> Words: ...

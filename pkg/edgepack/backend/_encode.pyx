@@ -15,8 +15,9 @@ cdef extern from "cpu/pack.h" namespace "edgepack::cpu" nogil:
 
     cppclass CRanker "edgepack::cpu::Ranker":
         CRanker(u64 first, u32 size) except +
-        CRanker(const u64* sorted, u32 size, u32* slots, u64 slot_count) except +
+        CRanker(const u64* sorted, u32 size, u32* table) except +
 
+    u64 table_words "edgepack::cpu::Ranker::table_words"(const u64* sorted, u32 size)
     u64 unknown_keys(Ids, const CRanker&, u64* out)
     u64 c_pack_edges "edgepack::cpu::pack_edges"(Ids, Ids, const CRanker&, const CRanker&, bint, const u64*, u32, u64*)
     void c_deal "edgepack::cpu::deal"(const u64*, u64 size, u32 width, u32 first_row, u32 shift, u32, u64*, u64* ends)
@@ -75,8 +76,7 @@ def drop_repeats(values):
 
 cdef class Ranker:
     cdef unique_ptr[CRanker] ranker
-    cdef const u64[::1] keys
-    cdef u32[::1] slots
+    cdef u32[::1] table
 
     @staticmethod
     def of_range(u64 first, u32 size):
@@ -85,11 +85,11 @@ cdef class Ranker:
         return made
 
     @staticmethod
-    def of_keys(const u64[::1] keys not None, u32[::1] slots not None):
+    def of_keys(const u64[::1] keys not None, zeros):
         cdef Ranker made = Ranker()
-        made.keys, made.slots = keys, slots
+        made.table = zeros(table_words(&keys[0], keys.shape[0]), np.uint32)
         with nogil:
-            made.ranker.reset(new CRanker(&keys[0], keys.shape[0], &slots[0], slots.shape[0]))
+            made.ranker.reset(new CRanker(&keys[0], keys.shape[0], &made.table[0]))
         return made
 
     def unknown(self, ids):

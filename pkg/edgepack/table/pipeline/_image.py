@@ -41,7 +41,7 @@ class Image:
             self._sections |= zip(key_sections(len(self._keys)), writer.finish(), strict=True)
         codec = "consecutive" if keys.sorted is None else "ascending"
         self._node_types.append(NodeType(name, keys.size, "uint64" if unsigned else "int64", keys.first, codec))
-        self._keys[name] = keys
+        self._keys[name] = replace(keys, sorted=None)
 
     def add_edges(self, name: EdgeType, edges: Edges[Vector], reverse: int | None = None) -> None:
         row_type, target_type = (name[2], name[0]) if edges.direction == "in" else (name[0], name[2])

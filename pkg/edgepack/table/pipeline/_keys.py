@@ -19,7 +19,7 @@ from edgepack.table.pipeline._vectors import Vector, pieces
 class KeySet:
     size: int
     first: int
-    sorted: Words | None  # None where the keys are first, first + 1, ...
+    sorted: Words | None  # Not needed where the keys are first, first + 1, ...
     ranker: Ranker
 
     @classmethod
@@ -31,8 +31,7 @@ class KeySet:
         first, span = int(keys[0]), int(keys[-1] - keys[0]) + 1
         if span == _checked(len(keys)):
             return cls.of_range(first, span)
-        slots = scratch.array(span if span <= 3 * len(keys) else 2 * len(keys), np.uint32)
-        return cls(len(keys), first, keys, Ranker.of_keys(keys, slots))
+        return cls(len(keys), first, keys, Ranker.of_keys(keys, scratch.array))
 
 
 def changed_meanwhile() -> InputError:

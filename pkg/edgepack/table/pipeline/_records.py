@@ -86,7 +86,7 @@ def distribute(edges: Edges[Vector], keys: KeySet, targets: KeySet, scratch: Scr
     mirror, fields, total = edges.direction == "both", edges.fields, len(edges.src)
     width, ends = 1 + len(fields), [edges.dst, edges.src] if edges.direction == "in" else [edges.src, edges.dst]
     dealer = _Dealer(range(keys.size), total * (1 + mirror), width, scratch)
-    step = max(crew.piece // (width * (1 + mirror)), 1)
+    step = crew.piece // (width * (1 + mirror))
 
     def pack(piece: tuple[Any, ...]) -> tuple[Words, list[int]]:
         start, rows, neighbors = piece[:3]
@@ -122,6 +122,6 @@ def slabs_of(bucket: Bucket, scratch: Scratch, crew: Crew) -> Iterator[tuple[ran
     dealer = _Dealer(bucket.rows, len(bucket), bucket.width, scratch)
     while len(bucket):
         crew.check()
-        dealer.keep(*dealer.deal(bucket.pop(max(crew.piece // bucket.width, 1))))
+        dealer.keep(*dealer.deal(bucket.pop(min(crew.piece, SLAB_WORDS) // bucket.width)))
     for smaller in dealer.buckets:
         yield from slabs_of(smaller, scratch, crew)
