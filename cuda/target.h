@@ -35,12 +35,17 @@ EDGEPACK_HD u32 count_ones(u64 x) { return __popcll(x); }
 EDGEPACK_HD u32 trailing_zeros(u64 x) { return __ffsll(x) - 1; }
 EDGEPACK_HD u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
+// Both look first, through L1, which spares most atomics on a hub. What is stale there can only cause one: their words
+// only fall, or change once from `expected`.
 template <class T>
 EDGEPACK_HD void atomic_min(T* p, T value) {
-  atomicMin(p, value);
+  if (value < __ldca(p)) atomicMin(p, value);
 }
 // Returns what `*p` held.
-EDGEPACK_HD u64 atomic_swap_if(u64* p, u64 expected, u64 value) { return atomicCAS(p, expected, value); }
+EDGEPACK_HD u64 atomic_swap_if(u64* p, u64 expected, u64 value) {
+  u64 old = __ldca(p);
+  return old == expected ? atomicCAS(p, expected, value) : old;
+}
 
 #else
 

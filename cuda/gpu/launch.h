@@ -13,7 +13,7 @@ constexpr u32 kWarp = 32;
 
 struct Kernel {
   const char* name;
-  u32 items_per_block;
+  u32 items_per_block, argument_bytes;
 };
 
 template <class Op>
@@ -25,7 +25,7 @@ constexpr u32 items_per_block() {
 }
 
 inline constexpr Kernel kKernels[] = {
-#define X(Type) {"edgepack_" #Type, items_per_block<Type>()},
+#define X(Type) {"edgepack_" #Type, items_per_block<Type>(), sizeof(Type)},
     EDGEPACK_OPS(X)
 #undef X
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/batch.h"
+#include "ops/prefix.h"
 
 namespace edgepack {
 
@@ -28,6 +29,14 @@ EDGEPACK_HD FormLayout form_layout(Form form) {
   return at;
 }
 
+// The edges of the last step, which is the largest. Emit does Relabel's work for them on their way out, if it writes
+// both their relation and their nodes' type. Otherwise these cells are Emit's own, which leaves none.
+struct Unlabelled {
+  Prefix<u32> ranks;
+  const u32 *drawn, *center_trees;
+  u32 known_cell, first_edge_cell;
+};
+
 struct Emit {
   using Shape = Custom;
 
@@ -35,6 +44,7 @@ struct Emit {
   Keys keys;
   Nodes nodes;
   Edges edges;
+  Unlabelled rest;
   Form form;  // Its sizes count only if `padded`.
   char* out;
   u32 node_cell, edge_cell;
@@ -45,13 +55,18 @@ struct Emit {
   template <class T>
   struct Writer {
     const Emit& op;
-    u64 nodes, edges;
+    u32 nodes, edges, known, labelled;
     Form form;
     FormLayout at;
     char* start;
 
     EDGEPACK_HD explicit Writer(const Emit& op)
-        : op(op), nodes(op.ledger.size(op.node_cell)), edges(op.ledger.size(op.edge_cell)), form(op.form) {
+        : op(op),
+          nodes(op.ledger.size(op.node_cell)),
+          edges(op.ledger.size(op.edge_cell)),
+          known(op.ledger.size(op.rest.known_cell)),
+          labelled(op.ledger.size(op.rest.first_edge_cell)),
+          form(op.form) {
       if (!op.padded) form.nodes = nodes, form.edges = edges;
       at = form_layout(form);
       start = op.out + load(op.ledger.cells + op.start_cell);
@@ -64,19 +79,39 @@ struct Emit {
       reinterpret_cast<U*>(start + offset)[i] = value;
     }
 
+    EDGEPACK_HD void put_node(u64 position, u64 key, T index, T tree) const {
+      put<u64>(0, position, key);
+      put<T>(at.indices, position, index);
+      if (form.trees) put<T>(at.trees, position, tree);
+    }
+
+    EDGEPACK_HD void put_edge(u64 i, T neighbor, T center, i64 id) const {
+      put<T>(at.edge_index, i, neighbor);
+      put<T>(at.edge_index, form.edges + i, center);
+      if (form.ids) put<i64>(at.ids, i, id);
+    }
+
     EDGEPACK_HD void operator()(u64 i) const {
-      if (i < form.nodes) {
-        bool real = i < nodes;
-        u32 index = real ? op.nodes.indices[i] : kNone;
-        put<u64>(0, i, index != kNone ? op.keys.key(index) : real ? op.nodes.strangers[i] : 0);
-        put<T>(at.indices, i, index == kNone ? T{-1} : static_cast<T>(index));
-        if (form.trees) put<T>(at.trees, i, real ? static_cast<T>(op.nodes.trees[i]) : T{-1});
+      if (i < known) {
+        u32 index = op.nodes.indices[i];
+        T tree = form.trees ? op.nodes.trees[i] : 0;
+        index == kNone ? put_node(i, op.nodes.strangers[i], -1, tree) : put_node(i, op.keys.key(index), index, tree);
+      } else if (nodes <= i && i < form.nodes) {
+        put_node(i, 0, -1, -1);
       }
-      if (i < form.edges) {
-        bool real = i < edges;
-        put<T>(at.edge_index, i, real ? static_cast<T>(op.edges.neighbor[i]) : T{-1});
-        put<T>(at.edge_index, form.edges + i, real ? static_cast<T>(op.edges.center[i]) : T{-1});
-        if (form.ids) put<i64>(at.ids, i, real ? static_cast<i64>(op.edges.ids[i]) : -1);
+      if (i < edges) {
+        u32 neighbor = op.edges.neighbor[i], center = op.edges.center[i];
+        if (i >= labelled && neighbor >= known) {
+          u32 winner = neighbor - known;
+          neighbor = known + op.rest.ranks[winner];
+          if (winner == i - labelled) {
+            u32 index = op.rest.drawn[winner];
+            put_node(neighbor, op.keys.key(index), index, form.trees ? op.rest.center_trees[center] : 0);
+          }
+        }
+        put_edge(i, neighbor, center, form.ids ? op.edges.ids[i] : 0);
+      } else if (i < form.edges) {
+        put_edge(i, -1, -1, -1);
       }
     }
 

@@ -17,6 +17,7 @@
 #include "ops/weighted.h"
 
 #define EDGEPACK_OPS(X)   \
+  X(Clear)                \
   X(Plant)                \
   X(Replant)              \
   X(FindLinks)            \

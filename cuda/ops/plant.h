@@ -2,8 +2,21 @@
 #pragma once
 
 #include "ops/batch.h"
+#include "table/values.h"
 
 namespace edgepack {
+
+// Sets the ledger and the maps to all ones. Unlike a memset, it is a kernel among the others in a graph, and on the
+// CPU it has all the threads.
+struct Clear {
+  using Shape = Map;
+
+  Bytes16* start;
+  u64 nbytes;
+
+  EDGEPACK_HD u64 size() const { return nbytes / sizeof(Bytes16); }
+  EDGEPACK_HD void operator()(u64 i) const { start[i] = {~u64{0}, ~u64{0}}; }
+};
 
 struct Plant {
   using Shape = Map;

@@ -1,4 +1,4 @@
-// The rules of stream capture, and the replay of what was captured.
+// The rules of stream capture, and the making and replay of graphs.
 #include "driver.h"
 
 namespace stand_in {
@@ -96,12 +96,43 @@ DRIVER_CALL(cuThreadExchangeStreamCaptureMode, CUstreamCaptureMode* mode) {
   std::swap(*mode, thread_mode);
 }
 
+DRIVER_CALL(cuGraphCreate, CUgraph* graph, unsigned flags) {
+  require(graph && !flags);
+  create(machine.graphs, graph, Graph{});
+}
+
+// A node's handle is its graph's id << 16 | its place.
+static size_t place_of(CUgraphNode node, Id graph) {
+  Id id = reinterpret_cast<Id>(node);
+  require(id >> 16 == graph && machine.graphs.count(graph) && (id & 0xffff) < machine.graphs[graph].size());
+  return id & 0xffff;
+}
+
+DRIVER_CALL(cuGraphAddKernelNode, CUgraphNode* node, CUgraph handle, const CUgraphNode* after, size_t count,
+            const CUDA_KERNEL_NODE_PARAMS* launch) {
+  Graph& graph = lookup(machine.graphs, handle, CUDA_ERROR_INVALID_VALUE);
+  require(launch && (after || !count) && graph.size() < 0xffff);
+  Operation operation = kernel_operation(*launch);
+  for (size_t i = 0; i < count; ++i) operation.after.insert(place_of(after[i], reinterpret_cast<Id>(handle)));
+  deref(node) = reinterpret_cast<CUgraphNode>(reinterpret_cast<Id>(handle) << 16 | graph.size());
+  graph.push_back(std::move(operation));
+}
+
+// Launches that are queued keep what they had.
+DRIVER_CALL(cuGraphExecKernelNodeSetParams, CUgraphExec handle, CUgraphNode node,
+            const CUDA_KERNEL_NODE_PARAMS* launch) {
+  Executable& executable = lookup(machine.executables, handle, CUDA_ERROR_INVALID_VALUE);
+  require(launch);
+  executable.graph.at(place_of(node, executable.source)).run = kernel_operation(*launch).run;
+}
+
 DRIVER_CALL(cuGraphDestroy, CUgraph graph) { require(machine.graphs.erase(reinterpret_cast<Id>(graph))); }
 
 DRIVER_CALL(cuGraphInstantiateWithFlags, CUgraphExec* handle, CUgraph graph, unsigned long long flags) {
   require(!(flags & ~(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH | CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY)),
           CUDA_ERROR_NOT_SUPPORTED);
-  create(machine.executables, handle, {lookup(machine.graphs, graph, CUDA_ERROR_INVALID_VALUE)});
+  create(machine.executables, handle,
+         {lookup(machine.graphs, graph, CUDA_ERROR_INVALID_VALUE), reinterpret_cast<Id>(graph)});
 }
 
 // A launch follows the stream's earlier work and the graph's previous launch. Its branches are not ordered.
@@ -124,6 +155,7 @@ DRIVER_CALL(cuGraphLaunch, CUgraphExec handle, CUstream stream_handle) {
 
 // Launches that are queued still run.
 DRIVER_CALL(cuGraphExecDestroy, CUgraphExec handle) {
+  refuse_if_unsafe_for_capture();
   require(machine.executables.erase(reinterpret_cast<Id>(handle)));
 }
 

@@ -86,6 +86,7 @@ using Graph = std::vector<Operation>;
 
 struct Executable {
   Graph graph;
+  Id source;
   Frontier last_launch = {};
 };
 
@@ -210,6 +211,7 @@ bool can_access(int gpu, int home);
 
 // module.cpp
 [[noreturn]] void crash();
+Operation kernel_operation(const CUDA_KERNEL_NODE_PARAMS& launch);
 
 // memory.cpp
 struct Piece {

@@ -183,6 +183,15 @@ void free_allocations(int gpu) {
   }
 }
 
+// It lasts as long as the process.
+DRIVER_CALL(cuMemHostAlloc, void** address, size_t size, unsigned flags) {
+  current_gpu();
+  require(address && size && flags == CU_MEMHOSTALLOC_DEVICEMAP);
+  refuse_if_unsafe_for_capture();
+  *address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  require(*address != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
+}
+
 DRIVER_CALL(cuMemGetInfo, size_t* free, size_t* total) {
   int gpu = current_gpu();
   if (free) *free = free_bytes(gpu);

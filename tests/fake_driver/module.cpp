@@ -89,22 +89,29 @@ DRIVER_CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, int* blocks, CUfunction
   deref(blocks) = threads <= int{kMaxThreads} ? 2 : 0;
 }
 
+Operation kernel_operation(const CUDA_KERNEL_NODE_PARAMS& launch) {
+  int gpu = current_gpu();
+  const Kernel* kernel = &kernel_of(launch.func);
+  unsigned blocks = launch.gridDimX, threads = launch.blockDimX;
+  require(blocks && blocks <= INT32_MAX && threads && threads <= kMaxThreads);
+  require(launch.gridDimY == 1 && launch.gridDimZ == 1 && launch.blockDimY == 1 && launch.blockDimZ == 1 &&
+              !launch.sharedMemBytes && !launch.extra,
+          CUDA_ERROR_NOT_SUPPORTED);
+  require(launch.kernelParams && launch.kernelParams[0]);
+  if (machine.faults.crash & only(gpu)) crash();
+
+  std::string parameter(static_cast<const char*>(launch.kernelParams[0]), kernel->parameter_size);
+  bool miscalculates = machine.faults.wrong_bytes & only(gpu);
+  auto run = [=] { run_grid({kernel, parameter.data(), blocks, threads, miscalculates}); };
+  return {Operation::kKernel, run, 0, gpu};
+}
+
 DRIVER_CALL(cuLaunchKernel, CUfunction function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
             unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** parameters,
             void** extra) {
-  int gpu = current_gpu();
-  const Kernel* kernel = &kernel_of(function);
-  require(stream_of(stream).gpu == gpu, CUDA_ERROR_INVALID_HANDLE);
-  require(blocks && blocks <= INT32_MAX && threads && threads <= kMaxThreads);
-  require(grid_y == 1 && grid_z == 1 && block_y == 1 && block_z == 1 && !shared_bytes && !extra,
-          CUDA_ERROR_NOT_SUPPORTED);
-  require(parameters && parameters[0]);
-  if (machine.faults.crash & only(gpu)) crash();
-
-  std::string parameter(static_cast<const char*>(parameters[0]), kernel->parameter_size);
-  bool miscalculates = machine.faults.wrong_bytes & only(gpu);
-  auto run = [=] { run_grid({kernel, parameter.data(), blocks, threads, miscalculates}); };
-  enqueue(stream, {Operation::kKernel, run});
+  require(stream_of(stream).gpu == current_gpu(), CUDA_ERROR_INVALID_HANDLE);
+  enqueue(stream, kernel_operation({function, blocks, grid_y, grid_z, threads, block_y, block_z, shared_bytes,
+                                    parameters, extra, nullptr, nullptr}));
 }
 
 }  // namespace stand_in

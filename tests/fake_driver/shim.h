@@ -86,6 +86,10 @@ T __ldg(const T* address) {
   return stand_in::load_global(address);
 }
 template <class T>
+T __ldca(const T* address) {
+  return stand_in::load_global(address);
+}
+template <class T>
 T __ldcg(const T* address) {
   return stand_in::load_global(address);
 }

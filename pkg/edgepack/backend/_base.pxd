@@ -6,7 +6,11 @@ cdef enum:
     PER_THREAD_STREAM = 2
 
 
-cdef class Backend:
+cdef class Launcher:
+    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil
+
+
+cdef class Backend(Launcher):
     cdef readonly str name
     cdef readonly str uuid
     cdef readonly str model
@@ -22,9 +26,16 @@ cdef class Backend:
     cdef int download(self, void* target, size_t source, size_t nbytes, size_t stream) except -1 nogil
     cdef int copy(self, size_t target, size_t source, size_t nbytes, size_t stream) except -1 nogil
     cdef int fill_ones(self, size_t target, size_t nbytes, size_t stream) except -1 nogil
-    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil
     cdef int wait(self, size_t stream) except -1 nogil
     cdef int finish(self, size_t stream) except -1
+    cdef Sequence sequence(self)
+
+
+cdef class Sequence(Launcher):
+    cdef Backend backend
+    cdef bytearray fetched
+
+    cdef const void* fetch(self, size_t address, size_t nbytes, size_t stream) except NULL
 
 
 cpdef size_t stream_handle(object stream) except 0

@@ -7,7 +7,13 @@ from edgepack._arguments import integer
 from edgepack._errors import InputError
 
 
-cdef class Backend:
+cdef class Launcher:
+    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
+        """Run `op`. `items` bounds its size, which only the device may know; it affects speed alone."""
+        raise NotImplementedError
+
+
+cdef class Backend(Launcher):
     """One device. Addresses are integers, and mean something only to that device.
 
     The C methods queue work on a stream and return; only ``wait`` says that it is done. Host memory given to
@@ -35,10 +41,6 @@ cdef class Backend:
         raise NotImplementedError
 
     cdef int fill_ones(self, size_t target, size_t nbytes, size_t stream) except -1 nogil:
-        raise NotImplementedError
-
-    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
-        """Run `op`. `items` bounds its size, which only the device may know; it affects speed alone."""
         raise NotImplementedError
 
     cdef int wait(self, size_t stream) except -1 nogil:
@@ -75,6 +77,35 @@ cdef class Backend:
             self.synchronize()
             raise
         return 0
+
+    cdef Sequence sequence(self):
+        return Sequence(self)
+
+
+cdef class Sequence(Launcher):
+    """Launches that end in a fetch, and come again with other arguments. A back end may replay them as one.
+
+    It is for one thread at a time, and of no use after an error. In its first run, each launch is queued at once.
+    """
+
+    def __init__(self, Backend backend not None):
+        self.backend = backend
+
+    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
+        return self.backend.launch(op, arguments, items, stream)
+
+    cdef const void* fetch(self, size_t address, size_t nbytes, size_t stream) except NULL:
+        """End the run, wait for it, and return a host copy of these words that lasts until the next.
+
+        `nbytes` is the same in every run.
+        """
+        if self.fetched is None:
+            self.fetched = bytearray(nbytes)
+        cdef char* target = self.fetched
+        with nogil:
+            self.backend.download(target, address, nbytes, stream)
+            self.backend.wait(stream)
+        return target
 
 
 cpdef size_t stream_handle(object stream) except 0:

@@ -3,11 +3,12 @@
 cimport cython
 from cuda.bindings cimport cydriver as cu
 from libc.stdint cimport intptr_t
-from libc.string cimport memset
+from libc.string cimport memcmp, memset
+from libcpp.string cimport string
 from libcpp.vector cimport vector
 
-from edgepack.backend._base cimport LEGACY_STREAM, PER_THREAD_STREAM, Backend
-from edgepack.backend._native cimport Op, u32, u64
+from edgepack.backend._base cimport LEGACY_STREAM, PER_THREAD_STREAM, Backend, Sequence
+from edgepack.backend._native cimport Copy, Op, u32, u64
 
 import ctypes
 import os
@@ -23,7 +24,7 @@ include "_driver.pxi"
 cdef extern from "gpu/launch.h" namespace "edgepack" nogil:
     struct Kernel:
         const char* name
-        u32 items_per_block
+        u32 items_per_block, argument_bytes
 
     const Kernel* kKernels
     const u32 kKernelCount
@@ -55,6 +56,7 @@ cdef class CudaBackend(Backend):
     cdef vector[cu.CUfunction] functions
     cdef vector[u64] resident_blocks  # For each kernel, the largest grid worth launching.
     cdef vector[cu.CUevent] spare_events
+    cdef dict spare_mailboxes  # Pinned host memory, by size.
     cdef bint can_share
     cdef int host_node
     cdef set host_handles
@@ -69,7 +71,7 @@ cdef class CudaBackend(Backend):
         self.name, self.model, self.uuid, _ = visible[ordinal]
         self.dlpack_device = (2, ordinal)
         self.address_space = 2**39
-        self.host_handles = set()
+        self.host_handles, self.spare_mailboxes = set(), {}
         self.device = device_at(ordinal)
         if not attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
             raise DeviceError(f"{self.name} does not support virtual memory management. Run edgepack-verify.")
@@ -334,9 +336,14 @@ cdef class CudaBackend(Backend):
         self.enter()
         return self.leave(cu.cuMemsetD8Async(target, 0xff, nbytes, <cu.CUstream>stream), "cuMemsetD8Async")
 
-    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
+    cdef u32 blocks_for(self, Op op, u64 items) noexcept nogil:
         cdef u64 per_block = kKernels[<int>op].items_per_block
-        cdef u64 blocks = min(max((items + per_block - 1) // per_block, <u64>1), self.resident_blocks[<int>op])
+        return min(max((items + per_block - 1) // per_block, <u64>1), self.resident_blocks[<int>op])
+
+    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
+        return self.launch_grid(op, arguments, self.blocks_for(op, items), stream)
+
+    cdef int launch_grid(self, Op op, const void* arguments, u32 blocks, size_t stream) except -1 nogil:
         cdef void* parameter = <void*>arguments
         cdef cu.CUresult result
         self.enter()
@@ -350,6 +357,14 @@ cdef class CudaBackend(Backend):
     cdef int wait(self, size_t stream) except -1 nogil:
         self.enter()
         return self.leave(cu.cuStreamSynchronize(<cu.CUstream>stream), "cuStreamSynchronize")
+
+    cdef Sequence sequence(self):
+        cdef Replay replay = Replay(self)
+        replay.gpu = self
+        return replay
+
+
+include "_replay.pxi"
 
 
 @cython.final

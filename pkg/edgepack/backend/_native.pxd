@@ -8,6 +8,7 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
     const u32 kSmallestTile
 
     enum class Op:
+        Clear
         Plant
         Replant
         FindLinks

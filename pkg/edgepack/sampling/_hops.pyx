@@ -3,13 +3,15 @@
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
-from edgepack.backend._base cimport Backend
+from edgepack.backend._base cimport Backend, Launcher, Sequence
 from edgepack.backend._native cimport Op, u32, u64
 from edgepack.memory._array cimport view
 from edgepack.memory._call cimport Call
 from edgepack.memory._heap cimport Block
 from edgepack.sampling._ops cimport (
     BatchStatus,
+    Bytes16,
+    Clear,
     Emit,
     Form,
     FormLayout,
@@ -33,21 +35,26 @@ cdef dict INDEX_TYPES = {4: np.dtype(np.int32), 8: np.dtype(np.int64)}
 cdef object INT64 = INDEX_TYPES[8]
 
 
-cdef int draw(Backend backend, const Hop* hop, const Step* step, size_t stream) except -1 nogil:
+cdef int clear(Launcher queue, Workspace space, size_t stream) except -1 nogil:
+    cdef Clear op = Clear(<Bytes16*>space.hop.ledger.status, space.cleared_bytes)
+    return queue.launch(Op.Clear, &op, op.nbytes // sizeof(Bytes16), stream)
+
+
+cdef int draw(Launcher queue, const Hop* hop, const Step* step, size_t stream) except -1 nogil:
     if hop.weighted and step.may_collide:
-        return backend.launch(Op.PickSuccessive, hop, step.centers, stream)
+        return queue.launch(Op.PickSuccessive, hop, step.centers, stream)
     if hop.weighted:
-        return backend.launch(Op.PickWeighted, hop, step.edges, stream)
+        return queue.launch(Op.PickWeighted, hop, step.edges, stream)
     if step.draws <= kNarrowFanout:
-        return backend.launch(Op.DrawNarrow, hop, (step.centers // (kNarrowFanout // step.draws) + 1) * 32, stream)
+        return queue.launch(Op.DrawNarrow, hop, (step.centers // (kNarrowFanout // step.draws) + 1) * 32, stream)
     if step.may_collide:
-        backend.launch(Op.ClearProposals, hop, 2 * step.edges, stream)
-        backend.launch(Op.Propose, hop, step.edges, stream)
-    return backend.launch(Op.DrawWide, hop, step.edges, stream)
+        queue.launch(Op.ClearProposals, hop, 2 * step.edges, stream)
+        queue.launch(Op.Propose, hop, step.edges, stream)
+    return queue.launch(Op.DrawWide, hop, step.edges, stream)
 
 
 cdef int run_steps(
-    Backend backend, GraphView table, Plan plan, Workspace space, bint padded, size_t stream
+    Launcher queue, GraphView table, Plan plan, Workspace space, bint padded, size_t stream
 ) except -1 nogil:
     cdef Hop hop = space.hop
     cdef const Step* step
@@ -66,26 +73,28 @@ cdef int run_steps(
         if padded:
             hop.max_nodes, hop.max_edges = plan.nodes[step.targets], plan.edges[step.relation]
 
-        backend.launch(Op.Count if step.plain else Op.CountChoices, &hop, step.centers, stream)
+        queue.launch(Op.Count if step.plain else Op.CountChoices, &hop, step.centers, stream)
         if i + 1 == plan.steps.size() and not plan.finishes:
             break
-        draw(backend, &hop, step, stream)
+        draw(queue, &hop, step, stream)
         if step.filter:
-            backend.launch(Op.Keep, &hop, step.edges, stream)
+            queue.launch(Op.Keep, &hop, step.edges, stream)
         if not step.plain:
-            backend.launch(Op.Admit, &hop, step.edges, stream)
+            queue.launch(Op.Admit, &hop, step.edges, stream)
         if plan.disjoint:
-            backend.launch(Op.BidInTrees, &hop, step.edges, stream)
-        backend.launch(Op.Rank, &hop, step.edges, stream)
-        backend.launch(Op.Relabel, &hop, step.edges, stream)
+            queue.launch(Op.BidInTrees, &hop, step.edges, stream)
+        queue.launch(Op.Rank, &hop, step.edges, stream)
+        if i + 1 < plan.steps.size() or not plan.emit_relabels:
+            queue.launch(Op.Relabel, &hop, step.edges, stream)
     return 0
 
 
 cdef int emit_all(
-    Backend backend, GraphView table, Plan plan, Workspace space, size_t out, bint padded, bint strict, size_t stream
+    Launcher queue, GraphView table, Plan plan, Workspace space, size_t out, bint padded, bint strict, size_t stream
 ) except -1 nogil:
     """The i-th launch writes the i-th node type and the i-th relation."""
     cdef Emit emit
+    cdef const Step* last
     cdef size_t i
     memset(&emit, 0, sizeof(emit))
     emit.ledger, emit.out, emit.padded, emit.strict = space.hop.ledger, <char*>out, padded, strict
@@ -95,8 +104,14 @@ cdef int emit_all(
             emit.keys, emit.nodes, emit.node_cell = table.keys[i], space.nodes[i], plan.node_cells[i]
         if i < plan.edges.size():
             emit.edges, emit.edge_cell = space.edges[i], plan.edge_cells[i]
+        emit.rest.known_cell, emit.rest.first_edge_cell = emit.node_cell, emit.edge_cell
+        if plan.emit_relabels and i == plan.steps.back().relation:
+            last = &plan.steps.back()
+            emit.rest.ranks, emit.rest.drawn = space.hop.ranks, space.hop.drawn
+            emit.rest.center_trees = space.nodes[last.rows].trees
+            emit.rest.known_cell, emit.rest.first_edge_cell = last.cells.known, last.cells.first_edge
         emit.start_cell, emit.end_cell = emit.end_cell, 1 + plan.nodes.size() + i
-        backend.launch(Op.Emit, &emit, max(emit.form.nodes, emit.form.edges), stream)
+        queue.launch(Op.Emit, &emit, max(emit.form.nodes, emit.form.edges), stream)
     return 0
 
 
@@ -135,9 +150,10 @@ def sample(
     Call call not None, GraphView table not None, Plan plan not None, Seeds seeds not None, list kept, str owner
 ):
     """A finished batch, as `fields` gives it. `kept` may hold a workspace; `owner` is the result's."""
-    cdef Backend backend = call.backend
+    cdef Sequence queue
     cdef Workspace space = None, previous
     cdef Block out = None
+    cdef bytes ledger
     cdef const BatchStatus* status
     cdef const u64* cells
     cdef vector[Form] sizes
@@ -157,18 +173,22 @@ def sample(
         previous, space = space, lay_out(plan, call.scratch(plan.workspace_bytes, kept))
         if plan.finishes:
             out = call.allocate(seeds.result_bytes + plan.result_bytes, owner)
+        queue = plan.sequences.pop() if plan.sequences else call.backend.sequence()
+        call.held.append(queue)
         with nogil:
-            backend.fill_ones(space.block.address, space.cleared_bytes, call.stream)
+            clear(queue, space, call.stream)
             if previous is None:
-                seeds.plant(backend, space, call.stream)
-            else:
-                move(backend, previous, space, sizes, call.stream)
-            run_steps(backend, table, plan, space, False, call.stream)
+                seeds.plant(queue, space, call.stream)
+            else:  # This plan is new, so the clearing has been queued.
+                move(call.backend, previous, space, sizes, call.stream)
+            run_steps(queue, table, plan, space, False, call.stream)
             if plan.finishes:
-                seeds.emit(backend, space, out.address, call.stream)
-                emit_all(backend, table, plan, space, out.address + seeds.result_bytes, False, False, call.stream)
+                seeds.emit(queue, space, out.address, call.stream)
+                emit_all(queue, table, plan, space, out.address + seeds.result_bytes, False, False, call.stream)
 
-        status = <const BatchStatus*>call.fetch(space.block.address, space.ledger_bytes)
+        ledger = (<const char*>queue.fetch(space.block.address, space.ledger_bytes, call.stream))[:space.ledger_bytes]
+        plan.sequences.append(queue)
+        status = <const BatchStatus*><const char*>ledger
         seeds.check(call, status)
         cells = <const u64*>(<size_t>status + <size_t>space.hop.ledger.cells - space.block.address)
         tallies = [cells[plan.cells + i] for i in range(plan.tallies)]
@@ -236,7 +256,7 @@ def sample_into(Call call not None, GraphView table not None, Plan plan not None
     cdef Workspace space = lay_out(plan, block, plan.result_bytes)
     call.writes(block)
     with nogil:
-        call.backend.fill_ones(<size_t>space.hop.ledger.status, space.cleared_bytes, call.stream)
+        clear(call.backend, space, call.stream)
         seeds.plant(call.backend, space, call.stream)
         run_steps(call.backend, table, plan, space, True, call.stream)
         emit_all(call.backend, table, plan, space, block.address, True, seeds.strict, call.stream)

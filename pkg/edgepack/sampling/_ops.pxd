@@ -51,6 +51,13 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         u64 random
         Ids parts
 
+    struct Bytes16:
+        u64 x
+
+    struct Clear:
+        Bytes16* start
+        u64 nbytes
+
     struct Plant:
         Ledger ledger
         Opening opening
@@ -126,11 +133,18 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
 
     FormLayout form_layout(Form form)
 
+    struct Unlabelled:
+        Prefix[u32] ranks
+        const u32* drawn
+        const u32* center_trees
+        u32 known_cell, first_edge_cell
+
     struct Emit:
         Ledger ledger
         Keys keys
         Nodes nodes
         Edges edges
+        Unlabelled rest
         Form form
         char* out
         u32 node_cell, edge_cell, start_cell, end_cell

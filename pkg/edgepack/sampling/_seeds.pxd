@@ -1,4 +1,4 @@
-from edgepack.backend._base cimport Backend
+from edgepack.backend._base cimport Launcher
 from edgepack.memory._call cimport Call
 from edgepack.memory._heap cimport Block
 from edgepack.sampling._ops cimport BatchStatus, Opening
@@ -12,7 +12,7 @@ cdef class Seeds:
     cdef dict vectors
     cdef bint strict
 
-    cdef int plant(self, Backend backend, Workspace space, size_t stream) except -1 nogil
-    cdef int emit(self, Backend backend, Workspace space, size_t out, size_t stream) except -1 nogil
+    cdef int plant(self, Launcher queue, Workspace space, size_t stream) except -1 nogil
+    cdef int emit(self, Launcher queue, Workspace space, size_t out, size_t stream) except -1 nogil
     cdef int check(self, Call call, const BatchStatus* status) except -1
     cdef tuple results(self, Block out, object dtype)

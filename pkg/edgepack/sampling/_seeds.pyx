@@ -54,10 +54,10 @@ cdef class Seeds:
                 raise InputError("random_seed must have at least one entry")
             self.opening.parts = call.stage(parts)
 
-    cdef int plant(self, Backend backend, Workspace space, size_t stream) except -1 nogil:
+    cdef int plant(self, Launcher queue, Workspace space, size_t stream) except -1 nogil:
         raise NotImplementedError
 
-    cdef int emit(self, Backend backend, Workspace space, size_t out, size_t stream) except -1 nogil:
+    cdef int emit(self, Launcher queue, Workspace space, size_t out, size_t stream) except -1 nogil:
         return 0
 
     cdef tuple results(self, Block out, object dtype):
@@ -97,12 +97,12 @@ cdef class NodeSeeds(Seeds):
         self.plants[0].opening = self.opening
         self.seeding = Seeding(tuple(counts))
 
-    cdef int plant(self, Backend backend, Workspace space, size_t stream) except -1 nogil:
+    cdef int plant(self, Launcher queue, Workspace space, size_t stream) except -1 nogil:
         cdef Plant plant
         for plant in self.plants:
             plant.ledger, plant.seed_times = space.hop.ledger, space.seed_times
             plant.nodes = space.nodes[plant.node_type]
-            backend.launch(Op.Plant, &plant, plant.seeds.size + 1, stream)
+            queue.launch(Op.Plant, &plant, plant.seeds.size + 1, stream)
         return 0
 
 
@@ -149,33 +149,33 @@ cdef class LinkSeeds(Seeds):
         self.seeding = link_seeding(table.keys.size(), source, destination, size, negatives)
         self.result_bytes = link_bytes(self.seeding, self.index_bytes)
 
-    cdef int plant(self, Backend backend, Workspace space, size_t stream) except -1 nogil:
+    cdef int plant(self, Launcher queue, Workspace space, size_t stream) except -1 nogil:
         cdef Links links = self.links
         cdef int side
         links.ledger, links.seed_times, links.ranks = space.hop.ledger, space.seed_times, space.end_ranks
         links.ends, links.slots, links.positions = space.ends, space.end_slots, space.end_positions
         if self.excludes:
             links.excluded = space.hop.links
-        backend.launch(Op.FindLinks, &links, 2 * links.src.size + 1, stream)
+        queue.launch(Op.FindLinks, &links, 2 * links.src.size + 1, stream)
         if links.k:
-            backend.launch(Op.DrawNegatives, &links, links.negatives(), stream)
+            queue.launch(Op.DrawNegatives, &links, links.negatives(), stream)
         for side in range(1 if links.one_type else 2):
             links.sides = kSources | kDestinations if links.one_type else kDestinations if side else kSources
             links.nodes = space.nodes[self.types[side]]
             links.cell, links.tally = 1 + self.types[side], self.tallies[side]
-            backend.launch(Op.BidLinks, &links, links.count(), stream)
-            backend.launch(Op.RankLinks, &links, links.count(), stream)
-            backend.launch(Op.PlaceLinks, &links, links.count(), stream)
+            queue.launch(Op.BidLinks, &links, links.count(), stream)
+            queue.launch(Op.RankLinks, &links, links.count(), stream)
+            queue.launch(Op.PlaceLinks, &links, links.count(), stream)
         return 0
 
-    cdef int emit(self, Backend backend, Workspace space, size_t out, size_t stream) except -1 nogil:
+    cdef int emit(self, Launcher queue, Workspace space, size_t out, size_t stream) except -1 nogil:
         cdef u64 size = self.links.src.size, part
         cdef EmitPositions emit
         for part in range(3 if self.links.k else 2):
             emit.positions, emit.index_bytes = space.end_positions + part * size, self.index_bytes
             emit.out = <void*>(out + part * aligned(size * self.index_bytes))
             emit.count = size if part < 2 else self.links.count() - 2 * size
-            backend.launch(Op.EmitPositions, &emit, emit.count, stream)
+            queue.launch(Op.EmitPositions, &emit, emit.count, stream)
         return 0
 
     cdef tuple results(self, Block out, object dtype):

@@ -10,7 +10,7 @@ from edgepack.sampling._ops cimport BatchStatus, Choices, Pick, form_layout, kNa
 
 @cython.final
 cdef class Plan:
-    """Immutable, so that threads can share it."""
+    """Threads share it. Only `sequences` changes."""
 
     def __init__(self, recipe, stretch):
         cdef Step c
@@ -34,6 +34,9 @@ cdef class Plan:
             self.chooses |= not c.plain
             if c.may_collide and (self.weighted or c.draws > kNarrowFanout):
                 self.spare_words = 3 if self.weighted else 2
+
+        self.sequences = []
+        self.emit_relabels = self.finishes and not self.steps.empty() and c.relation == c.targets
 
         for i in range(max(len(room.nodes), len(room.edges))):
             has_nodes, has_edges = i < len(room.nodes), i < len(room.edges)
