@@ -22,3 +22,12 @@ cpu_library = static_library(
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
+
+# What loading a saved table runs. SSE 4.2 has its checksum, and NumPy's wheels need that as well.
+check_library = static_library(
+  'check',
+  ['cpu/check.cpp', 'cpu/checksum.cpp'],
+  cpp_args: ['-Wextra'] + (host_machine.cpu_family() == 'x86_64' ? ['-mpopcnt', '-msse4.2'] : []),
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)

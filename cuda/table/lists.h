@@ -1,4 +1,4 @@
-// Sorted neighbour lists as Elias-Fano blocks. docs/architecture.md draws the format.
+// Sorted neighbour lists as Elias-Fano blocks. docs/format.md draws the format.
 #pragma once
 
 #include "table/ascending.h"

@@ -22,6 +22,7 @@ from edgepack.table._attach import attach
 from edgepack.table._builder import GraphBuilder
 from edgepack.table._features import FeatureTable
 from edgepack.table._graph import GraphTable
+from edgepack.table._load import load
 from edgepack.table._slots import SlotTable
 from edgepack.table._typed import TypedGraph
 
@@ -55,5 +56,6 @@ __all__ = [
     "__version__",
     "attach",
     "induced_subgraph",
+    "load",
     "read_edges",
 ]

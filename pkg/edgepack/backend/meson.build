@@ -15,3 +15,6 @@ py.extension_module(
   subdir: 'edgepack/backend',
   kwargs: cython_module,
 )
+
+py.install_sources('_check.pyi', subdir: 'edgepack/backend')
+py.extension_module('_check', '_check.pyx', link_with: check_library, subdir: 'edgepack/backend', kwargs: cython_module)

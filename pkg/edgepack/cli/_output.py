@@ -1,21 +1,27 @@
 """Where a command writes its text. A file is written whole or not at all."""
 
+import bz2
+import gzip
+import io
+import lzma
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+from edgepack._atomic import replacing
 from edgepack._errors import InputError
-from edgepack.io._text import _OPENERS
+
+_COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 @contextmanager
 def writing(name: str | None, source: str) -> Iterator[IO[str]]:
     """The file ``name``, which must not be the command's ``source``; or for None, standard output."""
     try:
-        with nullcontext(sys.stdout) if name is None else _replacing(name, source) as out:
+        with nullcontext(sys.stdout) if name is None else _text_file(name, source) as out:
             yield out
             out.flush()
     except BrokenPipeError:
@@ -25,23 +31,14 @@ def writing(name: str | None, source: str) -> Iterator[IO[str]]:
         raise InputError(f"cannot write {where}: {error.strerror or error}") from error
 
 
-@contextmanager
-def _replacing(name: str, source: str) -> Iterator[IO[str]]:
-    """The text takes the name once the block has ended well. A pipe or a device is written in place."""
-    opener, target = _OPENERS.get(Path(name).suffix.lower(), open), Path(name)
-    if target.exists() and not target.is_file():
-        with opener(target, "wt", encoding="utf-8") as out:
-            yield out
-        return
-    if target.exists() and os.path.exists(source) and target.samefile(source):
+def check_apart(name: str, source: str) -> None:
+    if os.path.isfile(name) and os.path.exists(source) and os.path.samefile(name, source):
         raise InputError(f"the output, {name}, would replace the input")
-    target = Path(os.path.realpath(target))
-    partial = target.with_name(f".edgepack-{os.urandom(8).hex()}.partial")
-    try:
-        with opener(partial, "xt", encoding="utf-8") as out:
-            yield out
-        with partial.open("rb") as written:
-            os.fsync(written.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def _text_file(name: str, source: str) -> Iterator[IO[str]]:
+    check_apart(name, source)
+    compressor = _COMPRESSORS.get(Path(name).suffix.lower())
+    with replacing(name) as file, io.TextIOWrapper(compressor(file, "wb") if compressor else file, "utf-8") as out:
+        yield out

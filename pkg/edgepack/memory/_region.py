@@ -1,7 +1,7 @@
 """One copy of a table: a range of addresses whose pages may lie on several cards and on the host."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from edgepack._errors import OutOfMemoryError
 from edgepack._sizes import round_up
+from edgepack.backend._base import Backend
 from edgepack.memory import _peers
 from edgepack.memory._heap import Claim
 from edgepack.memory._locks import new_lock
@@ -75,10 +76,13 @@ class Region:
         self._account()
 
     def write(self, offset: int, data: NDArray[np.uint8]) -> None:
-        for piece in self.pieces:
-            if size := piece.overlap(offset, offset + len(data)):
-                start = max(offset, piece.offset)
-                self.range.chunks[piece.offset].maker.write(self.address + start, data[start - offset :][:size])
+        for maker, address, part in self._split(offset, data):
+            maker.write(address, part)
+
+    def read(self, offset: int, out: NDArray[np.uint8]) -> None:
+        with self._lock:
+            for maker, address, part in self._split(offset, out):
+                maker.read(address, part)
 
     def export(self, descriptors: list[int]) -> None:
         """Append a descriptor for each piece. Other processes will map these pages, so they never move again."""
@@ -121,6 +125,12 @@ class Region:
     def __del__(self) -> None:
         if hasattr(self, "range") and not sys.is_finalizing():
             self.close()
+
+    def _split(self, offset: int, data: NDArray[np.uint8]) -> Iterator[tuple[Backend, int, NDArray[np.uint8]]]:
+        for piece in self.pieces:
+            if size := piece.overlap(offset, offset + len(data)):
+                start = max(offset, piece.offset)
+                yield self.range.chunks[piece.offset].maker, self.address + start, data[start - offset :][:size]
 
     def _movable(self, pool: Pool, cold: bool) -> list[Piece]:
         start = self._hot if cold else 0

@@ -6,6 +6,7 @@ who attaches answers on it too: a handle therefore works for exactly as long as 
 
 import contextlib
 import json
+import mmap
 import os
 import secrets
 import select
@@ -13,10 +14,15 @@ import socket
 import struct
 import threading
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
+
 from edgepack._errors import DeviceError, InputError
+from edgepack.backend._devices import open_device
 from edgepack.memory._weak import WeakList
 
 _TIMEOUT = 60  # Seconds. Only a stopped process takes this long.
@@ -38,6 +44,24 @@ class Parcel:
     description: dict[str, Any]
     descriptors: list[int] = field(default_factory=list)
     listener: socket.socket | None = None
+
+    def enclose(self, arrays: Sequence[NDArray[np.uint8]]) -> None:
+        """Add bytes that stay on the host, as the last descriptor. All who attach map one copy of them."""
+        self.description["arrays"] = [len(array) for array in arrays]
+        if arrays:
+            self.descriptors.append(open_device("cpu").create(sum(map(len, arrays)), "shared"))
+            with open(self.descriptors[-1], "wb", closefd=False) as out:
+                out.writelines(array.data for array in arrays)
+
+    def arrays(self) -> list[NDArray[np.uint8]]:
+        """What was enclosed, read-only."""
+        if not (sizes := self.description["arrays"]):
+            return []
+        try:
+            whole = np.frombuffer(mmap.mmap(self.descriptors[-1], sum(sizes), access=mmap.ACCESS_READ), np.uint8)
+        except OSError as error:
+            raise DeviceError(f"cannot map the shared table's names: {error}") from error
+        return np.split(whole, np.cumsum(sizes[:-1]))
 
     def close(self) -> None:
         while self.descriptors:

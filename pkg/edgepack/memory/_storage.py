@@ -1,8 +1,9 @@
 """A table's bytes in a reservation: one region that every device reads, or a replica for each."""
 
+import ctypes
 import weakref
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -63,8 +64,18 @@ class Storage:
             yield image
             write(0, image)
 
-    def share(self, table: Mapping[str, Any]) -> TableHandle:
-        """Offer the pages to other processes, with ``table``: what they need to read them, as JSON."""
+    def read(self, offset: int, out: NDArray[np.uint8]) -> None:
+        self.region(self.memory._pools[0]).read(offset, out)
+
+    def host_view(self) -> memoryview | None:
+        """While ``writing``: the pages themselves, if they are the CPU's. The view does not keep them mapped."""
+        if not self.memory._pools[0].backend.on_host:
+            return None
+        (region,) = self._distinct()
+        return memoryview((ctypes.c_ubyte * self.nbytes).from_address(region.address)).cast("B")
+
+    def share(self, table: Mapping[str, Any], arrays: Sequence[NDArray[np.uint8]] = ()) -> TableHandle:
+        """Offer the pages to other processes, with what they need to read them: ``table``, as JSON, and ``arrays``."""
         self.memory._pools[0].backend.check_process()
         with self._sharing:
             regions = self._distinct()
@@ -75,6 +86,7 @@ class Storage:
                     for region in regions:
                         region.export(parcel.descriptors)
                         parcel.description["regions"].append([_describe(region, piece) for piece in region.pieces])
+                    parcel.enclose(arrays)
                     self._offer = Offer(parcel)
                 _shared_here[self._offer.handle] = self
             return self._offer.handle
@@ -108,14 +120,18 @@ class Storage:
         """Calls that are under way hold their region, which goes when the last of them ends."""
         self._regions, self._offer, self._maker = {}, None, None
 
+    def discard(self) -> None:
+        """Free the pages of a table that was never used: now, although a traceback still refers to them."""
+        for region in self._distinct():
+            region.close()
+        self.close()
+
     @contextmanager
     def _admission(self) -> Iterator[None]:
         try:
             yield
         except BaseException:
-            for region in self._distinct():
-                region.close()  # Now, although the traceback still refers to it.
-            self.close()
+            self.discard()
             raise
         self.memory._admit(self)
 

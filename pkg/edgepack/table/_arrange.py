@@ -17,13 +17,12 @@ from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.memory._storage import Storage
 from edgepack.table._degrees import degrees
 from edgepack.table._edges import Words
-from edgepack.table._rows import RowsHeader
+from edgepack.table._format import VALUES_ALIGN, RowsHeader
 from edgepack.table._stored import check_graph
 
 Bytes = NDArray[np.uint8]
 Rows = NDArray[np.intp]
 
-_ALIGN = 256  # Of the values: a row of 128 floats then touches four cache lines, not five.
 _KEYS_AT_ONCE = 2**17  # So that reading the keys takes little of the graph's reservation.
 
 
@@ -85,7 +84,7 @@ class Arrangement:
     ) -> tuple[RowsHeader, Storage]:
         """``write`` fills the values, which come last, since a table spills from its end."""
         if self._sizes:
-            self._sizes[next(reversed(self._sizes))] += -sum(self._sizes.values()) % _ALIGN
+            self._sizes[next(reversed(self._sizes))] += -sum(self._sizes.values()) % VALUES_ALIGN
         self._add({"values": nbytes}, lambda at: write(at["values"][:nbytes]))
         header = RowsHeader(self._edges, self._number, self.rows, self._first_key, self._sizes, **fields)
         storage = Storage(self._memory, kind, header.parts)

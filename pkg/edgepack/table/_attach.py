@@ -2,21 +2,17 @@
 
 from typing import Any
 
+import numpy as np
+
 from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack._version import __version__
 from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.memory._sharing import Parcel, TableHandle, fetch
 from edgepack.memory._storage import Storage
-from edgepack.table._features import FeatureTable
-from edgepack.table._format import Header
-from edgepack.table._graph import GraphTable
-from edgepack.table._rows import RowsHeader
-from edgepack.table._slots import SlotTable
-from edgepack.table._typed import TypedGraph
-
-_GRAPHS = {"GraphTable": GraphTable, "TypedGraph": TypedGraph}
-_ROWS: dict[str, type[FeatureTable | SlotTable]] = {"FeatureTable": FeatureTable, "SlotTable": SlotTable}
+from edgepack.table._format import Header, RowsHeader
+from edgepack.table._kinds import GRAPHS, open_graph, open_rows
+from edgepack.table._names import Names
 
 
 def attach(handle: TableHandle, memory: Reservation | None = None) -> Any:
@@ -39,14 +35,14 @@ def attach(handle: TableHandle, memory: Reservation | None = None) -> Any:
         memory = reservation_for(memory, kind)
         if not memory.devices[0].startswith(kind):
             raise InputError(f"the shared table is on {kind!r}, and cannot be attached on {memory.devices[0]!r}")
-        if table["kind"] in _GRAPHS:
-            header = Header.from_json(table["header"])
-            return _GRAPHS[table["kind"]](header, _mapped(parcel, memory, header.parts))
+        if table["kind"] in GRAPHS:
+            header, arrays = Header.from_json(table["header"]), parcel.arrays()
+            names = Names(arrays[0].view(np.int64), arrays[1]) if arrays else None
+            return open_graph(table["kind"], header, _mapped(parcel, memory, header.parts), names)
         alike = table["graph"]["on_host"] == (kind == "cpu")
         graph = attach(TableHandle(table["graph"]["handle"]), memory if alike else None)
-        rows_header, rows = RowsHeader.from_json(table["header"]), object.__new__(_ROWS[table["kind"]])
-        rows._open(graph, rows_header, _mapped(parcel, memory, rows_header.parts))
-        return rows
+        rows = RowsHeader.from_json(table["header"])
+        return open_rows(table["kind"], graph, rows, _mapped(parcel, memory, rows.parts))
 
 
 def _mapped(parcel: Parcel, memory: Reservation, parts: dict[str, int]) -> Storage:

@@ -1,11 +1,12 @@
-"""The description of a graph's image. docs/architecture.md draws the image itself."""
+"""The descriptions of tables' images. docs/format.md draws the images themselves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, Self
 
 MAX_DEGREE = 2**32 - 1
+VALUES_ALIGN = 256  # Of features and slots: a row of 128 floats then touches four cache lines, not five.
 
 # What footprint() counts, in address order. The first two are the last to spill.
 PARTS = ("keys", "row_index", "lists", "weights", "times", "edge_ids")
@@ -90,3 +91,24 @@ class Header(Sections):
     @property
     def parts(self) -> dict[str, int]:
         return dict.fromkeys(PARTS[:3], 0) | super().parts
+
+
+@dataclass(frozen=True)
+class RowsHeader(Sections):
+    """All that is needed to read the image. Plain values only, so that it can travel as JSON."""
+
+    edges: bool
+    number: int  # Of the node type, or with `edges` of the relation.
+    rows: int
+    first_key: int | None  # None unless the table holds its own copy of the keys.
+    sizes: dict[str, int]
+    dtype: str  # Of what is gathered.
+    storage: str | None  # Of what is stored. None for features that are kept as they were given.
+    shape: tuple[int, ...] = ()  # Of a row of features,
+    stride: int = 0  # and its stored bytes.
+    slots: tuple[str, ...] | None = None
+
+    @classmethod
+    def from_json(cls, plain: dict[str, Any]) -> Self:
+        header = cls(**plain)
+        return replace(header, shape=tuple(header.shape), slots=header.slots and tuple(header.slots))

@@ -1,8 +1,8 @@
 """What FeatureTable and SlotTable have in common: an image with a row for each node or edge of one type."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Self
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -12,38 +12,16 @@ from edgepack._sizes import format_size
 from edgepack._version import __version__
 from edgepack.memory._array import Array
 from edgepack.memory._call import Call
-from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import TableHandle
 from edgepack.memory._storage import Storage
-from edgepack.table._format import Sections
+from edgepack.table._format import RowsHeader
 from edgepack.table._gather import RowsView
+from edgepack.table._save import Contents, rows_contents
 from edgepack.table._stored import StoredGraph
+from edgepack.table._table import StoredTable
 
 
-@dataclass(frozen=True)
-class RowsHeader(Sections):
-    """All that is needed to read the image. Plain values only, so that it can travel as JSON."""
-
-    edges: bool
-    number: int  # Of the node type, or with `edges` of the relation.
-    rows: int
-    first_key: int | None  # None unless the table holds its own copy of the keys.
-    sizes: dict[str, int]
-    dtype: str  # Of what is gathered.
-    storage: str | None  # Of what is stored. None for features that are kept as they were given.
-    shape: tuple[int, ...] = ()  # Of a row of features,
-    stride: int = 0  # and its stored bytes.
-    slots: tuple[str, ...] | None = None
-
-    @classmethod
-    def from_json(cls, plain: dict[str, Any]) -> Self:
-        header = cls(**plain)
-        return replace(header, shape=tuple(header.shape), slots=header.slots and tuple(header.slots))
-
-
-class StoredRows:
-    _kind: str
-
+class StoredRows(StoredTable):
     def _open(self, graph: StoredGraph, header: RowsHeader, storage: Storage) -> None:
         self._graph, self._header, self._storage = graph, header, storage
         self._dtype = np.dtype(header.dtype)
@@ -60,34 +38,17 @@ class StoredRows:
         return self._graph
 
     @property
-    def memory(self) -> Reservation:
-        return self._storage.memory
-
-    @property
     def dtype(self) -> np.dtype[Any]:
         """The type of the values that ``gather`` returns."""
         return self._dtype
 
-    @property
-    def nbytes(self) -> int:
-        """All that one copy of the table holds, before rounding up to pages."""
-        return self._storage.nbytes
-
-    def footprint(self) -> dict[str, int]:
-        """``nbytes`` split into "values", and "keys", "order" and "offsets" if present."""
-        return self._header.parts
-
-    def share(self) -> TableHandle:
-        """A small, picklable handle with which this user's other processes can ``attach`` this one copy.
-
-        The graph is shared with it. From now on the pages of neither spill.
-        """
+    def _share(self) -> TableHandle:
         graph = {"handle": self._graph.share().name, "on_host": self._graph.memory.devices[0] == "cpu"}
         header = asdict(self._header)
         return self._storage.share({"version": __version__, "kind": self._kind, "header": header, "graph": graph})
 
-    def __reduce__(self) -> str:
-        return self.memory.__reduce__()
+    def _contents(self) -> Contents:
+        return rows_contents(self._kind, self._header, self._storage, self._graph._contents())
 
     def _describe(self, contents: str) -> str:
         return f"{self._kind}({contents}, {format_size(self.nbytes)} on {', '.join(self.memory.devices)})"

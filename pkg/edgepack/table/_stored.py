@@ -10,49 +10,34 @@ from edgepack._version import __version__
 from edgepack.memory._array import Array
 from edgepack.memory._call import Call
 from edgepack.memory._pool import Pool
-from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import TableHandle
 from edgepack.memory._storage import Storage
 from edgepack.table import _queries
 from edgepack.table._format import Header
 from edgepack.table._names import Names
+from edgepack.table._save import Contents, graph_contents, name_tensors
+from edgepack.table._table import StoredTable
 from edgepack.table._view import GraphView
 
 T = TypeVar("T")
 
 
-class StoredGraph:
+class StoredGraph(StoredTable):
     _typed = False
 
     def __init__(self, header: Header, storage: Storage, names: Names | None = None) -> None:
         if not isinstance(header, Header):
             raise TypeError(f"make one with {type(self).__name__}.from_edges")
         self._header, self._storage, self._names = header, storage, names
+        self._kind = "TypedGraph" if self._typed else "GraphTable"
         self._views = {pool: GraphView(header, storage.region(pool).address) for pool in storage.memory._pools}
 
-    @property
-    def memory(self) -> Reservation:
-        return self._storage.memory
+    def _share(self) -> TableHandle:
+        table = {"version": __version__, "kind": self._kind, "header": asdict(self._header)}
+        return self._storage.share(table, list(name_tensors(self._names).values()))
 
-    @property
-    def nbytes(self) -> int:
-        """All that one copy of the table holds, before rounding up to pages."""
-        return self._storage.nbytes
-
-    def footprint(self) -> dict[str, int]:
-        """``nbytes`` split into "keys", "row_index" and "lists", and "weights", "times" and "edge_ids" if present."""
-        return self._header.parts
-
-    def share(self) -> TableHandle:
-        """A small, picklable handle with which this user's other processes can ``attach`` this one copy.
-
-        It works for as long as any process holds the table. From now on the table's pages do not spill.
-        """
-        kind = "TypedGraph" if self._typed else "GraphTable"
-        return self._storage.share({"version": __version__, "kind": kind, "header": asdict(self._header)})
-
-    def __reduce__(self) -> str:
-        return self.memory.__reduce__()
+    def _contents(self) -> Contents:
+        return graph_contents(self._kind, self._header, self._storage, self._names)
 
     def _node_type(self, name: object) -> int:
         """The number of a node type. None stands for the only one."""

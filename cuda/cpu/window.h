@@ -1,0 +1,47 @@
+// Reads a section of an image that may be anywhere, or still on its way, a stretch at a time.
+#pragma once
+
+#include <stdexcept>
+
+#include "table/bits.h"
+
+namespace edgepack::cpu {
+
+struct Section {
+  // Points `words` at `count` words or more from `first` on, which last until the next call. Returns how many there
+  // are, or 0 if it failed.
+  u64 (*fetch)(void* context, u64 first, u64 count, const u64** words);
+  void* context;
+  u64 size;  // In words.
+};
+
+class Window {
+ public:
+  static constexpr u64 kReach = 128;  // Words: more than 64 of any field or line, and the padding after them.
+
+  const u64* words = nullptr;
+
+  explicit Window(const Section& section) : section_(section) {}
+
+  // Where a stream must have ended. Reads that start up to here stay within the section.
+  u64 limit() const { return 64 * (section_.size - kPaddingWords); }
+
+  // Makes `words` hold kReach words from that of `bit` on, or all that the section has. Returns where `bit` is there.
+  u64 seek(u64 bit) {
+    if (__builtin_expect(bit - begin_ >= room_, 0)) move(bit / 64);
+    return bit - begin_;
+  }
+
+ private:
+  __attribute__((noinline)) void move(u64 first) {
+    u64 rest = section_.size - first, count = section_.fetch(section_.context, first, lesser(rest, kReach), &words);
+    if (!count) throw std::runtime_error("a section could not be read");
+    begin_ = 64 * first;
+    room_ = 64 * (count < rest ? count - kReach + 1 : rest);
+  }
+
+  Section section_;
+  u64 begin_ = 0, room_ = 0;
+};
+
+}  // namespace edgepack::cpu

@@ -1,0 +1,23 @@
+from collections.abc import Mapping, Sequence
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+class Section(Protocol):
+    @property
+    def size(self) -> int:
+        """In bytes."""
+    def fetch(self, offset: int, size: int, /) -> memoryview:
+        """At least ``size`` bytes from ``offset`` on, in whole words. They must not change."""
+
+Stream = tuple[Sequence[Section], Mapping[str, int]]  # Groups, differences and bits; and their coding.
+
+def crc32c(data: bytes | memoryview) -> int: ...
+def check_ascending(groups: Section, differences: Section, size: int, highest: int, begin: int, end: int) -> None: ...
+def check_rows(
+    streams: Mapping[str, Stream], rows: int, targets: int, inputs: int, begin: int, end: int
+) -> tuple[int, int, list[int]]:
+    """The sum of the degrees, the largest, and how many have each number of bits."""
+
+def first_misplaced_name(offsets: NDArray[np.int64], text: NDArray[np.uint8]) -> int: ...

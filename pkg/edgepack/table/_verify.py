@@ -1,0 +1,115 @@
+"""Checks that no image, whoever made it, can lead a kernel out of bounds. cuda/cpu/check.h does the reading."""
+
+import codecs
+import functools
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from edgepack._errors import EdgepackError
+from edgepack.backend import _check
+from edgepack.table._arrival import Arrival, Task, receive
+from edgepack.table._container import BLOCK, DamageError, blocks
+from edgepack.table._format import Header, RowsHeader, key_sections, stream_sections
+from edgepack.table._names import Names
+
+_TASK_BYTES = 2**23
+
+Image = Mapping[str, Arrival]  # By section.
+
+
+def receive_graph(header: Header, image: Image, threads: int) -> list[list[int]]:
+    """Returns, for each relation, how many degrees have each number of bits."""
+    checks: list[Task] = []
+    for number, nodes in enumerate(header.node_types):
+        if nodes.codec == "ascending":
+            checks += _ascending([image[section] for section in key_sections(number)], nodes.size, 2**64 - 1)
+    tallies: list[list[tuple[int, int, list[int]]]] = [[] for _ in header.relations]
+    for number, relation in enumerate(header.relations):
+        codings = {"lists": relation.coding, **relation.columns}
+        sections = {stream: [image[name] for name in stream_sections(number, stream)] for stream in codings}
+        rows, targets = header.node_types[relation.rows].size, header.node_types[relation.targets].size
+        streams = {stream: (sections[stream], coding) for stream, coding in codings.items()}
+        check = functools.partial(_check.check_rows, streams, rows, targets, relation.num_inputs)
+        read = [arrival for arrivals in sections.values() for arrival in arrivals]
+        checks += _in_parts(f"relation {number}", check, rows, read, tallies[number].append)
+    receive(image.values(), checks, threads)
+
+    for number, (relation, parts) in enumerate(zip(header.relations, tallies, strict=True)):
+        edges, largest = sum(part[0] for part in parts), max((part[1] for part in parts), default=0)
+        if (edges, largest) != (relation.num_edges, relation.max_degree):
+            raise DamageError(
+                f"relation {number} has {edges} edges and a largest degree of {largest}, "
+                f"but claims {relation.num_edges} and {relation.max_degree}"
+            )
+    return [[sum(counts) for counts in zip(*(part[2] for part in parts), strict=True)] for parts in tallies]
+
+
+def receive_rows(header: RowsHeader, image: Image, threads: int) -> int:
+    """Returns how many values a table of slots holds."""
+    checks: list[Task] = []
+    if "keys/groups" in image:
+        checks += _ascending([image["keys/groups"], image["keys/differences"]], header.rows, 2**64 - 1)
+    if "order" in image:
+        checks += [functools.partial(_check_order, image["order"], at, header.rows) for at in blocks(4 * header.rows)]
+    if header.slots is not None:
+        cells, room = header.rows * len(header.slots), image["values"].size // np.dtype(header.storage).itemsize
+        checks += _ascending([image["offsets/groups"], image["offsets/differences"]], cells + 1, cells + room)
+    receive(image.values(), checks, threads)
+    return 0 if header.slots is None else _number(image["offsets/groups"], image["offsets/differences"], cells) - cells
+
+
+def check_names(names: Names) -> None:
+    offsets, text = names._offsets, names._text
+    pieces = (offsets[start : start + BLOCK + 1] for start in blocks(len(offsets)))
+    if offsets[0] != 0 or offsets[-1] != len(text) or any((piece[1:] < piece[:-1]).any() for piece in pieces):
+        raise DamageError("the offsets of its names do not rise from 0 to the end of their text")
+    if (key := _check.first_misplaced_name(offsets, text)) < len(names):
+        raise DamageError(f"the name of key {key} is out of order, or starts inside a character")
+    try:
+        for _ in codecs.iterdecode((text[start : start + BLOCK].tobytes() for start in blocks(len(text))), "utf-8"):
+            pass
+    except UnicodeDecodeError:
+        raise DamageError("its names are not UTF-8") from None
+
+
+def _ascending(sections: list[Arrival], count: int, highest: int) -> list[Task]:
+    check = functools.partial(_check.check_ascending, sections[0], sections[1], count, highest)
+    return _in_parts(sections[0].name.removesuffix("/groups"), check, count, sections)
+
+
+def _in_parts(
+    what: str,
+    check: Callable[[int, int], Any],
+    count: int,
+    read: Iterable[Arrival],
+    keep: Callable[[Any], None] = lambda result: None,
+) -> list[Task]:
+    """Tasks that between them call ``check(begin, end)`` for the groups of ``count`` items."""
+
+    def run(begin: int, end: int) -> None:
+        try:
+            keep(check(begin, end))
+        except ValueError as error:
+            if isinstance(error, EdgepackError):
+                raise
+            raise DamageError(f"in {what}, {error}") from None
+
+    groups = -(-count // 64)
+    step = max(groups * _TASK_BYTES // sum(arrival.size for arrival in read), 1)
+    return [functools.partial(run, begin, min(begin + step, groups)) for begin in range(0, groups, step)]
+
+
+def _check_order(order: Arrival, offset: int, rows: int) -> None:
+    size = min(4 * rows - offset, BLOCK)
+    if np.frombuffer(order.fetch(offset, size)[:size], "<u4").max() >= rows:
+        raise DamageError(f"{order.name} names a row that there is not")
+
+
+def _number(groups: Arrival, differences: Arrival, i: int) -> int:
+    """Of an ascending sequence that has been checked."""
+    first, packing = groups.fetch(i // 64 * 16, 16)[:16].cast("Q")
+    width = packing & 0xFF
+    word, shift = divmod((packing >> 8) * 64 + i % 64 * width, 64)
+    return first + i % 64 + (int.from_bytes(differences.fetch(8 * word, 16)[:16], "little") >> shift) % 2**width
