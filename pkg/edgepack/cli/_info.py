@@ -1,4 +1,4 @@
-"""Print each setting with where it came from, and the devices."""
+"""Describe a saved table or a file of edges; or with no file, the settings and the devices."""
 
 import argparse
 from dataclasses import asdict
@@ -9,14 +9,32 @@ from edgepack._settings import Settings
 from edgepack._sizes import format_size
 from edgepack._version import __version__
 from edgepack.backend._devices import open_device, visible_gpus
-from edgepack.cli._options import memory_arguments
+from edgepack.cli import _contents
+from edgepack.cli._options import add_file_options, memory_arguments, read_graph
+from edgepack.memory._reservation import Reservation
+from edgepack.table._load import is_saved_table
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
-    """It takes the memory options alone, to show what they would do."""
+    """With no file, the memory options show what they would do. A file is described on the host, whatever they say."""
+    add_file_options(parser, optional=True)
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
+    if arguments.file is None:
+        return _machine(arguments)
+    if is_saved_table(arguments.file):
+        return {"file": arguments.file} | _contents.of_saved(arguments.file)
+    free, _ = open_device("cpu").memory_info()  # A limit of our own, since that of the variables is meant for a GPU.
+    with Reservation("cpu", limit=free * 3 // 4, preallocate=False, spill="none") as memory:
+        return {"file": arguments.file} | _contents.of_graph(read_graph(arguments, memory))
+
+
+def describe(result: dict[str, Any]) -> str:
+    return _contents.describe(result) if "file" in result else _describe_machine(result)
+
+
+def _machine(arguments: argparse.Namespace) -> dict[str, Any]:
     settings = Settings.resolve(**memory_arguments(arguments), placement=arguments.placement)
     cpu = open_device("cpu", settings.threads)
     devices = [{"name": cpu.name, "model": cpu.model, "uuid": None, "total": cpu.memory_info()[1]}]
@@ -33,7 +51,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def describe(result: dict[str, Any]) -> str:
+def _describe_machine(result: dict[str, Any]) -> str:
     lines = [f"edgepack {result['version']}", ""]
     for name, setting in result["settings"].items():
         value = setting["value"]

@@ -14,9 +14,14 @@ def integers(text: str) -> list[int]:
     return [int(word) for word in text.replace(",", " ").split()]
 
 
-def add_file_options(parser: argparse.ArgumentParser) -> None:
+def add_file_options(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
     add = parser.add_argument
-    add("file", metavar="FILE", help="two columns of integer ids; plain, .gz, .bz2 or .xz")
+    add(
+        "file",
+        nargs="?" if optional else None,
+        metavar="FILE",
+        help="two columns of integer ids; plain, .gz, .bz2 or .xz",
+    )
     add("--header", action=argparse.BooleanOptionalAction, help="whether column names come first")
     add("--direction", choices=DIRECTIONS, default="out", help="whose neighbours to sample; default out")
     add("--dedupe", action="store_true", help="keep one of each repeated edge")

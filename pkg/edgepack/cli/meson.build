@@ -3,3 +3,4 @@ py.install_sources(
   '_walk.py',
   subdir: 'edgepack/cli',
 )
+py.install_sources('_contents.py', subdir: 'edgepack/cli')

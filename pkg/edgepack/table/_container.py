@@ -89,7 +89,7 @@ def is_saved_table(path: Path) -> bool:
 
 
 def _is_marked(start: bytes) -> bool:
-    return start[4:9] == b"\0\0\0\0{" or start[8:] == _SIGNATURE
+    return start[4:9] == b"\0\0\0\0{" or start[9:] == _SIGNATURE[1:]
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import numpy as np
 
 from edgepack.memory._array import Array
 from edgepack.memory._call import Call
-from edgepack.table._rows import RowsHeader
+from edgepack.table._format import RowsHeader
 from edgepack.table._view import GraphView
 
 class RowsView:

@@ -84,14 +84,14 @@ class _Fields:
     def items(self, key: str, kind: type) -> list[Any]:
         return list(self.take(key, lambda value: type(value) is list and all(type(item) is kind for item in value)))
 
-    def objects(self, key: str) -> list["_Fields"]:
+    def children(self, key: str) -> list["_Fields"]:
         return [_Fields(item, f"{self.where}.{key}[{i}]") for i, item in enumerate(self.items(key, dict))]
 
-    def object(self, key: str) -> "_Fields":
+    def child(self, key: str) -> "_Fields":
         return _Fields(self.take(key), f"{self.where}.{key}")
 
     def coding(self, key: str, highest: Mapping[str, int]) -> dict[str, int]:
-        fields = self.object(key)
+        fields = self.child(key)
         coding = {name: fields.integer(name, limit) for name, limit in highest.items()}
         fields.finish()
         return coding
@@ -128,10 +128,10 @@ class Description:
             raise DamageError(f"it has the unknown tensor {next(iter(self._unclaimed))!r:.80}")
 
     def _read_graph(self, fields: _Fields) -> Header:
-        node_types = tuple(_read_node_type(each) for each in fields.objects("node_types"))
+        node_types = tuple(_read_node_type(each) for each in fields.children("node_types"))
         numbers = {nodes.name: number for number, nodes in enumerate(node_types)}
         fields.require(0 < len(numbers) == len(node_types), "needs node types of distinct names")
-        relations = tuple(_read_relation(each, numbers) for each in fields.objects("relations"))
+        relations = tuple(_read_relation(each, numbers) for each in fields.children("relations"))
         names = [relation.name for relation in relations]
         fields.require(len(set(names)) == len(names), "has two relations of one name")
         if self.graph_kind == "GraphTable":
@@ -219,7 +219,7 @@ def _read_relation(fields: _Fields, numbers: Mapping[str, int]) -> Relation:
     direction = fields.choice("direction", ("out", "in", "both") if name[0] == name[2] else ("out", "in"))
     rows, targets = name[::-2] if direction == "in" else name[::2]
 
-    codings = fields.object("columns")
+    codings = fields.child("columns")
     columns = {column: codings.coding(column, _COLUMN_CODING) for column in _COLUMNS if column in codings}
     codings.finish()
     timed = "times" in columns

@@ -43,7 +43,7 @@ def receive_graph(header: Header, image: Image, threads: int) -> list[list[int]]
                 f"relation {number} has {edges} edges and a largest degree of {largest}, "
                 f"but claims {relation.num_edges} and {relation.max_degree}"
             )
-    return [[sum(counts) for counts in zip(*(part[2] for part in parts), strict=True)] for parts in tallies]
+    return [[sum(part[2][bits] for part in parts) for bits in range(33)] for parts in tallies]
 
 
 def receive_rows(header: RowsHeader, image: Image, threads: int) -> int:
@@ -112,4 +112,4 @@ def _number(groups: Arrival, differences: Arrival, i: int) -> int:
     first, packing = groups.fetch(i // 64 * 16, 16)[:16].cast("Q")
     width = packing & 0xFF
     word, shift = divmod((packing >> 8) * 64 + i % 64 * width, 64)
-    return first + i % 64 + (int.from_bytes(differences.fetch(8 * word, 16)[:16], "little") >> shift) % 2**width
+    return first + i % 64 + (int.from_bytes(differences.fetch(8 * word, 16)[:16], "little") >> shift) % (1 << width)

@@ -1,0 +1,175 @@
+"""What ``edgepack info FILE`` says of a table: counts, degrees, and bytes beside those of other layouts."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from edgepack._sizes import format_size
+from edgepack.table._container import VERSION
+from edgepack.table._format import Header, RowsHeader
+from edgepack.table._graph import GraphTable
+from edgepack.table._load import survey
+from edgepack.table._save import name_tensors
+from edgepack.table._schema import NAME_OFFSETS, NAME_TEXT
+
+# Bytes for each edge in a CSR, and in Paddle's table as PGLBox shipped it, which has no times or edge ids.
+_CSR = {"lists": 4, "weights": 4, "times": 8, "edge_ids": 8}
+_PADDLE = {"lists": 8, "weights": 2}
+_PADDLE_NODE = 16 / 0.75  # A slot of its hash table, at that load.
+_PADDLE_SLOT_VALUE = 9
+_KEYS_AT_ONCE = 2**20
+_BAR = 40
+
+
+def of_saved(path: str) -> dict[str, Any]:
+    found = survey(path)
+    described = found.description
+    names = found.sizes[NAME_OFFSETS] + found.sizes[NAME_TEXT] if described.named else 0
+    graph = _graph(described.graph_kind, described.graph, found.histograms, names)
+    return {
+        "kind": described.kind,
+        "saved": {"format_version": VERSION, "nbytes": found.file_bytes},
+        "graph": graph,
+        "rows": described.rows and _rows(described.rows, graph, found.slot_values),
+    }
+
+
+def of_graph(graph: GraphTable) -> dict[str, Any]:
+    histogram = np.zeros(33, np.int64)
+    for start in range(0, graph.num_nodes, _KEYS_AT_ONCE):
+        _, bits = np.frexp(graph.degree(graph.keys(start, start + _KEYS_AT_ONCE)).numpy())
+        histogram += np.bincount(bits, minlength=len(histogram))
+    names = sum(map(len, name_tensors(graph.names).values()))
+    facts = _graph(graph._kind, graph._header, [histogram.tolist()], names)
+    return {"kind": graph._kind, "saved": None, "graph": facts, "rows": None}
+
+
+def _graph(kind: str, header: Header, histograms: list[list[int]], names_nbytes: int) -> dict[str, Any]:
+    typed, relations = kind == "TypedGraph", []
+    csr = Counter(keys=sum(8 * nodes.size for nodes in header.node_types if nodes.codec != "consecutive"))
+    paddle = Counter[str]()
+    for relation, histogram in zip(header.relations, histograms, strict=True):
+        columns = [column for column in _CSR if column in relation.columns]
+        csr["row_index"] += 8 * (header.node_types[relation.rows].size + 1)
+        paddle["row_index"] += round(_PADDLE_NODE * sum(histogram[1:]))
+        for layout, costs in (csr, _CSR), (paddle, _PADDLE):
+            layout.update({part: costs[part] * relation.num_edges for part in ("lists", *columns) if part in costs})
+        relations.append(
+            {
+                "name": list(relation.name) if typed else None,
+                "direction": relation.direction,
+                "edges": relation.num_edges,
+                "max_degree": relation.max_degree,
+                "columns": columns,
+                "degrees": [
+                    {"min": 2**bits // 2, "max": 2**bits - 1, "nodes": count}
+                    for bits, count in enumerate(histogram[: relation.max_degree.bit_length() + 1])
+                ],
+            }
+        )
+    edges = sum(relation.num_edges for relation in header.relations)
+    return {
+        "kind": kind,
+        "nodes": sum(nodes.size for nodes in header.node_types),
+        "edges": edges,
+        "node_types": [
+            {"name": nodes.name if typed else None, "nodes": nodes.size, "key_dtype": nodes.key_dtype}
+            for nodes in header.node_types
+        ],
+        "relations": relations,
+        "names_nbytes": names_nbytes or None,
+        "bits_per_edge": 8 * sum(header.parts.values()) / edges if edges else None,
+        **_sections(header.parts, csr, paddle),
+    }
+
+
+def _rows(header: RowsHeader, graph: dict[str, Any], slot_values: int) -> dict[str, Any]:
+    values = header.rows * math.prod(header.shape) if header.slots is None else slot_values
+    csr, paddle = {"values": values * np.dtype(header.dtype).itemsize}, {}
+    if header.slots is not None:
+        csr["offsets"] = 8 * (header.rows + 1) * len(header.slots)
+        if not header.edges:
+            paddle = {"offsets": round(_PADDLE_NODE * header.rows), "values": _PADDLE_SLOT_VALUE * values}
+    return {
+        "of": "edges" if header.edges else "nodes",
+        "type": graph["relations" if header.edges else "node_types"][header.number]["name"],
+        "rows": header.rows,
+        "values": values,
+        "dtype": header.dtype,
+        "storage": header.storage,
+        "shape": list(header.shape) if header.slots is None else None,
+        "slots": header.slots and list(header.slots),
+        **_sections(header.parts, csr, paddle),
+    }
+
+
+def _sections(parts: dict[str, int], csr: dict[str, int], paddle: dict[str, int]) -> dict[str, Any]:
+    """None stands for what a layout has not."""
+    return {
+        "nbytes": sum(parts.values()),
+        "csr_nbytes": sum(csr.values()),
+        "paddle_nbytes": sum(paddle.values()) if paddle else None,
+        "sections": {
+            part: {"nbytes": nbytes, "csr_nbytes": csr.get(part), "paddle_nbytes": paddle.get(part)}
+            for part, nbytes in parts.items()
+        },
+    }
+
+
+def describe(result: dict[str, Any]) -> str:
+    saved, graph, rows = result["saved"], result["graph"], result["rows"]
+    origin = f"format version {saved['format_version']}, {format_size(saved['nbytes'])}" if saved else "from its edges"
+    lines = [f"file      {result['file']}", f"table     {result['kind']}, {origin}"]
+    if rows:
+        lines += [*_describe_rows(rows), "", *_describe_sections(rows), ""]
+    bits = f", {graph['bits_per_edge']:.1f} bits an edge" if graph["edges"] else ""
+    lines.append(f"graph     {graph['nodes']:,} nodes, {graph['edges']:,} edges{bits}")
+    if graph["names_nbytes"]:
+        lines.append(f"names     {format_size(graph['names_nbytes'])}, on the host")
+    if graph["kind"] == "TypedGraph":
+        lines += [f"nodes     {nodes['name']!r}: {nodes['nodes']:,}" for nodes in graph["node_types"]]
+    for relation in graph["relations"]:
+        lines += ["", *_describe_relation(relation)]
+    return "\n".join([*lines, "", *_describe_sections(graph)])
+
+
+def _describe_rows(rows: dict[str, Any]) -> list[str]:
+    of_type = "" if rows["type"] is None else f" of type {_type_name(rows['type'])}"
+    stored = "" if rows["storage"] in (None, rows["dtype"]) else f", stored as {rows['storage']}"
+    form = f"in slots {', '.join(map(repr, rows['slots']))}" if rows["slots"] else f"in rows of {tuple(rows['shape'])}"
+    return [
+        f"rows      {rows['rows']:,} {rows['of']}{of_type}",
+        f"values    {rows['values']:,} {form}; {rows['dtype']}{stored}",
+    ]
+
+
+def _describe_relation(relation: dict[str, Any]) -> list[str]:
+    name = f"{_type_name(relation['name'])}: " if relation["name"] else ""
+    facts = [
+        f"{relation['edges']:,}",
+        f"direction {relation['direction']}",
+        f"largest degree {relation['max_degree']:,}",
+    ]
+    lines = [f"edges     {name}{', '.join(facts + relation['columns'])}", f"{'degree':>25} {'nodes':>13}"]
+    most = max(1, *(bucket["nodes"] for bucket in relation["degrees"]))
+    for bucket in relation["degrees"]:
+        span = f"{bucket['min']:,}" + (f" - {bucket['max']:,}" if bucket["max"] > 1 else "")
+        lines.append(f"{span:>25} {bucket['nodes']:>13,}  {'#' * -(-_BAR * bucket['nodes'] // most)}".rstrip())
+    return lines
+
+
+def _describe_sections(table: dict[str, Any]) -> list[str]:
+    plain = "32-bit CSR" if "relations" in table else "plain arrays"
+    lines = [f"{'section':<10}{'edgepack':>15}{plain:>14}{'Paddle':>14}"]
+    for part, sizes in [*table["sections"].items(), ("total", table)]:
+        cells = (
+            "-" if sizes[key] is None else format_size(sizes[key]) for key in ("nbytes", "csr_nbytes", "paddle_nbytes")
+        )
+        lines.append(f"{part:<11}" + "".join(f"{cell:>14}" for cell in cells))
+    return lines
+
+
+def _type_name(name: str | list[str]) -> str:
+    return repr(name if isinstance(name, str) else tuple(name))
