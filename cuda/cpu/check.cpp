@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace edgepack::cpu {
 namespace {
@@ -17,17 +18,41 @@ EDGEPACK_HD void require(bool holds, const char* what) {
   if (__builtin_expect(!holds, 0)) throw Fault{what};
 }
 
+// Nearly all the work is shifts and masks of varying width, for which BMI2 has cheaper instructions.
+#if defined(__x86_64__)
+template <class Work>
+__attribute__((target("bmi,bmi2"), flatten, noinline)) void with_bmi2(const Work& work) {
+  work();
+}
+
+template <class Work>
+void at_best_speed(const Work& work) {
+  __builtin_cpu_supports("bmi2") ? with_bmi2(work) : work();
+}
+#else
+template <class Work>
+void at_best_speed(const Work& work) {
+  work();
+}
+#endif
+
+constexpr u32 kPeek = 56;
+
+// At least kPeek bits from `at` on, in one load.
+EDGEPACK_HD u64 peek(const u64* words, u64 at) {
+  u64 bytes;
+  std::memcpy(&bytes, reinterpret_cast<const char*>(words) + (at >> 3), sizeof bytes);
+  return bytes >> (at & 7);
+}
+
 // visit(field) for `count` fields from bit `at` on.
 template <class Visit>
 EDGEPACK_HD void each_field(const u64* words, u64 at, u32 width, u32 count, Visit visit) {
-  if (width <= 57) {  // One load holds it, wherever it starts in a byte.
-    for (u64 mask = low_mask(width); count--; at += width) {
-      u64 bytes;
-      std::memcpy(&bytes, reinterpret_cast<const char*>(words) + (at >> 3), sizeof bytes);
-      visit(bytes >> (at & 7) & mask);
-    }
+  if (width <= kPeek) {
+#pragma GCC unroll 2
+    for (u32 i = 0; i < count; ++i, at += width) visit(peek(words, at) & low_mask(width));
   } else {
-    for (; count--; at += width) visit(field64(words, at, width));
+    for (u32 i = 0; i < count; ++i, at += width) visit(field64(words, at, width));
   }
 }
 
@@ -50,12 +75,15 @@ class AscendingCheck {
     passed_ = group.bit(0);
 
     at = differences_.seek(group.bit(0));
-    u64 *out = numbers, plain = group.first;
-    each_field(differences_.words, at, group.width(), size, [&](u64 difference) { *out++ = plain++ + difference; });
-    bool more = (g + 1) * kGroup < total_, ascends = numbers[0] == group.first;
-    if (more) *out++ = entry[2];
-    for (const u64* number = numbers + 1; number < out; ++number) ascends &= number[-1] < number[0];
-    require(ascends, "numbers that must ascend do not");
+    require(field64(differences_.words, at, group.width()) == 0, kFalls);
+    u64 *out = numbers, plain = group.first, last = numbers[0] = plain, rises = 0;
+    each_field(differences_.words, at + group.width(), group.width(), size - 1, [&](u64 difference) {
+      u64 number = ++plain + difference;
+      rises += last < number;
+      last = *++out = number;
+    });
+    bool more = (g + 1) * kGroup < total_;
+    require(rises == size - 1 && (!more || last < (numbers[size] = entry[2])), kFalls);
     return more;
   }
 
@@ -66,6 +94,8 @@ class AscendingCheck {
   }
 
  private:
+  static constexpr const char* kFalls = "numbers that must ascend do not";
+
   Window groups_, differences_;
   u64 total_, passed_ = 0;
 };
@@ -90,11 +120,14 @@ class ListCheck {
  private:
   static constexpr const char* kOverrun = "a list runs past its end";
   static constexpr const char* kStranger = "a neighbour is not one of the nodes";
+  static constexpr u32 kMostUnary = 192;
 
+  // Where this passes, read_golomb finds the same.
   static EDGEPACK_HD u32 golomb(const u64* words, u64& at, u64 stop, u32 order) {
-    u64 bits = window(words, at);
-    require(bits && trailing_zeros(bits) + order <= 32, "a number in a list's header has over 32 bits");
-    u64 number = read_golomb(words, at, order);
+    u32 zeros = trailing_zeros(peek(words, at) | u64{1} << kPeek), width = zeros + order;
+    require(width <= 32, "a number in a list's header has over 32 bits");
+    u64 number = (peek(words, at + zeros + 1) & low_mask(width)) + (low_mask(zeros) << order);
+    at += zeros + 1 + width;
     require(number <= kNone && at <= stop, kOverrun);
     return number;
   }
@@ -104,7 +137,8 @@ class ListCheck {
     const u64* words = bits_.words;
     u32 degree = golomb(words, at, stop, coding_.degree_order);
     if (degree > kBlock) {
-      long_row(degree, field32(words, at, kOffsetWidthBits), end - (stop - at) + kOffsetWidthBits, end);
+      u32 offset_width = field32(words, at, kOffsetWidthBits);
+      at_best_speed([=] { long_row(degree, offset_width, end - (stop - at) + kOffsetWidthBits, end); });
     } else if (degree) {
       u32 first = golomb(words, at, stop, coding_.first_order);
       if (coding_.relative) first = index + (first >> 1 ^ (0 - (first & 1)));
@@ -115,56 +149,60 @@ class ListCheck {
   }
 
   void long_row(u32 degree, u32 offset_width, u64 start, u64 end) {
-    struct Line {
-      u64 offset;
-      u32 first, low_width;
-    } lines[64];
-    require(offset_width <= 64 - kLowWidthBits, "a list's offsets are too wide");
+    require(offset_width <= kPeek, "a list's offsets are too wide");
     u64 blocks = (u64{degree} + kBlock - 1) / kBlock, line_width = coding_.index_width + kLowWidthBits + offset_width;
-    u64 passed = start + blocks * line_width;
-    require(passed <= end, kOverrun);
-    Window& directory = blocks > std::size(lines) ? hub_bits_ : bits_;  // So that neither window moves back.
+    require(start + blocks * line_width <= end, kOverrun);
+    // A directory that is not within reach has a window of its own, so that neither moves back.
+    constexpr u32 kLines = 64;
+    Window& directory = blocks > kLines ? hub_bits_ : bits_;
 
     for (u64 b = 0; b < blocks;) {
-      u32 count = lesser<u64>(blocks - b, std::size(lines));
-      u64 at = directory.seek(start + b * line_width);
-      for (u32 i = 0; i < count; ++i, at += line_width) {
-        u64 rest = window(directory.words, at + coding_.index_width);
-        lines[i] = {rest >> kLowWidthBits & low_mask(offset_width), field32(directory.words, at, coding_.index_width),
-                    static_cast<u32>(rest & low_mask(kLowWidthBits))};
+      u32 firsts[kLines + 1], low_widths[kLines + 1], count = lesser<u64>(blocks - b, kLines);
+      u64 starts[kLines + 1], at = directory.seek(start + b * line_width);
+      starts[count] = end;
+      for (u32 i = 0; i < count + (b + count < blocks); ++i, at += line_width) {
+        firsts[i] = field32(directory.words, at, coding_.index_width);
+        low_widths[i] = field32(directory.words, at + coding_.index_width, kLowWidthBits);
+        starts[i] = start + (peek(directory.words, at + coding_.index_width + kLowWidthBits) & low_mask(offset_width));
       }
       for (u32 i = 0; i < count; ++i, ++b) {
-        auto [offset, first, low_width] = lines[i];
-        require(passed <= start + offset && start + offset <= end, "a block of a list is misplaced");
-        require(first < targets_, kStranger);
-        passed = start + offset;
+        bool placed = start + blocks * line_width <= starts[i] && starts[i] <= starts[i + 1] && starts[i + 1] <= end;
+        require(placed, "a block of a list is misplaced");
+        require(firsts[i] < targets_, kStranger);
         if (u32 rest = lesser<u64>(degree - b * kBlock, kBlock) - 1) {
-          at = bits_.seek(passed);
-          passed += block(bits_.words, at, at + (end - passed), first, low_width, rest) - at;
+          at = bits_.seek(starts[i]);
+          block(bits_.words, at, at + (starts[i + 1] - starts[i]), firsts[i], low_widths[i], rest);
         }
       }
     }
   }
 
-  // High parts cannot fall, so only the entries that share the last one need decoding. Returns where the block ends.
-  EDGEPACK_HD u64 block(const u64* words, u64 at, u64 stop, u32 first, u32 low_width, u32 rest) const {
+  // High parts cannot fall, so only the entries that share the last one need decoding.
+  EDGEPACK_HD void block(const u64* words, u64 at, u64 stop, u32 first, u32 low_width, u32 rest) const {
     u64 highs = at + rest * low_width;
     require(highs < stop, kOverrun);
-    u64 unary[3] = {window(words, highs), window(words, highs + 64), window(words, highs + 128)};
-    u32 before[3] = {0, count_ones(unary[0]), count_ones(unary[0]) + count_ones(unary[1])};
-    require(before[2] + count_ones(unary[2]) >= rest, "a block of a list lacks entries");
-    u32 j = rest - 1, word = (j >= before[1]) + (j >= before[2]);
-    u64 high = 64 * word + select_one(unary[word], j - before[word]) - j, end = highs + high + rest;
-    require(end <= stop, kOverrun);
-
-    u64 floor = first + (high << low_width);
-    u32 may_pass = floor + low_mask(low_width) >= targets_;
+    if (__builtin_expect(!fills(words, highs, stop, rest), 0)) stop = unary_end(words, highs, stop, rest);
+    u64 high = stop - highs - rest, floor = first + (high << low_width);
+    u32 j = rest - 1, may_pass = floor + low_mask(low_width) >= targets_;
     do {
       require(floor + field32(words, at + j * low_width, low_width) < targets_, kStranger);
       may_pass &= j != 0;
       j -= may_pass;
-    } while (may_pass & field32(words, highs + high + j, 1));
-    return end;
+    } while (may_pass & peek(words, highs + high + j));
+  }
+
+  // Whether a unary part of `ones` entries ends just at `stop`, as it does unless padding follows.
+  static EDGEPACK_HD bool fills(const u64* words, u64 at, u64 stop, u32 ones) {
+    if (stop - at > kMostUnary) return false;
+    for (; stop - at > kPeek; at += kPeek) ones -= count_ones(peek(words, at) & low_mask(kPeek));
+    u64 last = peek(words, at) << (64 - (stop - at));
+    return ones == count_ones(last) && last >> 63;
+  }
+
+  static __attribute__((noinline)) u64 unary_end(const u64* words, u64 at, u64 stop, u32 ones) {
+    for (u64 end = lesser(stop, at + kMostUnary); at < end; ++at)
+      if ((ones -= peek(words, at) & 1) == 0) return at + 1;
+    throw Fault{"a block of a list lacks entries"};
   }
 
   AscendingCheck starts_;
@@ -192,13 +230,18 @@ class ColumnCheck {
     least_ = coding_.floor + coding_.step * field64(bits_.words, at + kValueWidthBits, coding_.base_width);
   }
 
+  bool row_is_zero() const { return width_ == 0 && least_ == 0; }
+
   // visit(value) for the row's next `count` values.
   template <class Visit>
   EDGEPACK_HD void take(u32 count, Visit visit) {
     for (u32 some; count; count -= some, next_ += some * width_) {
       some = lesser(count, kGroup);
       u64 at = bits_.seek(next_), least = least_, step = coding_.step;
-      each_field(bits_.words, at, width_, some, [&](u64 excess) { visit(least + step * excess); });
+      if (step == 1)
+        each_field(bits_.words, at, width_, some, [&](u64 excess) { visit(least + excess); });
+      else
+        each_field(bits_.words, at, width_, some, [&](u64 excess) { visit(least + step * excess); });
     }
   }
 
@@ -212,25 +255,24 @@ class ColumnCheck {
 };
 
 void check_below(ColumnCheck& column, u32 degree, u64 bound, const char* what) {
-  u64 largest = 0;
-  column.take(degree, [&](u64 value) { largest = std::max(largest, value); });
-  require(largest < bound, what);
+  column.take(degree, [&](u64 value) { require(value < bound, what); });
 }
 
 // A draw searches the sums for a point below their total, and counts on `zeros` for how many edges it can take.
 void check_weights(ColumnCheck& weights, ColumnCheck& zeros, u32 degree) {
-  u64 last = 0, counted = 0, faults = 0;
-  if (!zeros) {
-    weights.take(degree, [&](u64 sum) { faults += sum <= last, last = sum; });
-  } else {
-    for (u32 some; degree; degree -= some) {
-      u64 counts[kGroup], *out = counts, *in = counts;
-      some = lesser(degree, kGroup);
-      weights.take(some, [&](u64 sum) { faults += sum < last, *out++ = counted += sum == last, last = sum; });
-      zeros.take(some, [&](u64 count) { faults += count != *in++; });
-    }
+  constexpr const char* kWrong = "the sums of a row's weights fall, or its zero weights are miscounted";
+  u64 last = 0;
+  if (!zeros || zeros.row_is_zero())
+    return weights.take(degree, [&](u64 sum) { require(std::exchange(last, sum) < sum, kWrong); });
+  for (u64 some, counted = 0; degree; degree -= some) {
+    u64 counts[kGroup], *out = counts, *in = counts;
+    some = lesser(degree, kGroup);
+    weights.take(some, [&](u64 sum) {
+      require(last <= sum, kWrong);
+      *out++ = counted += std::exchange(last, sum) == sum;
+    });
+    zeros.take(some, [&](u64 count) { require(count == *in++, kWrong); });
   }
-  require(!faults, "the sums of a row's weights fall, or its zero weights are miscounted");
 }
 
 template <class Check>
@@ -248,7 +290,7 @@ void each_group(u64 begin, u64 end, const char* item, Check check) {
 void check_ascending(const AscendingSections& numbers, u64 begin, u64 end, u64 highest) {
   AscendingCheck group(numbers);
   each_group(begin, end, "entries", [&](u64 g) {
-    group.read(g);
+    at_best_speed([&] { group.read(g); });
     require(group.numbers[group.size - 1] <= highest, "a number is out of range");
   });
 }
@@ -259,7 +301,8 @@ Degrees check_rows(const RelationSections& relation, u64 begin, u64 end) {
   ColumnCheck weights(relation.weights), zeros(relation.zeros), times(relation.times), order(relation.order),
       edge_ids(relation.edge_ids);
   each_group(begin, end, "rows", [&](u64 g) {
-    u32 degrees[kGroup], size = lists.check(g, degrees);
+    u32 degrees[kGroup], size;
+    at_best_speed([&] { size = lists.check(g, degrees); });
     for (u32 j = 0; j < size; ++j) {
       found.sum += degrees[j];
       found.largest = std::max<u64>(found.largest, degrees[j]);
@@ -267,9 +310,11 @@ Degrees check_rows(const RelationSections& relation, u64 begin, u64 end) {
     }
     auto each_row = [&](ColumnCheck& column, auto check) {
       if (!column) return;
-      column.read_group(g);
-      for (u32 j = 0; j < size; ++j)
-        if (degrees[j]) column.open(j, degrees[j]), check(j, degrees[j]);
+      at_best_speed([&] {
+        column.read_group(g);
+        for (u32 j = 0; j < size; ++j)
+          if (degrees[j]) column.open(j, degrees[j]), check(j, degrees[j]);
+      });
     };
     if (zeros) zeros.read_group(g);
     each_row(weights, [&](u32 j, u32 degree) {

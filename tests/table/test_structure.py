@@ -85,15 +85,15 @@ def test_sound_rows_with_any_padding(load, gap):
         (long([(0, [0] * 63), (70, [])]), 65, "not one of the nodes"),
         (long([(7, [63] * 63), (0, [])]), 65, "not one of the nodes"),
         (short(0, [192], 0), 2, "lacks entries"),
-        (pack(golomb(3), golomb(0), (0, 5), (1, 1)), 3, "runs past its end"),  # Into the next row's bits.
+        (pack(golomb(3), golomb(0), (0, 5), (1, 1)), 3, "lacks entries"),  # Into the next row's bits.
         (pack(golomb(64), golomb(0), (31, 5)), 64, "runs past its end"),
         (pack(golomb(2**32 - 1), (20, 6)), 2**32 - 1, "runs past its end"),
         (golomb(2**32), 0, "runs past its end"),
         (golomb(2**40), 0, "over 32 bits"),
         ((0, 200), 0, "over 32 bits"),
-        (long([(0, [0] * 63), (0, [0])], shift=-1), 66, "block of a list is misplaced"),
+        (long([(0, [0] * 63), (0, [0])], shift=-1), 66, "lacks entries"),
         (long([(0, [0] * 63), (0, [0])], shift=2**19), 66, "block of a list is misplaced"),
-        (long([(0, [0] * 63), (0, [0])], offset_width=60), 66, "offsets are too wide"),
+        (long([(0, [0] * 63), (0, [0])], offset_width=57), 66, "offsets are too wide"),
     ],
     ids=lambda value: "" if isinstance(value, tuple) else str(value),
 )
@@ -112,10 +112,11 @@ def test_unsound_rows(load, row, degree, words):
         ([1, 3, 2], [0, 0, 0], False),
         ([0, 5, 5], [1, 1, 1], False),
         ([1, 2, 3], [0, 0, 4], False),
+        ([1, 1, 3], [0, 0, 0], False),
     ],
 )
 def test_weights(load, sums, zeros, sound):
-    columns = {"weights": [column(sums, 64)]} | ({"zeros": [column(zeros, 3)]} if zeros else {})
+    columns = {"weights": [column(sums, 64)]} | ({"zeros": [column(zeros, max(zeros).bit_length())]} if zeros else {})
     saved = forge([short(0, [1, 2], 0)], [3], columns)
     if sound:
         batch = ep.NeighborSampler(load(saved), [2], weighted=True).sample([0], random_seed=0)

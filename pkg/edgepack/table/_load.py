@@ -119,6 +119,7 @@ class _Reader:
         if (graph._kind, graph._header, bool(names)) != (described.graph_kind, described.graph, described.named) or any(
             not self.file.holds(tensor, array.data) for tensor, array in names.items()
         ):
+            receive(self.passing("names/").values(), [], 0)  # It may be their checksums that are wrong.
             raise InputError(
                 f"the {described.kind} in {name} belongs to another graph than {graph!r}; "
                 "pass the one that it was made with, or leave graph= out to load the file's own copy"
