@@ -16,9 +16,10 @@ import safetensors
 import edgepack as ep
 from edgepack import _progress
 from edgepack.backend._check import crc32c
-from edgepack.table import _container
+from edgepack.table import _container, _verify
 from support import graphs
 from support.graphs import MiB, digest, located, reference
+from support.oracle import skewed_edges
 from support.saved import Saved
 from support.specimens import FEW, NAMES, SPECIMENS, few, named, names_of, shop, with_names
 
@@ -130,6 +131,47 @@ def test_saving_and_loading_stream(large, path, device, threads, monkeypatch):
     assert threading.active_count() == others
 
 
+def test_replicas_on_the_cpu(path):
+    SPECIMENS["features"].build(ep.Reservation("cpu")).save(path)
+    SPECIMENS["features"].check(ep.load(path, ep.Reservation(["cpu", "cpu"]), placement="replicate"))
+
+
+def test_hubs_and_columns_across_blocks_and_tasks(memory, path, monkeypatch):
+    monkeypatch.setattr(_verify, "_TASK_BYTES", 2**16)
+    rng, (src, dst) = np.random.default_rng(0), skewed_edges(0, 20_000, 300_000)
+    weights, times = rng.random(len(src)) * (rng.random(len(src)) > 1e-3), rng.random(len(src))
+    built = ep.GraphTable.from_edges(src * 2**40, dst, weights=weights, times=times, edge_ids=True, memory=memory)
+    built.save(path)
+    assert (built.max_degree > 2 * 64 * 64, built.footprint()["times"] > 2 * MiB) == (True, True)
+    batch = ep.NeighborSampler(ep.load(path, memory), [-1], weighted=True, temporal="uniform").sample(
+        [0], seed_times=[0.5]
+    )
+    assert sorted(batch.edge_ids.tolist()) == np.flatnonzero((src == 0) & (weights > 0) & (times <= 0.5)).tolist()
+
+
+@pytest.mark.parametrize("dtype", ["?", "u1", ">i2", "u8", "f2", ">f8", "c16", "M8[ns]", ">M8[D]", "M8[25s]", "M8[Y]"])
+def test_every_type_of_input(dtype, path):
+    values, cpu = np.array([1, 0]).astype(dtype), ep.Reservation("cpu")
+    graph = ep.GraphTable.from_edges([5, 5], [5, 6], times=None if dtype == "c16" else values, memory=cpu)
+    if dtype != "c16":
+        graph.save(path)
+        batch = ep.NeighborSampler(ep.load(path, cpu), [-1], temporal="uniform").sample([5], seed_times=values[1:])
+        assert batch.nodes.tolist() == [5, 6]
+    if "M" not in dtype:
+        ep.FeatureTable(graph, values).save(path)
+        assert ep.load(path, cpu).gather([6, 5]).tolist() == [0, 1]
+    if "M" not in dtype and dtype != "c16":
+        ep.SlotTable(graph, {"\ud800": ([0, 0, 2], values)}).save(path)
+        slots = ep.load(path, cpu)
+        assert (slots.slots, slots.gather([6])[1].tolist()) == (["\ud800"], [1, 0])
+
+
+def test_what_could_not_be_loaded_is_not_saved(path):
+    with pytest.raises(ep.InputError, match=r"does not fit format version 1: .*keys count from 0"):
+        with_names(few(ep.Reservation("cpu")), list("abcde")).save(path)
+    assert not path.exists()
+
+
 def test_a_table_that_does_not_fit_takes_nothing(large, path, device):
     memory = ep.Reservation(device, limit="8MiB", preallocate=False)
     with pytest.raises(ep.OutOfMemoryError, match=f"GraphTable 1 needs .* on {device}"):
@@ -211,7 +253,7 @@ def test_the_wrong_graph_is_refused(memory, path):
         ep.load(path, graph=graph)
 
 
-def test_rows_that_were_saved_by_degree_spill_their_coldest(path, gpus):
+def test_rows_spill_as_they_are_loaded(path, gpus):
     cpu = ep.Reservation("cpu", spill="host")
     values = np.arange(5, dtype=np.uint8)[:, None].repeat(2 * MiB, 1)
     ep.FeatureTable(few(cpu), values, keys=FEW).save(path)

@@ -163,3 +163,11 @@ def test_keys_and_orders(load, tmp_path):
     for options in {}, {"graph": graph}:  # Which takes only the keys from the file.
         with pytest.raises(ep.InputError, match="in graph/keys/0, a group's differences are wider"):
             ep.load(saved.write(tmp_path / "forged"), ep.Reservation("cpu"), **options)
+
+
+@pytest.mark.large
+def test_rows_beyond_32_bits(load):
+    saved = forge([short(3, [1, 66], 4)], [3])
+    saved.tensors["graph/lists/0/lists/bits"][:0] = bytes(2**29)
+    np.frombuffer(saved.tensors[INDEX + "groups"], "<u8")[::2] += 2**32
+    assert load(saved).neighbors([0])[1].tolist() == [3, 4, 69]

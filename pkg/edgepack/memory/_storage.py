@@ -68,10 +68,10 @@ class Storage:
         self.region(self.memory._pools[0]).read(offset, out)
 
     def host_view(self) -> memoryview | None:
-        """While ``writing``: the pages themselves, if they are the CPU's. The view does not keep them mapped."""
-        if not self.memory._pools[0].backend.on_host:
+        """While ``writing``: the pages themselves, if the CPU has the one copy. The view does not keep them."""
+        region, *replicas = self._distinct()
+        if replicas or not region.pools[0].backend.on_host:
             return None
-        (region,) = self._distinct()
         return memoryview((ctypes.c_ubyte * self.nbytes).from_address(region.address)).cast("B")
 
     def share(self, table: Mapping[str, Any], arrays: Sequence[NDArray[np.uint8]] = ()) -> TableHandle:

@@ -115,10 +115,11 @@ def receive(arrivals: Iterable[Arrival], checks: Sequence[Task], threads: int) -
             except BaseException as error:
                 errors.append(error)
 
+    assistants = [threading.Thread(target=assist, args=[lock], name="edgepack-load") for lock in at_work]
     try:
-        for lock in at_work:
+        for assistant in assistants:
             with suppress(RuntimeError):  # The system has no more threads; those we have do all the work.
-                threading.Thread(target=assist, args=[lock], name="edgepack-load").start()
+                assistant.start()
         work(itertools.chain(reads, checking))
     finally:
         stopped = True
@@ -128,6 +129,8 @@ def receive(arrivals: Iterable[Arrival], checks: Sequence[Task], threads: int) -
                     at_work.pop()
             except BaseException as error:
                 errors.insert(0, error)
+        for assistant in filter(threading.Thread.is_alive, assistants):
+            assistant.join()
     try:
         if errors:
             raise errors[0]

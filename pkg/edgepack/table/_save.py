@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from edgepack._errors import InputError
 from edgepack.memory._storage import Storage
 from edgepack.table import _schema
-from edgepack.table._container import Outgoing
+from edgepack.table._container import VERSION, DamageError, Outgoing, Path, write
 from edgepack.table._format import Header, RowsHeader, Sections
 from edgepack.table._names import Names
 
@@ -16,6 +17,14 @@ from edgepack.table._names import Names
 class Contents(NamedTuple):
     metadata: dict[str, str]
     tensors: dict[str, Outgoing]
+
+
+def save(path: Path, contents: Contents, progress: bool) -> None:
+    try:  # Better refused now than when the old file has gone.
+        _schema.Description(contents.metadata, {name: tensor.size for name, tensor in contents.tensors.items()})
+    except DamageError as error:
+        raise InputError(f"the table does not fit format version {VERSION}: {error}") from None
+    write(path, contents.metadata, contents.tensors, progress)
 
 
 def name_tensors(names: Names | None) -> dict[str, NDArray[np.uint8]]:

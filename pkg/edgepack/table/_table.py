@@ -6,8 +6,8 @@ from edgepack._arguments import flag
 from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import TableHandle
 from edgepack.memory._storage import Storage
-from edgepack.table import _container
-from edgepack.table._save import Contents
+from edgepack.table._container import Path
+from edgepack.table._save import Contents, save
 
 
 class StoredTable(ABC):
@@ -39,13 +39,13 @@ class StoredTable(ABC):
         """
         return self._share()
 
-    def save(self, path: _container.Path, *, progress: bool = True) -> None:
+    def save(self, path: Path, *, progress: bool = True) -> None:
         """Write the table to one file, which ``load`` reads, in this release and every later one.
 
         A file of that name is replaced only once the new one is whole and on the disk. A feature or slot table's
         file includes its graph. With ``progress``, a long save shows a bar, if standard error is a terminal.
         """
-        _container.write(path, *self._contents(), flag(progress, "progress"))
+        save(path, self._contents(), flag(progress, "progress"))
 
     def __reduce__(self) -> str:
         return self.memory.__reduce__()
