@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 import edgepack as ep
-from bench import building, features, memory, sampling, tables, walks
+from bench import building, features, loading, memory, sampling, tables, walks
 from bench.common import SHAPES, Context
 
 SUITES = {
@@ -19,6 +19,7 @@ SUITES = {
     "size": tables.sizes,
     "build": building.from_arrays,
     "scale": building.at_scale,
+    "load": loading.beside_reading,
     "allocate": memory.allocating,
     "spill": memory.spilling,
 }
