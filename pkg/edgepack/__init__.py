@@ -6,7 +6,7 @@ The names in ``__all__`` are the whole API; every submodule is private.
 from edgepack._errors import DeviceError, EdgepackError, InputError, OutOfMemoryError, UnknownKeyError
 from edgepack._settings import Settings
 from edgepack._version import __version__
-from edgepack.io._text import read_edges
+from edgepack.io._edges import read_edges
 from edgepack.memory._array import Array
 from edgepack.memory._report import Report
 from edgepack.memory._reservation import Reservation

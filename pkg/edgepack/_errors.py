@@ -12,7 +12,7 @@ class OutOfMemoryError(EdgepackError, MemoryError):
 class UnknownKeyError(EdgepackError, KeyError):
     """A key is not a node of the table. ``key`` is that key, as the caller wrote it."""
 
-    def __init__(self, message: str, key: int | None = None) -> None:
+    def __init__(self, message: str, key: int | str | None = None) -> None:
         super().__init__(message)
         self.key = key
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import edgepack as ep
-from edgepack.io import _text
+from edgepack.io import _files
 from support.oracle import lists_of
 
 
@@ -56,7 +56,7 @@ def test_compressed_files_read_and_damaged_ones_are_named(read, name, module):
 
 
 def test_ids_keep_all_64_bits_across_chunks(read, monkeypatch, tmp_path):
-    monkeypatch.setattr(_text, "_CHUNK", 2)
+    monkeypatch.setattr(_files, "BLOCK", 8)
     content = f"1 {2**53 + 1}\n2 3\n{2**64 - 1} {2**63}\n"
     expected = [(1, 2**53 + 1), (2, 3), (2**64 - 1, 2**63)]
     assert read(content) == expected

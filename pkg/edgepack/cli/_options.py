@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from edgepack._sizes import format_size
-from edgepack.io._text import read_edges
+from edgepack.io._edges import read_edges
 from edgepack.memory._reservation import Reservation
 from edgepack.table._build import DIRECTIONS
 from edgepack.table._graph import GraphTable

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from edgepack._errors import InputError
-from edgepack.io._text import _OPENERS
+from edgepack.io._files import OPENERS
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def writing(name: str | None, source: str) -> Iterator[IO[str]]:
 @contextmanager
 def _replacing(name: str, source: str) -> Iterator[IO[str]]:
     """The text takes the name once the block has ended well. A pipe or a device is written in place."""
-    opener, target = _OPENERS.get(Path(name).suffix.lower(), open), Path(name)
+    opener, target = OPENERS.get(Path(name).suffix.lower(), open), Path(name)
     if target.exists() and not target.is_file():
         with opener(target, "wt", encoding="utf-8") as out:
             yield out

@@ -1,14 +1,27 @@
 """The dictionary of a graph whose ids are not 64-bit integers."""
 
+import bisect
+from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgepack._arguments import tolerates_missing
+from edgepack._errors import InputError, UnknownKeyError
+from edgepack.memory._array import Array
+from edgepack.memory._inputs import host_ids
 
-@dataclass(frozen=True, eq=False)
+_FEW = 64  # Names, which are not worth importing Arrow for.
+_SEARCH_COST = 128  # One binary search takes about as long as hashing this many names.
+_AT_ONCE = 1 << 16
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Names:
-    """Maps names to keys and back. It lives on the host.
+    """Maps names to keys and back. It lives on the host, and iterates in the order of the keys.
 
     Key ``i`` is named ``_text[_offsets[i]:_offsets[i + 1]]``, in UTF-8. The names ascend strictly, as bytes.
     """
@@ -16,5 +29,87 @@ class Names:
     _offsets: NDArray[np.int64]
     _text: NDArray[np.uint8]
 
+    @property
+    def nbytes(self) -> int:
+        """Of host memory, outside any reservation."""
+        return self._offsets.nbytes + self._text.nbytes
+
+    def encode(self, names: object, *, missing: str = "raise") -> NDArray[np.int64]:
+        """The key of each name. An integer stands for its decimal digits.
+
+        An unknown name raises ``UnknownKeyError``, or with ``missing="empty"`` gets -1, which is no node's key.
+        """
+        tolerant, wanted = tolerates_missing(missing), as_names(names, "names")
+        if len(wanted) <= max(_FEW, len(self) // _SEARCH_COST):
+            keys = np.array([self._find(name) for name in wanted], np.int64)
+        else:
+            import pyarrow as pa
+            import pyarrow.compute as pc
+
+            found = pc.index_in(pa.array(wanted, pa.large_string()), self._in_arrow())
+            keys = found.fill_null(-1).to_numpy().astype(np.int64)
+        if not tolerant and (keys < 0).any():
+            at = int(keys.argmin())
+            raise UnknownKeyError(f"names[{at}] is {wanted[at]!r}, which is not a node of the graph", wanted[at])
+        return keys
+
+    def decode(self, keys: object) -> list[Any]:
+        """The name of each key, in a list; or for a matrix, such as ``walks.nodes``, in a list for each row."""
+        keys = keys.numpy() if isinstance(keys, Array) else keys
+        if isinstance(keys, list | tuple) and keys and isinstance(keys[0], list | tuple):
+            return [self.decode(row) for row in keys]
+        given: Any = keys
+        shape = tuple(given.shape) if len(getattr(given, "shape", ())) > 1 else (-1,)
+        codes = host_ids(given.reshape(-1) if len(shape) > 1 else given, "keys")
+        if (unknown := (codes < 0) | (codes >= len(self))).any():
+            at = int(unknown.argmax())
+            message = f"keys[{at}] is {codes[at]}, but the {len(self)} names have keys from 0"
+            raise UnknownKeyError(message, int(codes[at]))
+        if len(codes) <= _FEW:
+            found = np.array([self._bytes(code).decode() for code in codes.tolist()], object)
+        else:
+            found = self._in_arrow().take(codes.astype(np.int64)).to_numpy(zero_copy_only=False)
+        names: list[Any] = found.reshape(shape).tolist()
+        return names
+
     def __len__(self) -> int:
         return len(self._offsets) - 1
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str | Integral) and self._find(str(name)) >= 0
+
+    def __iter__(self) -> Iterator[str]:
+        for start in range(0, len(self), _AT_ONCE):
+            yield from self.decode(np.arange(start, min(start + _AT_ONCE, len(self))))
+
+    def __repr__(self) -> str:
+        return f"Names({len(self)} names)"
+
+    def _bytes(self, key: int) -> bytes:
+        return self._text[self._offsets[key] : self._offsets[key + 1]].tobytes()
+
+    def _find(self, name: str) -> int:
+        wanted = name.encode(errors="surrogatepass")
+        key = bisect.bisect_left(range(len(self)), wanted, key=self._bytes)
+        return key if key < len(self) and self._bytes(key) == wanted else -1
+
+    def _in_arrow(self) -> Any:
+        import pyarrow as pa
+
+        return pa.LargeStringArray.from_buffers(len(self), pa.py_buffer(self._offsets), pa.py_buffer(self._text))
+
+
+def as_names(values: Any, label: str) -> list[str]:
+    if isinstance(values, str | bytes) or not np.iterable(values):
+        raise InputError(f"{label} must be a list of names, not {values!r}")
+    names = list(values.to_pylist() if hasattr(values, "to_pylist") else values)
+    for at, name in enumerate(names):
+        if type(name) is not str:
+            if isinstance(name, bool) or not isinstance(name, str | Integral):
+                raise InputError(f"{label}[{at}] is {name!r}, which is not a name")
+            names[at] = str(name)
+    try:
+        "".join(names).encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{label} holds {error.object[error.start]!r}, which is not Unicode text") from None
+    return names

@@ -1,0 +1,176 @@
+"""Edges in typed columns: Parquet, and NumPy's ``.npy``."""
+
+import io
+import tokenize
+from collections.abc import Generator
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from edgepack._errors import InputError
+from edgepack._progress import Advance
+from edgepack.io._files import Source, reading
+from edgepack.io._request import Chunk, Declared, Kind, Request
+from edgepack.io._values import Where, converted, from_text, integers
+
+ROWS = 1 << 17
+_MOST_BYTES = 1 << 24  # That are read from an array at once.
+_FEW_COLUMNS = 16
+
+
+def read_parquet(source: Source, request: Request, advance: Advance) -> Generator[Chunk]:
+    from pyarrow import parquet
+
+    try:
+        # Arrow reads a file of its own without the interpreter's lock.
+        plain = isinstance(source.stream, io.BufferedReader)
+        with (
+            pa.OSFile(source.path) if plain else pa.PythonFile(source.stream, "r") as opened,
+            parquet.ParquetFile(opened, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True) as file,
+        ):
+            titles, total = file.schema_arrow.names, file.metadata.num_rows
+            wanted = {name: titles[at] for name, at in request.positions(titles, source.path, len(titles)).items()}
+            if any(titles.count(title) > 1 for title in wanted.values()):
+                raise InputError(f"{source.path} has several columns of one name: {', '.join(titles)}")
+            ends = [wanted["src"], wanted["dst"]]
+            if request.titles[:2] == ends[::-1]:
+                raise InputError(f"{source.path} has its columns in another order than an earlier part; name them")
+            request.titles, done = request.titles or ends, 0
+            for batch in file.iter_batches(ROWS, columns=sorted(set(wanted.values())), use_threads=False):
+                yield _chunk({name: batch[title] for name, title in wanted.items()}, done, source.path, request)
+                done += len(batch)
+                advance((source.size or 0) * len(batch) // max(total, 1))
+            if done != total:
+                raise InputError(f"{source.path} declares {total} rows, but has {done}")
+    except (pa.ArrowException, UnicodeDecodeError) as error:
+        raise InputError(f"cannot read {source.path} as Parquet: {error}") from error
+
+
+def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Chunk]:
+    shape, fortran, dtype = _npy_header(source)
+    titles = dtype.names or ()
+    if len(shape) != (1 if titles else 2) or min(shape) < 0:
+        raise InputError(f"{source.path} has the shape {shape}; edges need (n, 2 or more) or (2, n)")
+    rows, width = shape[0], len(titles) or shape[1]
+    if not titles and rows == 2 and width != 2 and set(request.columns.values()) <= {0, 1}:
+        rows, width, fortran = width, rows, not fortran
+    elif not titles and width > max(rows, _FEW_COLUMNS):
+        raise InputError(f"{source.path} has the shape {shape}; for one edge a row, save its transpose")
+    columns = request.positions(titles, source.path, width)
+    by_column = fortran and not titles
+    row_bytes = dtype.itemsize * (1 if titles or by_column else width)
+    if not 0 < row_bytes <= _MOST_BYTES:
+        raise InputError(f"{source.path} declares rows of {row_bytes} bytes")
+    start, step = source.stream.tell() if source.size is not None else 0, min(ROWS, _MOST_BYTES // row_bytes)
+    end = start + rows * row_bytes * (width if by_column else 1)
+    if end >= 2**63 or (by_column and source.size is None):
+        raise InputError(f"cannot read {source.path}, of shape {shape}: it is a pipe, or the shape is absurd")
+
+    def read(cursor: Source, count: int) -> NDArray[Any]:
+        if len(data := cursor.stream.read(count * row_bytes)) < count * row_bytes:
+            raise InputError(f"{source.path} is cut short: it declares the shape {shape}")
+        return np.frombuffer(data, dtype)
+
+    with ExitStack() as stack:
+        cursors = {name: stack.enter_context(reading(source.path)) for name in columns if by_column}
+        for name, cursor in cursors.items():
+            cursor.stream.seek(start + columns[name] * rows * row_bytes)
+        for done in range(0, rows, step):
+            count = min(step, rows - done)
+            if by_column:
+                found = {name: read(cursor, count) for name, cursor in cursors.items()}
+            else:
+                table = read(source, count)
+                found = {name: table[titles[at]] if titles else table[at::width] for name, at in columns.items()}
+            yield _chunk(
+                {name: _to_arrow(each, source.path) for name, each in found.items()}, done, source.path, request
+            )
+            advance((source.size or 0) * count // rows)
+        last = cursors[max(columns, key=columns.__getitem__)] if by_column else source
+        if by_column:
+            last.stream.seek(end)
+        if last.stream.read(1):
+            raise InputError(f"{source.path} goes on after its array of shape {shape}")
+
+
+def _npy_header(source: Source) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    try:
+        reader = npy.read_array_header_1_0 if npy.read_magic(source.stream) == (1, 0) else npy.read_array_header_2_0
+        shape, fortran, dtype = reader(source.stream)
+    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
+        raise InputError(f"cannot read {source.path} as a NumPy array: {error}") from error
+    if dtype.hasobject:
+        raise InputError(f"{source.path} holds pickled objects, which are never read; save integers or strings")
+    return shape, fortran, dtype
+
+
+def _to_arrow(column: NDArray[Any], path: str) -> Any:
+    try:
+        column = np.ascontiguousarray(column, column.dtype.newbyteorder("="))
+        if column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] in "YMWhm":
+            column = column.astype("datetime64[s]")
+        return pa.array(column.tolist() if column.dtype.kind in "SU" else column)
+    except (pa.ArrowException, UnicodeError) as error:
+        raise InputError(f"cannot read a column of {column.dtype} in {path}: {error}") from error
+
+
+def _is_text(kind: Any) -> bool:
+    return str(kind) in ("string", "large_string", "string_view", "binary", "large_binary", "binary_view")
+
+
+def _chunk(columns: dict[str, Any], done: int, path: str, request: Request) -> Chunk:
+    def where(row: int) -> str:
+        return f"{path}, row {done + row + 1}"
+
+    for name, column in columns.items():
+        if pa.types.is_dictionary(column.type):
+            column = columns[name] = column.dictionary_decode()
+        if column.null_count:
+            raise InputError(f"{where(pc.index(column.is_null(), True).as_py())}: {name} has no value")
+    request.declare(Declared(), path)
+    ends = {name: columns.pop(name) for name in ("src", "dst")}
+    if request.kind is None:
+        long = [pa.types.is_decimal(each.type) and not _are_integers(each) for each in ends.values()]
+        named = any(long) or any(_is_text(each.type) for each in ends.values())
+        request.kind = Kind.NAMES if named else Kind.INTEGERS
+    src, dst = (_ids(name, column, where, request) for name, column in ends.items())
+    return Chunk(where, src, dst, **{name: _values(name, column, where) for name, column in columns.items()})
+
+
+def _are_integers(decimals: Any) -> bool:
+    low, high = pc.min_max(decimals).as_py().values()
+    return low is None or (low >= -(2**63) and high < 2**64)
+
+
+def _text(column: Any, where: Where) -> Any:
+    return converted(column, lambda some: some.cast(pa.large_string()), where, "UTF-8 text")
+
+
+def _ids(name: str, column: Any, where: Where, request: Request) -> Any:
+    kind = column.type
+    if not (pa.types.is_integer(kind) or _is_text(kind) or (pa.types.is_decimal(kind) and kind.scale == 0)):
+        raise InputError(f"{where(0)}: {name} is a column of {kind}, but ids must be integers or text")
+    if request.kind is not Kind.INTEGERS:
+        names = _text(column, where)
+        if (empty := pc.index(pc.binary_length(names), 0).as_py()) >= 0:
+            raise InputError(f"{where(empty)}: {name} has no value")
+        return names
+    if pa.types.is_integer(kind):
+        return column.to_numpy()
+    return converted(_text(column, where), integers, where, f"a 64-bit integer id{request.advice}")
+
+
+def _values(name: str, column: Any, where: Where) -> NDArray[Any]:
+    kind = column.type
+    if _is_text(kind) or pa.types.is_decimal(kind):
+        return from_text(name, _text(column, where), where)
+    dated = name == "times" and (pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+    if not (dated or pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
+        raise InputError(f"{where(0)}: a column of {kind} cannot be the {name}")
+    values: NDArray[Any] = column.to_numpy(zero_copy_only=False)
+    return values

@@ -1,0 +1,163 @@
+"""read_edges: from a file or a folder, through a GraphBuilder, to a table."""
+
+import itertools
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from edgepack._arguments import flag
+from edgepack._errors import InputError
+from edgepack._progress import progress_bar
+from edgepack.io._files import file_name, parts_of, total_size
+from edgepack.io._ogb import find_ogb
+from edgepack.io._request import Chunk, Declared, Kind, make_request
+from edgepack.memory._inputs import host_ids
+from edgepack.memory._reservation import Reservation
+from edgepack.table._build import EdgeOptions, NodeOptions
+from edgepack.table._builder import GraphBuilder
+from edgepack.table._graph import GraphTable
+from edgepack.table._names import as_names
+
+
+def read_edges(
+    path: str | os.PathLike[str],
+    *,
+    header: bool | None = None,
+    src: int | str = 0,
+    dst: int | str = 1,
+    weights: int | str | None = None,
+    times: int | str | None = None,
+    names: bool | None = None,
+    delimiter: str | None = None,
+    comments: bool | None = None,
+    direction: str = "out",
+    num_nodes: int | None = None,
+    nodes: object = None,
+    edge_ids: bool = False,
+    dedupe: bool = False,
+    memory: Reservation | None = None,
+    placement: str | None = None,
+    stream: object = None,
+    host_limit: int | str | None = None,
+    temp_dir: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+) -> GraphTable:
+    """Build a table from a file with one edge a row, or from a folder of such parts.
+
+    It reads delimited text, DIMACS and PACE ``.gr``, Matrix Market, Parquet and ``.npy``, a piece at a time. A row
+    that it cannot read is an ``InputError`` that names the file and the line. The keywords that are not described
+    here are those of ``GraphTable.from_edges`` and ``GraphBuilder``.
+
+    Parameters
+    ----------
+    path : path
+        Compressed if its name ends in ``.gz``, ``.bz2`` or ``.xz``. Text is UTF-8.
+    header : bool, optional
+        Whether a line of column names comes first. Above integers it is recognised; above names, you must say.
+    src, dst, weights, times : int or str
+        Columns, by name or by position from 0. Times are integers, decimal numbers or ISO 8601 dates.
+    names : bool, optional
+        Whether ids are text, for which ``graph.names`` gives keys. By default the first rows decide.
+    delimiter : str, optional
+        By default a tab, comma, semicolon, bar or white space, as the first rows show. " " is any white space.
+    comments : bool, optional
+        Whether lines that start with ``#`` or ``%`` are skipped. By default they are, but one that might as well
+        be an edge between names is an error.
+    nodes : vector, optional
+        More nodes, which need have no edge: keys, or names if the ids are names.
+
+    Examples
+    --------
+    >>> import pathlib
+    >>> _ = pathlib.Path("edges.csv").write_text("from,to\\n1,2\\n1,3\\n")
+    >>> ep.read_edges("edges.csv", direction="both").num_edges
+    4
+    """
+    # These import Arrow, which a program that only samples should not wait for.
+    from edgepack.io._dictionary import Dictionary
+    from edgepack.io._parts import read_parts
+
+    EdgeOptions(direction, dedupe, edge_ids=edge_ids)
+    path, columns = file_name(path, "path"), {"src": src, "dst": dst, "weights": weights, "times": times}
+    request = make_request(columns, header, names, delimiter, comments)
+    request.num_nodes = NodeOptions(num_nodes, nodes).num_nodes
+    if ogb := find_ogb(path):
+        path, request.num_nodes = ogb[0], ogb[1] if num_nodes is None else request.num_nodes
+    parts = parts_of(path)
+
+    with ExitStack() as building:
+        with (
+            progress_bar(flag(progress, "progress"), "reading", total_size(parts), "B") as advance,
+            closing(read_parts(parts, request, advance)) as reader,
+        ):
+            # The first rows settle what the ids are, and what the file declares.
+            chunks: Iterable[Chunk] = itertools.chain(list(itertools.islice(reader, 1)), reader)
+            declared, dictionary = request.declared or Declared(), None
+            if request.kind in (Kind.NAMES, Kind.LONG_NUMBERS):
+                if request.num_nodes is not None:
+                    raise InputError(f"the ids in {path} are names, so num_nodes cannot number them; use nodes=")
+                dictionary, nodes = Dictionary([] if nodes is None else as_names(nodes, "nodes")), None
+                chunks = dictionary.encode(chunks)
+            else:
+                chunks = _with_one_sign(chunks)
+                if declared.last_node and request.num_nodes is None:
+                    nodes = _numbered(declared.last_node, nodes, stream)
+            builder = GraphBuilder(
+                direction="both" if declared.symmetric else direction,
+                num_nodes=request.num_nodes,
+                nodes=nodes,
+                edge_ids=edge_ids,
+                dedupe=dedupe,
+                memory=memory,
+                placement=placement,
+                stream=stream,
+                host_limit=host_limit,
+                temp_dir=temp_dir,
+                progress=progress,
+            )
+            _feed(building.enter_context(builder), chunks, list(request.columns)[2:])
+        return builder._build(*dictionary.finish()) if dictionary else builder.build()
+
+
+def _numbered(last: int, more: object, stream: object) -> Any:
+    numbers = np.arange(1, last + 1, dtype=np.uint32)
+    if more is None:
+        return numbers
+    extra = host_ids(more, "nodes", stream)
+    return np.concatenate([numbers, extra], dtype=np.uint64 if extra.dtype == np.uint64 else np.int64)
+
+
+def _with_one_sign(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Keys are unsigned if some need that and none is negative. Only the last chunk can know, so it tells."""
+    last, unsigned, negative = None, False, False
+    for chunk in chunks:
+        if last:
+            yield last
+        ends = chunk.src, chunk.dst
+        unsigned = unsigned or any(end.dtype == np.uint64 for end in ends)
+        negative = negative or any(end.dtype.kind == "i" and end.min() < 0 for end in ends)
+        src, dst = (end.view(np.int64) if end.dtype == np.uint64 else end for end in ends)
+        last = replace(chunk, src=src, dst=dst)
+    if last and unsigned and not negative:
+        last = replace(last, src=last.src.astype(np.uint64), dst=last.dst.astype(np.uint64))
+    if last:
+        yield last
+
+
+def _feed(builder: GraphBuilder, chunks: Iterable[Chunk], columns: list[str]) -> None:
+    dated = None
+    for chunk in chunks:
+        is_dated = chunk.times is not None and chunk.times.dtype.kind == "M"
+        if dated not in (None, is_dated):
+            raise InputError(f"{chunk.where(0)}: the times change between numbers and dates")
+        dated = is_dated
+        try:
+            builder.add(chunk.src, chunk.dst, weights=chunk.weights, times=chunk.times)
+        except InputError as error:
+            raise InputError(f"{chunk.where(0)} and on: {error}") from error
+    if dated is None:  # A table without edges still has its columns.
+        builder.add([], [], **{name: np.empty(0, np.int64) for name in columns})

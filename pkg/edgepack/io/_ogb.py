@@ -1,0 +1,35 @@
+"""A dataset of the Open Graph Benchmark, whose ``raw`` folder holds features and labels beside the edges."""
+
+import itertools
+import os
+
+from edgepack._errors import InputError
+from edgepack.io._files import BadLine, reading
+from edgepack.table._edges import MAX_NODES
+
+
+def find_ogb(folder: str) -> tuple[str, int] | None:
+    """Its file of edges and its number of nodes; or None for any other path."""
+    for raw in folder, os.path.join(folder, "raw"):
+        if counts := _file(raw, "num-node-list"):
+            if edges := _file(raw, "edge"):
+                return edges, _count(counts)
+            raise InputError(f"{raw} has num-node-list.csv, as OGB's datasets do, but no edge.csv")
+        if _file(raw, "num-node-dict"):
+            raise InputError(f"{raw} is a typed graph of OGB; name one edge.csv.gz under its relations folder")
+    return None
+
+
+def _file(folder: str, stem: str) -> str | None:
+    return next(filter(os.path.isfile, (os.path.join(folder, stem + end) for end in (".csv.gz", ".csv"))), None)
+
+
+def _count(path: str) -> int:
+    with reading(path) as source:
+        lines = (line for block in source.blocks() for line in block.lines() if line[1].strip())
+        (number, count), *more = list(itertools.islice(lines, 2)) or [(1, "")]
+        if more:
+            raise BadLine(more[0][0], "this dataset has several graphs, each with ids of its own; a table holds one")
+        if not (count.strip().isdecimal() and len(count) < 20 and int(count) <= MAX_NODES):
+            raise BadLine(number, f"expected a number of nodes, at most {MAX_NODES}, but found {count[:80]!r}")
+        return int(count)

@@ -1,0 +1,57 @@
+"""The checked rows of a list of files, whatever their formats."""
+
+from collections.abc import Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+
+from edgepack._errors import InputError
+from edgepack._progress import Advance
+from edgepack._settings import Settings
+from edgepack.io._columnar import read_npy, read_parquet
+from edgepack.io._files import reading
+from edgepack.io._heading import NoRows
+from edgepack.io._request import Chunk, Kind, Request
+from edgepack.io._text import read_text
+
+_MOST_THREADS = 8  # Each holds a few blocks, and one thread feeds them all.
+
+
+def read_parts(paths: list[str], request: Request, advance: Advance) -> Generator[Chunk]:
+    """No chunk is empty. Closing this ends its threads."""
+    threads = min(Settings.resolve().threads, _MOST_THREADS)
+    pool, doubts = ThreadPoolExecutor(threads, "edgepack-read"), list[tuple[str, NoRows]]()
+    try:
+        for path in paths:
+            with reading(path, advance) as source:
+                magic = source.stream.peek(6)
+                if source.suffix == ".npy" or magic.startswith(b"\x93NUMPY"):
+                    chunks = read_npy(source, request, advance)
+                elif source.suffix == ".parquet" or magic.startswith(b"PAR1\x15"):
+                    chunks = read_parquet(source, request, advance)
+                else:
+                    chunks = read_text(source, request, pool, threads + 1)
+                try:
+                    with closing(chunks):
+                        yield from (_checked(chunk, request) for chunk in chunks if len(chunk))
+                except NoRows as doubt:
+                    doubts.append((path, doubt))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    for path, lone in doubts:  # An empty part still has the header that the others have.
+        if request.titles not in lone.titles:
+            raise InputError(f"{path}, {lone}")
+
+
+def _checked(chunk: Chunk, request: Request) -> Chunk:
+    weights, times = chunk.weights, chunk.times
+    if request.num_nodes is not None and request.kind is Kind.INTEGERS:
+        last = request.num_nodes - 1
+        chunk.check_ids(0, last, last, f"{request.num_nodes} nodes have")
+    if weights is not None:
+        wrong = ~((weights >= 0) & (weights < np.inf))
+        chunk.refuse(wrong, lambda row: f"the weight is {weights[row]}; it must be finite, and not negative")
+    if times is not None:
+        chunk.refuse(times != times, lambda row: f"the time is {times[row]}; every edge needs one")
+    return chunk

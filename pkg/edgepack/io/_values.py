@@ -1,0 +1,87 @@
+"""From Arrow's columns of text to weights, times and integers, with no rounding of what must be exact."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from edgepack._errors import InputError
+
+Where = Callable[[int], str]
+
+_DATE = r"^\d{4}-\d\d-\d\d"
+_ZONED = r"[T ].*(Z|[+-][\d:]+)$"
+
+
+def narrowed(ids: NDArray[Any]) -> NDArray[Any]:
+    """uint64 only if it has to be."""
+    return ids.view(np.int64) if ids.dtype == np.uint64 and ids.max(initial=0) < 2**63 else ids
+
+
+def integers(text: Any) -> NDArray[Any]:
+    """Raises ArrowInvalid unless all are decimal. Left alone, Arrow would read 0x10."""
+    if pc.any(pc.match_substring(pc.ascii_lower(text), "x")).as_py():
+        raise pa.ArrowInvalid("hexadecimal")
+    with contextlib.suppress(pa.ArrowInvalid):
+        return narrowed(text.cast(pa.uint64()).to_numpy())
+    signed: NDArray[np.int64] = pc.replace_substring_regex(text, r"^\+(\d)", r"\1").cast(pa.int64()).to_numpy()
+    return signed
+
+
+def floats(text: Any) -> NDArray[Any]:
+    values: NDArray[np.float64] = text.cast(pa.float64()).to_numpy()
+    return values
+
+
+def _numeric_times(text: Any) -> NDArray[Any]:
+    with contextlib.suppress(pa.ArrowInvalid):
+        return integers(text)
+    times = floats(text)
+    if (large := np.abs(times) >= 2**53).any():
+        if pc.any(pc.match_substring_regex(text.filter(large), r"^[+-]?\d+(\.\d*)?$")).as_py():
+            raise pa.ArrowInvalid("rounded")
+    return times
+
+
+def _dates(text: Any) -> NDArray[Any]:
+    """In the coarsest unit that holds them. One without a zone is taken as UTC."""
+    zoned = pc.match_substring_regex(text, _ZONED).to_numpy(zero_copy_only=False)
+    for unit in "s", "ms", "us", "ns":
+        with contextlib.suppress(pa.ArrowInvalid):
+            dates = np.empty(len(text), f"datetime64[{unit}]")
+            for rows, zone in (zoned, "UTC"), (~zoned, None):
+                dates[rows] = text.filter(rows).cast(pa.timestamp(unit, zone)).to_numpy()
+            return dates
+    raise pa.ArrowInvalid("not dates")
+
+
+def converted(text: Any, convert: Callable[[Any], NDArray[Any]], where: Where, wanted: str) -> NDArray[Any]:
+    """Arrow does not say which row it refused, so that is found by halving."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        return convert(text)
+    good, bad = 0, len(text)
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        try:
+            convert(text[:middle])
+            good = middle
+        except pa.ArrowInvalid:
+            bad = middle
+    raise InputError(f"{where(good)}: {text[good].as_py()[:80]!r} is not {wanted}")
+
+
+def from_text(option: str, text: Any, where: Where, decimal_comma: bool = False) -> NDArray[Any]:
+    """The column of "weights" or of "times"."""
+    text = pc.utf8_trim_whitespace(text)
+    if decimal_comma:
+        text = pc.replace_substring_regex(text, r"^([+-]?\d*),(\d+([eE][+-]?\d+)?)$", r"\1.\2")
+    if option == "weights":
+        return converted(text, floats, where, "a weight: a number such as 1234.5")
+    if len(text) and pc.match_substring_regex(text[:1], _DATE)[0].as_py():
+        return converted(text, _dates, where, "a date such as 2024-01-31 or 2024-01-31T09:30:00, as those above are")
+    wanted = "a time: a date such as 2024-01-31, or a number that one 64-bit type holds along with those above"
+    return converted(text, _numeric_times, where, wanted)
