@@ -7,6 +7,7 @@ from edgepack._errors import DeviceError, EdgepackError, InputError, OutOfMemory
 from edgepack._settings import Settings
 from edgepack._version import __version__
 from edgepack.io._edges import read_edges
+from edgepack.io.pglbox._read import PGLBoxData, read_pglbox
 from edgepack.memory._array import Array
 from edgepack.memory._report import Report
 from edgepack.memory._reservation import Reservation
@@ -40,6 +41,7 @@ __all__ = [
     "Negatives",
     "NeighborSampler",
     "OutOfMemoryError",
+    "PGLBoxData",
     "Pairs",
     "RandomWalker",
     "Report",
@@ -56,4 +58,5 @@ __all__ = [
     "attach",
     "induced_subgraph",
     "read_edges",
+    "read_pglbox",
 ]

@@ -1,24 +1,16 @@
 import bz2
 import gzip
 import lzma
+import os
+import random
+import threading
 
 import numpy as np
 import pytest
 
 import edgepack as ep
-from edgepack.io import _files
-from support.oracle import lists_of
-
-
-@pytest.fixture
-def read(tmp_path):
-    def edges(content, name="edges.txt", **options):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        graph = ep.read_edges(tmp_path / name, memory=ep.Reservation("cpu"), **options)
-        keys = graph.keys().numpy().view(np.uint64).tolist()
-        return [(key, other) for key, row in zip(keys, lists_of(graph, keys), strict=True) for other in row]
-
-    return edges
+from edgepack.io import _files, _text
+from support.edges import edges_of
 
 
 @pytest.mark.parametrize(
@@ -42,7 +34,7 @@ def read(tmp_path):
         b"# caf\xe9\n1 20\n3 4\n",
     ],
 )
-def test_ordinary_files_read_like_a_clean_one(read, content):
+def test_ordinary_files_read_like_a_clean_one(read, content, pieces):
     assert read(content) == [(1, 20), (3, 4)]
 
 
@@ -91,15 +83,17 @@ def test_header_says_what_the_first_line_is(read):
         ("35\t1 033\n3\t4\n", "line 1: '1 033' is not"),
         ("from,to\n", "line 1: no edge follows"),
         ("a,b\n1,\n3,4\n", "line 2: '' is not"),
-        ("from to\nann bob\nbob cy\n", "line 2: 'ann' is not"),
+        ("1 2\n0x10 4\n", "line 2: '0x10' is not"),
+        ("1,2\nNA,4\n", "line 2: 'NA' is not an integer id; if the ids are names, say names=True"),
+        ("1,2\nann,bob\nbob,cy\ncy,dee\n", "line 2: 'ann' is not"),
+        ("1.000e+00 2.000e+00\n3.000e+00 4.000e+00\n", r"line 1: '1\.000e\+00' is not"),
         ("ann bob\ncy dee\n1 2\n", "line 1: 'ann' is not"),
-        (f"1 {2**64}\n", f"line 1: {2**64} does not fit in 64 bits"),
+        ("1 2\n" * 20 + f"1 {2**64}\n", f"line 21: {2**64} does not fit in 64 bits"),
         (",src,dst\n0,5,6\n", "line 1: the first column has no name"),
-        ("%%MatrixMarket matrix coordinate pattern general\n3 3 1\n1 2\n", "line 1: this is a Matrix Market file"),
         ("1 2\n".encode("utf-16"), "line 1: this is not UTF-8 text"),
     ],
 )
-def test_no_row_is_dropped_or_rounded_in_silence(read, content, message):
+def test_no_row_is_dropped_or_rounded_in_silence(read, content, message, pieces):
     with pytest.raises(ep.InputError, match=f"edges.txt, {message}"):
         read(content)
 
@@ -107,3 +101,169 @@ def test_no_row_is_dropped_or_rounded_in_silence(read, content, message):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(ep.InputError, match=r"absent\.txt: No such file"):
         ep.read_edges(tmp_path / "absent.txt")
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("w,to,from\n5,20,1\n6,4,3\n", {"src": "from", "dst": "to"}),
+        ("Votes\n\nw\tto\tfrom\nx\t20\t1\n#\t8\t9\n0x\t4\t3\n", {"src": "from", "dst": 1}),
+        (",src,dst\n0,1,20\n1,3,4\n", {"src": 1, "dst": 2}),
+        ("# Nodes: 4\n# To\tFrom\n20\t1\n4\t3\n", {"src": "From", "dst": "To"}),
+        ("1::20\n3::4\n", {"delimiter": ":", "dst": 2}),
+        ("% bip unweighted\n% 2 2 2\n1 20 \n3 4 \n", {}),
+    ],
+)
+def test_options_pick_the_ids(read, content, options, pieces):
+    assert read(content, **options) == [(1, 20), (3, 4)]
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a,b,c\n1,2,0.5\n1,3, 2\n1,4,1e-3\n", [0.5, 2, 0.001]),
+        ('a;b;c\n1;2;0,5\n1;3;"2,25"\n', [0.5, 2.25]),
+        ("a b c d\n1  2   7 9\n\t1 3  8 9\n", [7, 8]),
+    ],
+)
+def test_weights(table, given, content, expected, pieces):
+    for column in 2, "c":
+        table(content, weights=column)
+        assert given("weights").tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        ([2**53 + 1, -5, "+7"], np.array([2**53 + 1, -5, 7])),
+        (["1289241911.72836", 7], np.array([1289241911.72836, 7])),
+        (["2024-01-31", "2024-01-31 09:30"], np.array(["2024-01-31", "2024-01-31T09:30"], "M8[s]")),
+        (["2024-01-31T09:30:00.25+01:00", "1500-01-01"], np.array(["2024-01-31T08:30:00.25", "1500-01-01"], "M8[ms]")),
+        (["2024-01-31T00:00:00.000000001Z"], np.array(["2024-01-31T00:00:00.000000001"], "M8[ns]")),
+    ],
+)
+def test_times_are_exact(table, given, texts, expected, pieces):
+    graph = table("".join(f"0,{node},{text}\n" for node, text in enumerate(texts, 1)), times=2)
+    times = given("times")
+    assert (times.dtype, times.tolist()) == (expected.dtype, expected.tolist())
+    batch = ep.NeighborSampler(graph, [1], temporal="last").sample([0] * len(texts), seed_times=expected)
+    assert batch.nodes.tolist()[len(texts) :] == list(range(1, len(texts) + 1))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("1 2 1\n\n# note\n1 3 -1\n", {"weights": 2}, ", line 4: the weight is -1.0"),
+        ("1,2,1\n1,3,nan\n", {"weights": 2}, ", line 2: the weight is nan"),
+        ("1,2,1\n1,3,\n1,4,x\n", {"weights": 2}, ", line 2: '' is not a weight"),
+        ("1\t2\t1,234\n", {"weights": 2}, ", line 1: '1,234' is not a weight"),
+        ("1 2 1\n1 3\n", {"weights": 2}, ", line 2: there is no column 2, for weights"),
+        ("1,2,5\n1,3,0x10\n", {"times": 2}, ", line 2: '0x10' is not a time"),
+        ("1,2,5\n1,3,nan\n", {"times": 2}, ", line 2: the time is nan"),
+        ("1,2,01/02/2024\n", {"times": 2}, ", line 1: '01/02/2024' is not a time"),
+        ("1,2,2024-02-30\n", {"times": 2}, ", line 1: '2024-02-30' is not a date"),
+        ("1,2,2024-02-03\n1,2,5\n", {"times": 2}, ", line 2: .*date"),
+        (f"1,2,0.5\n1,2,{2**53 + 1}\n", {"times": 2}, ", line 2"),
+        ("1 2 2024-02-03 10:00\n", {"times": 2}, ", line 1: a space ends a column here"),
+        ("1 2\n\n2 5\n", {"num_nodes": 5}, ", line 3: the id 5 is out of range; 5 nodes have ids from 0 to 4"),
+        ("a,b\n1,2\n", {"weights": "w"}, " has no column named 'w', for weights; its columns are 'a', 'b'"),
+        ("1,2\n", {"weights": "w"}, " has no column named 'w', for weights; give a position"),
+        ("a,a,b\n1,2,3\n", {"src": "a"}, " has several columns named 'a'"),
+        ("a,b\n0,1,2\n", {"src": "a", "dst": "b"}, ", line 1: the rows have more columns than this header"),
+    ],
+)
+def test_a_wrong_value_is_placed(read, content, options, message, pieces):
+    with pytest.raises(ep.InputError, match=f"edges.txt{message}"):
+        read(content, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"weights": True}, {"times": [1]}, {"src": None}, {"dst": -1}, {"dst": 0}, {"delimiter": "ab"}, {"names": "yes"}],
+)
+def test_a_wrong_option_is_named(read, options):
+    with pytest.raises(ep.InputError, match=next(iter(options))):
+        read("1 2\n", **options)
+
+
+def test_a_file_without_rows_keeps_its_columns(table):
+    graph = table("a,b,w\n", weights="w", nodes=[4])
+    assert ep.RandomWalker(graph, 1, weighted=True).walk([4]).lengths.tolist() == [1]
+
+
+@pytest.mark.parametrize("names", [False, True])
+def test_arrow_agrees_with_the_exact_reader(read, monkeypatch, given, names):
+    rng, fast = random.Random(names), _text.read_regular
+    odd = ["", " ", "  ", "\t", '"', '""', '"5"', '"a,b"', "#", "%", "0x1", "+", "-", "NA", "é", "\xa0", "\f", "\ufeff", ","]
+    taken = []
+
+    def outcome(reader, *file, **options):
+        monkeypatch.setattr(_text, "read_regular", reader)
+        try:
+            return read(*file, **options), given("weights").tolist()
+        except ep.InputError as error:
+            return str(error)
+
+    def counted(text, layout):
+        taken.append((columns := fast(text, layout)) is not None)
+        return columns
+
+    for _ in range(150):
+        delimiter = rng.choice("\t, ;")
+        rows = [delimiter.join(str(rng.randrange(30)) for _ in range(4)) for _ in range(3)]
+        for _ in range(rng.randrange(1, 3)):
+            at = rng.choice([0, len(rows[1]), rng.randrange(len(rows[1]))])
+            rows[1] = rows[1][:at] + rng.choice(odd) + rows[1][at:]
+        options = {"header": False, "names": names, "weights": 2, "delimiter": delimiter}
+        assert outcome(counted, "\n".join(rows), **options) == outcome(lambda *_: None, "\n".join(rows), **options), rows
+    assert 30 < sum(taken) < len(taken)
+
+
+@pytest.mark.parametrize("row", ["1\t2", "1,2\r", "1 2", '"1";"2";"a;b"', "  1   2 ", "1,2,0x", "-1 2", f"{2**63} 2"])
+def test_usual_rows_never_take_the_slow_path(read, monkeypatch, row):
+    monkeypatch.delattr(_text, "_read_exactly")
+    assert len(read(f"# comment\n{row}\n\n{row}\n")) == 2
+
+
+def test_a_pipe_is_read_once(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    writer = threading.Thread(target=pipe.write_text, args=["from,to\n1,2\n"])
+    writer.start()
+    assert edges_of(ep.read_edges(pipe, memory=ep.Reservation("cpu"))) == [(1, 2)]
+    writer.join()
+
+
+def test_an_interrupt_leaves_no_thread_and_no_file(table, monkeypatch, tmp_path):
+    def interrupting(builder, *chunk, **columns):
+        add(builder, *chunk, **columns)
+        seen.append(chunk)
+        if len(seen) > 3:
+            raise KeyboardInterrupt
+
+    add, seen = ep.GraphBuilder.add, []
+    (tmp_path / "scratch").mkdir()
+    table("1 2\n")  # Arrow opens a pipe when it is first used.
+    before = threading.active_count(), len(os.listdir("/proc/self/fd"))
+    monkeypatch.setattr(_files, "BLOCK", 4096)
+    monkeypatch.setattr(ep.GraphBuilder, "add", interrupting)
+    with pytest.raises(KeyboardInterrupt) as held:
+        table("1 2\n" * 20_000, host_limit=1, temp_dir=tmp_path / "scratch")
+    assert held.traceback
+    assert threading.active_count() == before[0]
+    assert len(os.listdir("/proc/self/fd")) <= before[1]
+    assert os.listdir(tmp_path / "scratch") == []
+
+
+def test_arrow_is_imported_late_and_survives_a_fork(python):
+    program = """
+        import os, sys, warnings
+        print(sorted({"pyarrow", "yaml", "scipy"} & set(sys.modules)))
+        np.savetxt("edges.txt", [[1, 2]] * 3, "%d")
+        read = lambda: ep.read_edges("edges.txt", memory=ep.Reservation("cpu")).num_edges
+        print(read(), flush=True)
+        warnings.simplefilter("ignore", DeprecationWarning)
+        if not os.fork():
+            os._exit(read())
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """
+    assert python(program).splitlines() == ["[]", "3", "3"]

@@ -63,6 +63,7 @@ class Layout:
     widths: range = range(0)  # With names, how many fields a row may have.
     comments: bool | None = None
     dimacs: bool = False  # Comments start with "c", and rows may start with "a" or "e".
+    optional_weights: bool = False  # A row that leaves its weight out has "" there.
     advice: str = ""  # Follows the refusal of an id.
 
     def row(self, number: int, line: str) -> list[str] | None:
@@ -79,15 +80,15 @@ class Layout:
                 del fields[0]
             if not self.has_integers(fields):
                 raise self.not_an_edge(number, line, fields)
+            fields += [""] * self.optional_weights
         for option, column in self.columns.items():
             if column >= len(fields):
                 raise BadLine(number, f"there is no column {column}, for {option}, in {line.strip()[:80]!r}")
         row = [fields[column] for column in self.columns.values()]
         if self.kind is Kind.INTEGERS and not (fits(row[0]) and fits(row[1])):
             raise BadLine(number, f"{row[fits(row[0])]} does not fit in 64 bits{self.advice}")
-        if not line.isascii() or "\0" in line:
-            if any(map(_NOT_TEXT.search, row)):
-                raise BadLine(number, NOT_UTF8)
+        if (not line.isascii() or "\0" in line) and any(map(_NOT_TEXT.search, row)):
+            raise BadLine(number, NOT_UTF8)
         return row
 
     def ids(self, fields: list[str]) -> list[str]:

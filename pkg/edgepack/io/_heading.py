@@ -51,7 +51,14 @@ class Heading:
         if not self._rows and (request.kind is not Kind.NAMES or not self._comments):
             return None
         columns = request.positions(self._titles() or request.titles, self._path)
-        self._blank = Layout(1, SPACES, columns, comments=request.comments, advice=request.advice)
+        self._blank = Layout(
+            1,
+            SPACES,
+            columns,
+            comments=request.comments,
+            optional_weights=request.optional_weights,
+            advice=request.advice,
+        )
         if request.kind is Kind.NAMES:
             return self._of_names()
         try:

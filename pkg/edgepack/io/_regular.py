@@ -57,7 +57,10 @@ def _single_spaced(text: bytes) -> bytes:
 
 def _columns(text: bytes, layout: Layout) -> list[Any] | None:
     width = re.sub(b'"[^"]*"', b"", text[: text.find(b"\n")]).count(layout.delimiter.encode()) + 1
-    src, dst, *others = wanted = list(layout.columns.values())
+    wanted = [
+        at for name, at in layout.columns.items() if at < width or name != "weights" or not layout.optional_weights
+    ]
+    src, dst, *others = wanted
     if max(wanted) >= width or len(set(wanted)) < len(wanted):
         return None
     if layout.kind is Kind.INTEGERS and not (b"x" in text or b"X" in text):

@@ -41,6 +41,7 @@ class Request:
     num_nodes: int | None = None
     declared: Declared | None = None
     titles: list[str] = field(default_factory=list)  # Of the columns.
+    optional_weights: bool = False  # In text, a row may leave its weight out.
     advice: str = "; if the ids are names, say names=True"
 
     def positions(self, titles: Sequence[str], path: str, width: int | None = None) -> dict[str, int]:

@@ -8,6 +8,7 @@ from concurrent.futures import Executor, Future
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from edgepack.io._fields import Layout
 from edgepack.io._files import Block, Source
@@ -61,10 +62,13 @@ def _in_order(blocks: Iterable[Block], layout: Layout, path: str, pool: Executor
 def parse_block(block: Block, layout: Layout, path: str) -> Chunk:
     where = functools.partial(_where, block, layout, path)
     src, dst, *others = read_regular(block.text, layout) or _read_exactly(block, layout)
-    values = zip(list(layout.columns)[2:], others, strict=True)
-    return Chunk(
-        where, src, dst, **{name: from_text(name, text, where, layout.delimiter == ";") for name, text in values}
-    )
+    texts = dict(zip(list(layout.columns)[2:], others, strict=False))
+    if layout.optional_weights and "weights" in texts:
+        absent = pc.equal(weights := texts.pop("weights"), "")
+        if absent.false_count:
+            texts["weights"] = pc.if_else(absent, pa.scalar("1", weights.type), weights)
+    values = {name: from_text(name, text, where, layout.delimiter == ";") for name, text in texts.items()}
+    return Chunk(where, src, dst, **values)
 
 
 def _read_exactly(block: Block, layout: Layout) -> list[Any]:

@@ -41,9 +41,8 @@ def _numeric_times(text: Any) -> NDArray[Any]:
     with contextlib.suppress(pa.ArrowInvalid):
         return integers(text)
     times = floats(text)
-    if (large := np.abs(times) >= 2**53).any():
-        if pc.any(pc.match_substring_regex(text.filter(large), r"^[+-]?\d+(\.\d*)?$")).as_py():
-            raise pa.ArrowInvalid("rounded")
+    if pc.match_substring_regex(text.filter(np.abs(times) >= 2**53), r"^[+-]?\d+(\.\d*)?$").true_count:
+        raise pa.ArrowInvalid("an integer would be rounded")
     return times
 
 

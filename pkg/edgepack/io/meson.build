@@ -1,1 +1,7 @@
-py.install_sources('__init__.py', '_text.py', subdir: 'edgepack/io')
+py.install_sources(
+  '__init__.py', '_columnar.py', '_dictionary.py', '_edges.py', '_fields.py', '_files.py', '_heading.py', '_ogb.py',
+  '_parts.py', '_regular.py', '_request.py', '_sized.py', '_text.py', '_values.py',
+  subdir: 'edgepack/io',
+)
+
+subdir('pglbox')

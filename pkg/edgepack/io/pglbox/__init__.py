@@ -1,0 +1,1 @@
+"""The files of PGLBox, the graph engine that Paddle once had. Private."""

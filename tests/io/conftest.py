@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+
+import edgepack as ep
+from edgepack.io import _columnar, _dictionary, _files
+from support.edges import edges_of
+
+
+@pytest.fixture
+def table(tmp_path):
+    """table(content, name, **options) writes a file and reads it. With a dict of files, it reads their folder."""
+
+    def graph(content, name="edges.txt", **options):
+        files = {f"{name}/{part}": text for part, text in content.items()} if isinstance(content, dict) else {name: content}
+        for file, text in files.items():
+            (tmp_path / file).parent.mkdir(exist_ok=True, parents=True)
+            if isinstance(text, np.ndarray):
+                with open(tmp_path / file, "wb") as out:
+                    np.save(out, text)
+            else:
+                (tmp_path / file).write_bytes(text.encode() if isinstance(text, str) else text)
+        return ep.read_edges(tmp_path / name, memory=ep.Reservation("cpu"), **options)
+
+    return graph
+
+
+@pytest.fixture
+def read(table):
+    return lambda *file, **options: edges_of(table(*file, **options))
+
+
+@pytest.fixture(params=["whole", "in pieces"])
+def pieces(request, monkeypatch):
+    if request.param == "in pieces":
+        monkeypatch.setattr(_files, "BLOCK", 7)
+        monkeypatch.setattr(_columnar, "ROWS", 2)
+        monkeypatch.setattr(_dictionary, "BATCH", 2)
+
+
+@pytest.fixture
+def given(monkeypatch):
+    """given(column) is all that the builder has been handed of that column, since a table rounds weights."""
+    chunks, add = [], ep.GraphBuilder.add
+
+    def recording(builder, src, dst, **columns):
+        chunks.append(columns)
+        add(builder, src, dst, **columns)
+
+    def column(name):
+        values = np.concatenate([chunk[name] for chunk in chunks])
+        chunks.clear()
+        return values
+
+    monkeypatch.setattr(ep.GraphBuilder, "add", recording)
+    return column
