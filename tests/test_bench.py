@@ -15,6 +15,8 @@ def test_every_suite_runs(device, request):
         device == "cpu" or request.config.getoption("--driver") == "stand-in"
     ):  # On a real GPU, setting the peer up takes minutes.
         suites.append("sample")
+    if device == "cpu":  # It reads onto the host, whatever the device.
+        suites.append("read")
     printed = subprocess.check_output(
         [sys.executable, "-m", "bench", *suites, *options], cwd=Path(__file__).parent.parent / "tools", env=environment
     )

@@ -11,7 +11,9 @@ def table(tmp_path):
     """table(content, name, **options) writes a file and reads it. With a dict of files, it reads their folder."""
 
     def graph(content, name="edges.txt", **options):
-        files = {f"{name}/{part}": text for part, text in content.items()} if isinstance(content, dict) else {name: content}
+        files = (
+            {f"{name}/{part}": text for part, text in content.items()} if isinstance(content, dict) else {name: content}
+        )
         for file, text in files.items():
             (tmp_path / file).parent.mkdir(exist_ok=True, parents=True)
             if isinstance(text, np.ndarray):

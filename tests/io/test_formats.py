@@ -140,7 +140,9 @@ def test_damaged_columns(read, name, content, message, pieces):
     assert name in str(error.value)
 
 
-@pytest.mark.parametrize(("name", "whole"), [("a.npy", npy_of(ROWS)), ("a.parquet", parquet_of(a=[1], b=[2]))], ids=range(2))
+@pytest.mark.parametrize(
+    ("name", "whole"), [("a.npy", npy_of(ROWS)), ("a.parquet", parquet_of(a=[1], b=[2]))], ids=range(2)
+)
 def test_a_changed_byte_raises_nothing_but_input_errors(table, name, whole):
     rng, refused = random.Random(0), 0
     for _ in range(100):
@@ -168,14 +170,21 @@ def test_parts_are_read_in_natural_order_without_markers(table):
 
 
 def test_parts_share_one_dictionary(read):
-    assert read({"0": "a,b\nzoe,ann\n", "1": "a,b\n", "2": "a,b\n1,2\n"}, "a", header=True) == [("1", "2"), ("zoe", "ann")]
+    assert read({"0": "a,b\nzoe,ann\n", "1": "a,b\n", "2": "a,b\n1,2\n"}, "a", header=True) == [
+        ("1", "2"),
+        ("zoe", "ann"),
+    ]
     assert read({"0": "a,b\n1,2\n", "1": "b,a\n4,3\n"}, "b", src="a", dst="b") == [(1, 2), (3, 4)]
 
 
 @pytest.mark.parametrize(
     ("parts", "options", "message"),
     [
-        ({"0": "a,b\n1,2\n", "1": "b,a\n3,4\n"}, {}, "1, line 1: the header is 'b, a', but an earlier part's is 'a, b'"),
+        (
+            {"0": "a,b\n1,2\n", "1": "b,a\n3,4\n"},
+            {},
+            "1, line 1: the header is 'b, a', but an earlier part's is 'a, b'",
+        ),
         ({"0": "a,b\n1,2\n", "1": "3,4\n5,6\n"}, {"header": True}, "1, line 1: the header is '3, 4'"),
         ({"0": "a,b\nann,bob\n", "1": "cy,dee\n"}, {"header": True}, "1, line 1: the header is 'cy, dee'"),
         ({"0": "1,2\n", "1": "ann,bob\ncy,dee\n"}, {"header": False}, "1, line 1: 'ann' is not an integer"),

@@ -194,7 +194,27 @@ def test_a_file_without_rows_keeps_its_columns(table):
 @pytest.mark.parametrize("names", [False, True])
 def test_arrow_agrees_with_the_exact_reader(read, monkeypatch, given, names):
     rng, fast = random.Random(names), _text.read_regular
-    odd = ["", " ", "  ", "\t", '"', '""', '"5"', '"a,b"', "#", "%", "0x1", "+", "-", "NA", "é", "\xa0", "\f", "\ufeff", ","]
+    odd = [
+        "",
+        " ",
+        "  ",
+        "\t",
+        '"',
+        '""',
+        '"5"',
+        '"a,b"',
+        "#",
+        "%",
+        "0x1",
+        "+",
+        "-",
+        "NA",
+        "é",
+        "\xa0",
+        "\f",
+        "\ufeff",
+        ",",
+    ]
     taken = []
 
     def outcome(reader, *file, **options):
@@ -215,7 +235,9 @@ def test_arrow_agrees_with_the_exact_reader(read, monkeypatch, given, names):
             at = rng.choice([0, len(rows[1]), rng.randrange(len(rows[1]))])
             rows[1] = rows[1][:at] + rng.choice(odd) + rows[1][at:]
         options = {"header": False, "names": names, "weights": 2, "delimiter": delimiter}
-        assert outcome(counted, "\n".join(rows), **options) == outcome(lambda *_: None, "\n".join(rows), **options), rows
+        assert outcome(counted, "\n".join(rows), **options) == outcome(lambda *_: None, "\n".join(rows), **options), (
+            rows
+        )
     assert 30 < sum(taken) < len(taken)
 
 

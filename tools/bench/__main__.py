@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 import edgepack as ep
-from bench import features, memory, sampling, tables, walks
+from bench import features, memory, reading, sampling, tables, walks
 from bench.common import SHAPES, Context
 
 SUITES = {
@@ -18,6 +18,7 @@ SUITES = {
     "walk": walks.beside_peers,
     "size": tables.sizes,
     "build": tables.building,
+    "read": reading.from_files,
     "allocate": memory.allocating,
     "spill": memory.spilling,
 }

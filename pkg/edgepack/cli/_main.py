@@ -9,12 +9,12 @@ from collections.abc import Sequence
 
 from edgepack._errors import EdgepackError
 from edgepack._version import __version__
-from edgepack.cli import _demo, _info, _sample, _walk
+from edgepack.cli import _build, _demo, _info, _sample, _walk
 from edgepack.cli._options import add_memory_options
 
 # Each module has add_options(parser), run(arguments) -> data, and describe(data) -> text. A command that has
 # printed its own result returns None.
-_COMMANDS = {"demo": _demo, "info": _info, "sample": _sample, "walk": _walk}
+_COMMANDS = {"demo": _demo, "build": _build, "info": _info, "sample": _sample, "walk": _walk}
 
 
 def _parser() -> argparse.ArgumentParser:

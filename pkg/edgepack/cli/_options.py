@@ -4,27 +4,14 @@ import argparse
 from typing import Any
 
 from edgepack._sizes import format_size
-from edgepack.io._edges import read_edges
+from edgepack.cli._input import Graph, add_file_options, read_graph
 from edgepack.memory._reservation import Reservation
-from edgepack.table._build import DIRECTIONS
-from edgepack.table._graph import GraphTable
+
+__all__ = ["add_file_options", "read_graph"]
 
 
 def integers(text: str) -> list[int]:
     return [int(word) for word in text.replace(",", " ").split()]
-
-
-def add_file_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", metavar="FILE", help="two columns of integer ids; plain, .gz, .bz2 or .xz")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether column names come first")
-    add("--direction", choices=DIRECTIONS, default="out", help="whose neighbours to sample; default out")
-    add("--dedupe", action="store_true", help="keep one of each repeated edge")
-
-
-def read_graph(arguments: argparse.Namespace, memory: Reservation) -> GraphTable:
-    options = {name: getattr(arguments, name) for name in ("header", "direction", "dedupe", "placement")}
-    return read_edges(arguments.file, memory=memory, **options)
 
 
 def add_memory_options(parser: argparse.ArgumentParser) -> None:
@@ -41,17 +28,18 @@ def memory_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in ("devices", "limit", "fraction", "preallocate", "spill")}
 
 
-def table_facts(graph: GraphTable) -> dict[str, Any]:
+def table_facts(graph: Graph) -> dict[str, Any]:
     """Beside a CSR of 32-bit neighbours and 64-bit offsets, with 64-bit keys where the table stores keys."""
-    footprint = graph.footprint()
-    key_bytes = 8 * graph.num_nodes if footprint["keys"] else 0
+    footprint, types, relations = graph.footprint(), graph._header.node_types, graph._header.relations
+    nodes, edges = sum(each.size for each in types), sum(each.num_edges for each in relations)
+    offsets = sum(types[each.rows].size + 1 for each in relations)
     return {
-        "nodes": graph.num_nodes,
-        "edges": graph.num_edges,
+        "nodes": nodes,
+        "edges": edges,
         "nbytes": graph.nbytes,
         "footprint": footprint,
-        "bits_per_edge": 8 * graph.nbytes / graph.num_edges if graph.num_edges else None,
-        "csr_nbytes": 4 * graph.num_edges + 8 * (graph.num_nodes + 1) + key_bytes,
+        "bits_per_edge": 8 * graph.nbytes / edges if edges else None,
+        "csr_nbytes": 4 * edges + 8 * offsets + (8 * nodes if footprint["keys"] else 0),
     }
 
 

@@ -1,23 +1,21 @@
-"""Read a file of edges and sample one batch from it."""
+"""Sample one batch from a saved table or a file of edges."""
 
 import argparse
+import itertools
 from typing import Any
 
 import numpy as np
 
 from edgepack._arguments import integer
-from edgepack.cli._options import (
-    add_file_options,
-    describe_table,
-    device_facts,
-    integers,
-    memory_arguments,
-    read_graph,
-    table_facts,
-)
+from edgepack._errors import InputError
+from edgepack.cli._input import Graph, add_file_options, read_graph
+from edgepack.cli._nodes import NODES_HELP, keys_at, keys_from, label, metapath_from, shown, start_type
+from edgepack.cli._options import describe_table, device_facts, integers, memory_arguments, table_facts
 from edgepack.memory._reservation import Reservation
 from edgepack.sampling import _seed
 from edgepack.sampling._neighbors import NeighborSampler
+from edgepack.table._format import EdgeType
+from edgepack.table._typed import TypedGraph
 
 _SHOWN = 10
 
@@ -27,11 +25,14 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--fanouts", type=integers, default=[15, 10, 5], help="one for each hop, -1 for all; default 15,10,5")
     seeds = parser.add_mutually_exclusive_group()
-    seeds.add_argument("--seeds", type=integers, help="keys, such as 35,1033")
+    seeds.add_argument("--seeds", help=NODES_HELP)
     seeds.add_argument("--batch-size", type=int, default=1024, help="or this many random nodes; default 1024")
     add("--random-seed", type=int, help="by default one is drawn, and printed")
     add("--replace", action="store_true", help="draw with replacement")
     add("--revisit", action="store_true", help="expand every node at every hop")
+    add("--weighted", action="store_true", help="draw in proportion to the edges' weights")
+    add("--node-type", help="of a typed graph's seeds; by default that from which the first relation leads")
+    add("--metapath", help="the relation of each hop, such as buys,rev_buys; by default every hop follows all")
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -39,32 +40,77 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     size = integer(arguments.batch_size, "--batch-size", 0)
     with Reservation(**memory_arguments(arguments)) as memory:
         graph = read_graph(arguments, memory)
-        seeds = arguments.seeds
-        if seeds is None:
+        path = metapath_from(arguments.metapath, graph)
+        kind = start_type(graph, path) if arguments.node_type is None else graph._node_type(arguments.node_type)
+        nodes = graph._header.node_types[kind]
+        if arguments.seeds is None:
             rng = np.random.default_rng(state)
-            seeds = graph.keys_at(rng.choice(graph.num_nodes, min(size, graph.num_nodes), replace=False))
-        sampler = NeighborSampler(graph, arguments.fanouts, replace=arguments.replace, revisit=arguments.revisit)
-        batch = sampler.sample(seeds, random_seed=random_seed)
-        return device_facts(memory) | {
-            "table": table_facts(graph),
-            "fanouts": sampler.fanouts,
-            "random_seed": batch.random_seed,
-            "nodes_per_hop": batch.nodes_per_hop,
-            "edges_per_hop": batch.edges_per_hop,
-            "nodes": batch.nodes.tolist(),
-            "edge_index": batch.edge_index.tolist(),
-        }
+            seeds = keys_at(graph, rng.choice(nodes.size, min(size, nodes.size), replace=False), kind)
+        else:
+            seeds = keys_from(arguments.seeds, "--seeds", graph)
+        fanouts = _along(path, arguments.fanouts, graph, kind) if path else arguments.fanouts
+        options = {name: getattr(arguments, name) for name in ("replace", "revisit", "weighted")}
+        sampler = NeighborSampler(graph, fanouts, **options)
+        batch = sampler.sample({nodes.name: seeds} if graph._typed else seeds, random_seed=random_seed)
+        facts = {"table": table_facts(graph), "fanouts": arguments.fanouts, "random_seed": batch.random_seed}
+        return (
+            device_facts(memory)
+            | facts
+            | (_typed(batch, graph) if isinstance(graph, TypedGraph) else _plain(batch, graph))
+        )
+
+
+def _along(path: list[EdgeType], fanouts: list[int], graph: Graph, node_type: int) -> dict[EdgeType, list[int]]:
+    """The path repeats, or is cut, to the number of hops."""
+    hops = [path[hop % len(path)] for hop in range(len(fanouts))]
+    for hop, name in enumerate(hops, 1):
+        relation = graph._header.relations[graph._relation(name)]
+        if relation.rows != node_type:
+            reached = graph._header.node_types[node_type].name
+            raise InputError(f"--metapath has {label(name)} for hop {hop}, but that does not lead from {reached!r}")
+        node_type = relation.targets
+    return {name: [fanout * (name == hop) for fanout, hop in zip(fanouts, hops, strict=True)] for name in path}
+
+
+def _plain(batch: Any, graph: Graph) -> dict[str, Any]:
+    return {
+        "nodes_per_hop": batch.nodes_per_hop,
+        "edges_per_hop": batch.edges_per_hop,
+        "nodes": shown(batch.nodes, graph),
+        "edge_index": batch.edge_index.tolist(),
+    }
+
+
+def _typed(batch: Any, graph: TypedGraph) -> dict[str, Any]:
+    types = graph.node_types
+    return {
+        "nodes_per_hop": batch.nodes_per_hop,
+        "edges_per_hop": {label(name): counts for name, counts in batch.edges_per_hop.items()},
+        "nodes": {name: keys.tolist() for name, keys in batch.nodes.items()},
+        "edge_index": {label(name): rows.tolist() for name, rows in batch.edge_index.items()},
+        "edge_index_types": {
+            label(each.name): [types[each.targets], types[each.rows]] for each in graph._header.relations
+        },
+    }
 
 
 def describe(result: dict[str, Any]) -> str:
-    nodes, (neighbors, centers) = result["nodes"], result["edge_index"]
+    nodes, new, edges = result["nodes"], result["nodes_per_hop"], result["edges_per_hop"]
+    if "edge_index_types" in result:
+        new, edges = ([sum(hop) for hop in zip(*counts.values(), strict=True)] for counts in (new, edges))
+        rows = (
+            f"{center}:{nodes[center][c]}\t{neighbor}:{nodes[neighbor][n]}"
+            for name, (neighbor, center) in result["edge_index_types"].items()
+            for n, c in zip(*result["edge_index"][name], strict=True)
+        )
+    else:
+        rows = (f"{nodes[c]}\t{nodes[n]}" for n, c in zip(*result["edge_index"], strict=True))
     lines = describe_table(result)
-    lines.append(f"seeds     {result['nodes_per_hop'][0]:,}, with --random-seed {result['random_seed']}")
-    for hop, (new, edges) in enumerate(zip(result["nodes_per_hop"][1:], result["edges_per_hop"], strict=True), 1):
-        lines.append(f"hop {hop:<5} {edges:,} edges, {new:,} new nodes")
-    if centers:
-        lines += ["", "centre\tneighbour"]
-        lines += [f"{nodes[c]}\t{nodes[n]}" for c, n in zip(centers[:_SHOWN], neighbors, strict=False)]
-    if len(centers) > _SHOWN:
-        lines.append(f"... and {len(centers) - _SHOWN:,} more; --json prints them all")
+    lines.append(f"seeds     {new[0]:,}, with --random-seed {result['random_seed']}")
+    for hop, (found, drawn) in enumerate(zip(new[1:], edges, strict=False), 1):
+        lines.append(f"hop {hop:<5} {drawn:,} edges, {found:,} new nodes")
+    if sum(edges):
+        lines += ["", "centre\tneighbour", *itertools.islice(rows, _SHOWN)]
+    if sum(edges) > _SHOWN:
+        lines.append(f"... and {sum(edges) - _SHOWN:,} more; --json prints them all")
     return "\n".join(lines)

@@ -1,29 +1,26 @@
-"""Read a file of edges and write random walks, one a line, as gensim's LineSentence reads them."""
+"""Write random walks on a saved table or a file of edges, one a line, as gensim's LineSentence reads them."""
 
 import argparse
+import itertools
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from typing import IO, Any
+from urllib.parse import quote
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgepack._arguments import integer
 from edgepack._errors import UnknownKeyError
-from edgepack.cli._options import (
-    add_file_options,
-    describe_table,
-    device_facts,
-    integers,
-    memory_arguments,
-    read_graph,
-    table_facts,
-)
+from edgepack.cli._input import Graph, add_file_options, read_graph
+from edgepack.cli._nodes import NODES_HELP, keys_at, keys_from, metapath_from, shown, start_type
+from edgepack.cli._options import describe_table, device_facts, memory_arguments, table_facts
 from edgepack.cli._output import writing
 from edgepack.memory._reservation import Reservation
 from edgepack.sampling import _seed
 from edgepack.sampling._walker import RandomWalker
-from edgepack.table._graph import GraphTable
+from edgepack.table._typed import TypedGraph
 
 _CELLS = 2**18  # Of the walks that are held at once.
 
@@ -34,10 +31,12 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", help="a file, compressed if named .gz, .bz2 or .xz; by default standard output")
     add("--steps", type=int, default=80, help="of each walk, which has one node more; default 80")
     add("--walks", type=int, default=10, help="from each start; default 10")
-    add("--starts", type=integers, help="keys, such as 35,1033; by default every node")
+    add("--starts", help=f"{NODES_HELP}; by default every node")
     add("-p", "--p", type=float, default=1.0, help="node2vec's return parameter; default 1")
     add("-q", "--q", type=float, default=1.0, help="node2vec's in-out parameter; default 1")
     add("--restart", type=float, default=0.0, help="the probability that a step goes back to the start; default 0")
+    add("--weighted", action="store_true", help="step in proportion to the edges' weights")
+    add("--metapath", help="on a typed graph, the relation of each step, such as buys,rev_buys; it repeats")
     add("--random-seed", type=int, help="by default one is drawn, and printed with --output or --json")
 
 
@@ -49,15 +48,20 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
     output = writing(arguments.output if to_file else None, arguments.file)
     with output as out, Reservation(**memory_arguments(arguments)) as memory:
         graph = read_graph(arguments, memory)
-        walker = RandomWalker(graph, arguments.steps, p=arguments.p, q=arguments.q, restart=arguments.restart)
-        chunks = _chunks(graph, walker, arguments.starts, rounds, state)
+        path = metapath_from(arguments.metapath, graph)
+        options = {name: getattr(arguments, name) for name in ("p", "q", "restart", "weighted")}
+        walker = RandomWalker(graph, arguments.steps, metapath=path, **options)
+        starts = None if arguments.starts is None else keys_from(arguments.starts, "--starts", graph)
+        chunks = _chunks(walker, start_type(graph, path), starts, rounds, state)
         facts = device_facts(memory) | {"table": table_facts(graph), "steps": walker.steps, "random_seed": random_seed}
+        types = [graph.node_types[number] for number in walker._plan.types] if isinstance(graph, TypedGraph) else None
+        facts |= {"node_types": types} if types else {}
         if arguments.json and not to_file:
             _write_json(out, chunks, facts)
             return None
-        walks = words = 0
+        walks, words, spelled = 0, 0, _spelling(graph, types)
         for rows in chunks:
-            out.write("".join([" ".join(map(str, row)) + "\n" for row in rows]))
+            out.write("".join([" ".join(spelled(row)) + "\n" for row in rows]))
             walks, words = walks + len(rows), words + sum(map(len, rows))
         return facts | {"output": arguments.output, "num_walks": walks, "num_words": words} if to_file else None
 
@@ -69,31 +73,48 @@ def describe(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def _spelling(graph: Graph, node_types: list[str] | None) -> Callable[[list[Any]], Iterator[str]]:
+    """A node is one word, and no other node's. So a key has its type, and white space is escaped as in a URL."""
+
+    def escaped(word: str) -> str:
+        return re.sub(r"[\s%]", lambda match: quote(match[0]), word)
+
+    if node_types:
+        types = list(map(escaped, node_types))
+        return lambda row: map("{}:{}".format, itertools.cycle(types), row)
+    spaced = any(map(re.compile(r"\s").search, graph._names or ()))
+    return lambda row: map(escaped if spaced else str, row)
+
+
 def _chunks(
-    graph: GraphTable, walker: RandomWalker, starts: list[int] | None, rounds: int, state: int
-) -> Iterator[list[list[int]]]:
+    walker: RandomWalker, kind: int, starts: list[int] | None, rounds: int, state: int
+) -> Iterator[list[list[Any]]]:
     """The walks without their padding. Each round takes the starts in a new order, as stochastic training wants."""
-    indices = np.arange(graph.num_nodes, dtype=np.uint32) if starts is None else _indices(graph, starts)
+    graph, count = walker.graph, walker.graph._header.node_types[kind].size
+    indices = np.arange(count, dtype=np.uint32) if starts is None else _indices(graph, kind, starts)
     rng, size = np.random.default_rng(state), max(_CELLS // (walker.steps + 1), 1)
     together = max(size // max(len(indices), 1), 1)
     for first in range(0, rounds, together):
         order = rng.permuted(np.broadcast_to(indices, (min(together, rounds - first), len(indices))), axis=1).ravel()
         for at in range(0, len(order), size):
-            walks = walker.walk(graph.keys_at(order[at : at + size]), random_seed=(state, first, at))
-            rows = [row[:length] for row, length in zip(walks.nodes.tolist(), walks.lengths.tolist(), strict=True)]
+            walks = walker.walk(keys_at(graph, order[at : at + size], kind), random_seed=(state, first, at))
+            rows = [row[:length] for row, length in zip(shown(walks.nodes, graph), walks.lengths.tolist(), strict=True)]
             del walks
             yield rows
 
 
-def _indices(graph: GraphTable, starts: list[int]) -> NDArray[Any]:
-    indices = graph.index(starts, missing="empty").numpy()
+def _indices(graph: Graph, kind: int, starts: list[int]) -> NDArray[Any]:
+    if isinstance(graph, TypedGraph):
+        indices = graph.index(starts, graph.node_types[kind], missing="empty").numpy()
+    else:
+        indices = graph.index(starts, missing="empty").numpy()
     if (indices < 0).any():
         key = starts[indices.argmin()]
         raise UnknownKeyError(f"--starts holds {key}, which is not a node of the graph", key)
     return indices
 
 
-def _write_json(out: IO[str], chunks: Iterator[list[list[int]]], facts: dict[str, Any]) -> None:
+def _write_json(out: IO[str], chunks: Iterator[list[list[Any]]], facts: dict[str, Any]) -> None:
     """One object, a chunk at a time. Nothing is written until the first chunk has shown that the walks fit."""
     first = next(chunks, [])
     out.write(json.dumps(facts | {"walks": first}).removesuffix("]}"))

@@ -1,5 +1,5 @@
 py.install_sources(
-  '__init__.py', '_demo.py', '_info.py', '_main.py', '_options.py', '_output.py', '_sample.py', '_synthetic.py',
-  '_walk.py',
+  '__init__.py', '_build.py', '_demo.py', '_info.py', '_input.py', '_main.py', '_nodes.py', '_options.py', '_output.py',
+  '_sample.py', '_synthetic.py', '_walk.py',
   subdir: 'edgepack/cli',
 )

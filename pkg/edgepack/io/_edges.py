@@ -19,6 +19,7 @@ from edgepack.memory._inputs import host_ids
 from edgepack.memory._reservation import Reservation
 from edgepack.table._build import EdgeOptions, NodeOptions
 from edgepack.table._builder import GraphBuilder
+from edgepack.table._container import is_saved_table
 from edgepack.table._graph import GraphTable
 from edgepack.table._names import as_names
 
@@ -85,6 +86,8 @@ def read_edges(
     path, columns = file_name(path, "path"), {"src": src, "dst": dst, "weights": weights, "times": times}
     request = make_request(columns, header, names, delimiter, comments)
     request.num_nodes = NodeOptions(num_nodes, nodes).num_nodes
+    if is_saved_table(path):
+        raise InputError(f"{path} is a saved table, which ep.load reads")
     if ogb := find_ogb(path):
         path, request.num_nodes = ogb[0], ogb[1] if num_nodes is None else request.num_nodes
     parts = parts_of(path)

@@ -52,7 +52,8 @@ def _single_spaced(text: bytes) -> bytes:
         return text
     spaces = chars == ord(" ")
     spaces[1:] &= spaces[:-1] | (chars[:-1] == ord("\n"))
-    return chars[~spaces].tobytes().replace(b" \n", b"\n")
+    text = chars[~spaces].tobytes()
+    return text.replace(b" \n", b"\n")
 
 
 def _columns(text: bytes, layout: Layout) -> list[Any] | None:

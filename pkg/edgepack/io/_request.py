@@ -3,6 +3,7 @@
 import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
 from numpy.typing import NDArray
@@ -83,7 +84,7 @@ def make_request(columns: dict[str, Any], header: object, names: object, delimit
 def _column(value: object, name: str) -> Column:
     if isinstance(value, str):
         return value
-    if isinstance(value, bool) or not hasattr(value, "__index__") or getattr(value, "ndim", 0):
+    if isinstance(value, bool) or not isinstance(value, Integral):
         raise InputError(f"{name} must be a column's name, or its position from 0, not a {type(value).__name__}")
     return integer(value, name, 0, 2**20)
 

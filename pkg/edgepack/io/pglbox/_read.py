@@ -131,9 +131,9 @@ def read_pglbox(
         )
         edges.clear()
         tables: dict[bool, dict[str, SlotTable]] = {False: {}, True: {}}
-        for name in settings.node_files:
-            for floats, slots in nodes.tables(name, graph.keys(name).numpy().view(np.uint64)):
-                tables[floats][name] = SlotTable(graph, slots, node_type=name, placement=placement)
+        for kind in settings.node_files:
+            for floats, slots in nodes.tables(kind, graph.keys(kind).numpy().view(np.uint64)):
+                tables[floats][kind] = SlotTable(graph, slots, node_type=kind, placement=placement)
     return PGLBoxData(
         graph=graph,
         slots=tables[False],

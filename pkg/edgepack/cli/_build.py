@@ -1,0 +1,78 @@
+"""Build a table from files, once, and save it for ep.load. It needs no GPU."""
+
+import argparse
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from edgepack._errors import InputError
+from edgepack._sizes import format_size
+from edgepack.cli._input import add_file_options, is_configuration, read_configuration, read_graph
+from edgepack.cli._options import describe_table, device_facts, memory_arguments, table_facts
+from edgepack.cli._output import check_apart
+from edgepack.io.pglbox._read import PGLBoxData
+from edgepack.memory._reservation import Reservation
+from edgepack.table._load import is_saved_table
+
+_SETTINGS = "metapaths", "steps", "walks_per_node", "window", "negatives", "exclude", "fanouts", "weighted", "skipped"
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add_file_options(parser, saved=False)
+    parser.add_argument("-o", "--output", required=True, help="the table's file; PGLBox's slots go beside it")
+
+
+def run(arguments: argparse.Namespace) -> dict[str, Any]:
+    if is_saved_table(arguments.file):
+        raise InputError(f"{arguments.file} is a saved table already")
+    _check_output(output := arguments.output, arguments.file)
+    with Reservation(**memory_arguments(arguments) | {"devices": arguments.devices or "cpu"}) as memory:
+        box = read_configuration(arguments, memory) if is_configuration(arguments.file) else None
+        graph = box.graph if box else read_graph(arguments, memory)
+        graph.save(output)
+        return device_facts(memory) | {
+            "table": table_facts(graph),
+            "names": graph._names is not None,
+            "output": output,
+            "file_bytes": os.path.getsize(output),
+            "pglbox": box and {name: getattr(box, name) for name in _SETTINGS} | _save_slots(box, Path(output)),
+        }
+
+
+def describe(result: dict[str, Any]) -> str:
+    lines = describe_table(result)[1:]
+    lines.append(f"saved     {result['output']}, {format_size(result['file_bytes'])}{', with names' * result['names']}")
+    if box := result["pglbox"]:
+        lines += [f"slots     {path}" for kind in ("slots", "float_slots") for path in box[kind].values()]
+        lines += [f"metapath  {'-'.join(hop[1] for hop in path)}" for path in box["metapaths"]]
+        lines += [f"skipped   {count:,} node lines that {reason}" for reason, count in box["skipped"].items()]
+    return "\n".join(lines)
+
+
+def _check_output(name: str, source: str) -> None:
+    check_apart(name, source)
+    target = Path(os.path.realpath(name))
+    if name == "-" or not os.path.basename(name) or os.path.isdir(target):
+        raise InputError(f"the output must be the name of a file, not {name!r}")
+    if target.parent == Path(os.path.realpath(source)) and os.path.isdir(source):
+        raise InputError(f"the output, {name}, would lie among the parts of the input")
+    try:
+        with suppress(FileNotFoundError):
+            if not target.is_file():
+                target.stat()  # A pipe or a device needs no room in its folder.
+                return
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write {name}: {error.strerror or error}") from error
+
+
+def _save_slots(box: PGLBoxData, output: Path) -> dict[str, dict[str, str]]:
+    saved: dict[str, dict[str, str]] = {"slots": {}, "float_slots": {}}
+    for kind, paths in saved.items():
+        for node_type, table in getattr(box, kind).items():
+            paths[node_type] = str(output.with_name(f"{output.stem}.{quote(node_type, '')}.{kind}{output.suffix}"))
+            table.save(paths[node_type])
+    return saved
