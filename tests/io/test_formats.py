@@ -119,6 +119,7 @@ def test_parquet(read, given, pieces):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
+        ("a.mtx", "% no banner\n3 3 1\n1 2\n", "line 2: these seem to be a matrix's sizes"),
         ("a.npy", ROWS.astype(float), "row 1: src is a column of double"),
         ("a.npy", ROWS.astype(object), "pickled objects"),
         ("a.npy", ROWS[0], r"has the shape \(3,\)"),

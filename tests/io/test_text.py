@@ -123,6 +123,7 @@ def test_options_pick_the_ids(read, content, options, pieces):
     [
         ("a,b,c\n1,2,0.5\n1,3, 2\n1,4,1e-3\n", [0.5, 2, 0.001]),
         ('a;b;c\n1;2;0,5\n1;3;"2,25"\n', [0.5, 2.25]),
+        ("a\tb\tc\n1\t2\t0,125\n1\t3\t1234,5\tx\n", [0.125, 1234.5]),
         ("a b c d\n1  2   7 9\n\t1 3  8 9\n", [7, 8]),
     ],
 )
@@ -244,7 +245,17 @@ def test_arrow_agrees_with_the_exact_reader(read, monkeypatch, given, names):
 @pytest.mark.parametrize("row", ["1\t2", "1,2\r", "1 2", '"1";"2";"a;b"', "  1   2 ", "1,2,0x", "-1 2", f"{2**63} 2"])
 def test_usual_rows_never_take_the_slow_path(read, monkeypatch, row):
     monkeypatch.delattr(_text, "_read_exactly")
-    assert len(read(f"# comment\n{row}\n\n{row}\n")) == 2
+    assert len(read(f"# comment\n{row}\n\n# another\n{row}\n")) == 2
+
+
+def test_rows_of_several_lengths_do_not_take_it_either(read, monkeypatch):
+    monkeypatch.delattr(_text, "_read_exactly")
+    assert read("1,2,x\n3,4\n5,6,y,z\n") == [(1, 2), (3, 4), (5, 6)]
+
+
+def test_a_point_among_decimal_commas_is_in_doubt(read):
+    with pytest.raises(ep.InputError, match=r"line 2: '1\.250' is ambiguous"):
+        read("1;2;0,5\n1;3;1.250\n", weights=2)
 
 
 def test_a_pipe_is_read_once(tmp_path):

@@ -39,7 +39,7 @@ class Block(NamedTuple):
 
     def lines(self) -> Iterator[tuple[int, str]]:
         # Only ids matter, so a comment in another encoding does no harm.
-        return enumerate(self.text.decode(errors="surrogateescape").split("\n")[:-1], self.first)
+        return enumerate((line[:-1].decode(errors="surrogateescape") for line in io.BytesIO(self.text)), self.first)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from edgepack.io._request import Kind
 from edgepack.io._values import integers, narrowed
 
 _COMMENT = re.compile(rb'\n[\s"]*[#%]')
+_PLAIN_COMMENT = re.compile(rb"\n[#%] [^\n]*")
 _TEXT = pa.large_string()
 
 
@@ -22,7 +23,11 @@ def read_regular(text: bytes, layout: Layout) -> list[Any] | None:
     """The wanted columns: integer ids in NumPy, and all else as Arrow's text."""
     if b"\0" in text or (b"\xef" in text and codecs.BOM_UTF8 in text):
         return None
-    if layout.comments is not False and (b"#" in text or b"%" in text) and _COMMENT.search(b"\n" + text):
+    if layout.comments is not False and (b"#" in text or b"%" in text):
+        text = _PLAIN_COMMENT.sub(b"", b"\n" + text)
+        if _COMMENT.search(text):
+            return None
+    if text.isspace():
         return None
     if b'"' in text and not _plainly_quoted(text, layout):
         return None
@@ -34,7 +39,19 @@ def read_regular(text: bytes, layout: Layout) -> list[Any] | None:
         text = (b"\n" + text).replace(b"\na ", b"\n").replace(b"\ne ", b"\n")
     with contextlib.suppress(pa.ArrowInvalid):
         return _columns(text.lstrip(b"\n"), layout)
+    if layout.kind is not Kind.NAMES and b'"' not in text and not layout.optional_weights:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _columns(_first_columns(text.lstrip(b"\n"), layout), layout)
     return None
+
+
+def _first_columns(text: bytes, layout: Layout) -> bytes:
+    """Arrow wants rows of one length, so cut each after the last column that is wanted."""
+    chars = np.frombuffer(text, np.uint8)
+    passed, ends = (chars == ord(layout.delimiter)).cumsum(dtype=np.int32), chars == ord("\n")
+    column = passed - np.maximum.accumulate(passed * ends)
+    kept: bytes = chars[column <= max(layout.columns.values())].tobytes()
+    return kept
 
 
 def _plainly_quoted(text: bytes, layout: Layout) -> bool:

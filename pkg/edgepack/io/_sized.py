@@ -10,7 +10,9 @@ from edgepack.io._files import BadLine, Source
 from edgepack.io._request import Chunk, Declared, Kind, Request
 from edgepack.table._edges import MAX_NODES
 
-_BANNER = re.compile(r"\s*%+\s*MatrixMarket\s+matrix\b(.*)|%%MatrixMarket", re.IGNORECASE)
+_BANNER = re.compile(
+    r"\s*%(?:%MatrixMarket|%?\s*MatrixMarket(?=\s+matrix\s+coordinate))(?:\s+matrix)?(.*)", re.IGNORECASE
+)
 _PROBLEM = re.compile(r"\s*p\s+([A-Za-z]+)\s+(\S+)\s+(\S+)\s*")
 _PROBLEMS = "sp", "tw", "edge", "edges", "col"  # Known by these alone, whatever the file's name.
 _SYMMETRIES = "general", "symmetric", "skew-symmetric", "hermitian"
@@ -45,7 +47,7 @@ def sized_layout(lines: Iterator[tuple[int, str]], source: Source, request: Requ
     """None if the file is of neither format."""
     for number, line in lines:
         if banner := _BANNER.match(line):
-            symmetric = _is_symmetric(number, (banner[1] or "").lower().split(), request)
+            symmetric = _is_symmetric(number, banner[1].lower().split(), request)
             for at, size in lines:
                 if not BLANK.match(size) and not COMMENT.match(size):
                     sizes = _sizes(at, size.split(), "rows, columns and entries")
@@ -57,6 +59,8 @@ def sized_layout(lines: Iterator[tuple[int, str]], source: Source, request: Requ
             continue
         if source.suffix == ".gr" and line.startswith("c"):
             continue
+        if source.suffix == ".mtx" and re.fullmatch(r"\s*(\d+)\s+\1\s+\d+\s*", line):
+            raise BadLine(number, "these seem to be a matrix's sizes, but no %%MatrixMarket line is above them")
         problem = _PROBLEM.fullmatch(line)
         if not problem or not (source.suffix == ".gr" or (problem[1] in _PROBLEMS and problem[2].isdigit())):
             return None

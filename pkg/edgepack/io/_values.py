@@ -73,11 +73,22 @@ def converted(text: Any, convert: Callable[[Any], NDArray[Any]], where: Where, w
     raise InputError(f"{where(good)}: {text[good].as_py()[:80]!r} is not {wanted}")
 
 
-def from_text(option: str, text: Any, where: Where, decimal_comma: bool = False) -> NDArray[Any]:
+def _with_decimal_points(text: Any, where: Where, semicolons: bool) -> Any:
+    """0,5 is a half. 1,234 is left to be refused, unless semicolons show that commas are decimal; then 1.234 is."""
+    commas = pc.match_substring_regex(text, r"^[+-]?\d*,\d+([eE][+-]?\d+)?$")
+    if not commas.true_count:
+        return text
+    grouped = pc.match_substring_regex(text, r"^[+-]?[1-9]\d?\d?[.,]\d{3}$")
+    if semicolons and (row := pc.index(pc.and_not(grouped, commas), True).as_py()) >= 0:
+        raise InputError(f"{where(row)}: {text[row].as_py()!r} is ambiguous among numbers with decimal commas")
+    return pc.if_else(commas if semicolons else pc.and_not(commas, grouped), pc.replace_substring(text, ",", "."), text)
+
+
+def from_text(option: str, text: Any, where: Where, semicolons: bool = False) -> NDArray[Any]:
     """The column of "weights" or of "times"."""
     text = pc.utf8_trim_whitespace(text)
-    if decimal_comma:
-        text = pc.replace_substring_regex(text, r"^([+-]?\d*),(\d+([eE][+-]?\d+)?)$", r"\1.\2")
+    if b"," in (text.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
+        text = _with_decimal_points(text, where, semicolons)
     if option == "weights":
         return converted(text, floats, where, "a weight: a number such as 1234.5")
     if len(text) and pc.match_substring_regex(text[:1], _DATE)[0].as_py():

@@ -141,6 +141,8 @@ def _load(path: str) -> Mapping[Any, Any]:
         with reading(path) as source:
             values = yaml.load(source.stream, yaml.BaseLoader)
     except yaml.YAMLError as error:
+        if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+            raise InputError(f"{path}, line {error.problem_mark.line + 1} is not valid YAML: {error.problem}") from None
         raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(values, Mapping):
         raise InputError(f"{path} is not a configuration of PGLBox, which has keys such as etype2files")
