@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 import edgepack as ep
-from bench import features, memory, reading, sampling, tables, walks
+from bench import features, loading, memory, reading, sampling, tables, walks
 from bench.common import SHAPES, Context
 
 SUITES = {
@@ -19,6 +19,7 @@ SUITES = {
     "size": tables.sizes,
     "build": tables.building,
     "read": reading.from_files,
+    "load": loading.beside_reading,
     "allocate": memory.allocating,
     "spill": memory.spilling,
 }

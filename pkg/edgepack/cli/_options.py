@@ -4,10 +4,8 @@ import argparse
 from typing import Any
 
 from edgepack._sizes import format_size
-from edgepack.cli._input import Graph, add_file_options, read_graph
+from edgepack.cli._input import Graph
 from edgepack.memory._reservation import Reservation
-
-__all__ = ["add_file_options", "read_graph"]
 
 
 def integers(text: str) -> list[int]:
