@@ -89,6 +89,7 @@ def test_a_configuration_becomes_typed_tables(run):
     result = run("build", "shop.yaml", "-o", "shop.edgepack", "--json")
     assert (result["table"]["edges"], result["pglbox"]["slots"]) == (4, {"u": "shop.u.slots.edgepack"})
     assert ep.load("shop.u.slots.edgepack", graph=ep.load("shop.edgepack")).gather([5, 6])[1].tolist() == [7, 8]
+    assert run("info", "shop.yaml", "--json")["graph"] == run("info", "shop.edgepack", "--json")["graph"]
     assert "--weights does not apply" in run("build", "shop.yaml", "-o", "g", "--weights", 2, status=1)
 
     for source in "shop.edgepack", "shop.u.slots.edgepack", "shop.yaml":

@@ -28,6 +28,12 @@ def test_ordinary_files_read_like_a_clean_one(read, content, header, pieces):
 
 def test_a_column_by_name_implies_the_header(read):
     assert read("to,from\nZoë,ann\n007,Zoë\nNA,007\n", src="from", dst="to") == EDGES
+    assert read("Friends, in 2024\nfrom,to\nann,bob\n", src="from") == [("ann", "bob")]
+
+
+def test_a_dictionary_may_be_empty(table, tmp_path):
+    table("", names=True).save(tmp_path / "saved")
+    assert list(ep.load(tmp_path / "saved").names) == []
 
 
 @pytest.mark.parametrize("delimiter", ",\t;")

@@ -29,7 +29,8 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     if is_saved_table(arguments.file):
         raise InputError(f"{arguments.file} is a saved table already")
     _check_output(output := arguments.output, arguments.file)
-    with Reservation(**memory_arguments(arguments) | {"devices": arguments.devices or "cpu"}) as memory:
+    arguments.devices = arguments.devices or "cpu"
+    with Reservation(**memory_arguments(arguments)) as memory:
         box = read_configuration(arguments, memory) if is_configuration(arguments.file) else None
         graph = box.graph if box else read_graph(arguments, memory)
         graph.save(output)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from edgepack._sizes import format_size
+from edgepack.table import _queries
 from edgepack.table._container import VERSION
 from edgepack.table._format import Header, RowsHeader
-from edgepack.table._graph import GraphTable
 from edgepack.table._load import survey
 from edgepack.table._save import name_tensors
 from edgepack.table._schema import NAME_OFFSETS, NAME_TEXT
+from edgepack.table._stored import StoredGraph
 
 # Bytes for each edge in a CSR, and in Paddle's table as PGLBox shipped it, which has no times or edge ids.
 _CSR = {"lists": 4, "weights": 4, "times": 8, "edge_ids": 8}
@@ -36,13 +37,16 @@ def of_saved(path: str) -> dict[str, Any]:
     }
 
 
-def of_graph(graph: GraphTable) -> dict[str, Any]:
-    histogram = np.zeros(33, np.int64)
-    for start in range(0, graph.num_nodes, _KEYS_AT_ONCE):
-        _, bits = np.frexp(graph.degree(graph.keys(start, start + _KEYS_AT_ONCE)).numpy())
-        histogram += np.bincount(bits, minlength=len(histogram))
-    names = sum(map(len, name_tensors(graph.names).values()))
-    facts = _graph(graph._kind, graph._header, [histogram.tolist()], names)
+def of_graph(graph: StoredGraph) -> dict[str, Any]:
+    header = graph._header
+    histograms = np.zeros((len(header.relations), 33), np.int64)
+    for number, (relation, histogram) in enumerate(zip(header.relations, histograms, strict=True)):
+        for start in range(0, header.node_types[relation.rows].size, _KEYS_AT_ONCE):
+            keys = graph._keys(relation.rows, start, start + _KEYS_AT_ONCE, None)
+            _, bits = np.frexp(graph._query(_queries.degree, None, number, keys, True).numpy())
+            histogram += np.bincount(bits, minlength=len(histogram))
+    names = sum(map(len, name_tensors(graph._names).values()))
+    facts = _graph(graph._kind, header, histograms.tolist(), names)
     return {"kind": graph._kind, "saved": None, "graph": facts, "rows": None}
 
 

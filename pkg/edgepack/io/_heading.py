@@ -35,6 +35,7 @@ class Heading:
         self._rows: list[Line] = []  # With titles and the header.
         self._comments: list[Line] = []  # Those above the rows.
         self._blanks: set[int] = set()
+        self._named_header: int | None = None  # The line that has the names asked for.
         for number, line in lines:
             if BLANK.match(line):
                 self._blanks.add(number)
@@ -51,14 +52,7 @@ class Heading:
         if not self._rows and (request.kind is not Kind.NAMES or not self._comments):
             return None
         columns = request.positions(self._titles() or request.titles, self._path)
-        self._blank = Layout(
-            1,
-            SPACES,
-            columns,
-            comments=request.comments,
-            optional_weights=request.optional_weights,
-            advice=request.advice,
-        )
+        self._blank = Layout(1, SPACES, columns, comments=request.comments, advice=request.advice)
         if request.kind is Kind.NAMES:
             return self._of_names()
         try:
@@ -69,7 +63,7 @@ class Heading:
             raise
         if found and request.kind is None:
             request.kind = Kind.LONG_NUMBERS if self._often_too_long(found) else Kind.INTEGERS
-        return found and replace(found, kind=request.kind or Kind.INTEGERS)
+        return found and replace(found, kind=request.kind or Kind.INTEGERS, optional_weights=request.optional_weights)
 
     def _titles(self) -> list[str]:
         """The header, if a column is asked for by name. SNAP's is its last comment."""
@@ -84,7 +78,9 @@ class Heading:
                     below = next((split(row, delimiter) for at, row in self._rows if at > number), [])
                     if delimiter != SPACES and filled(below) > len(titles):
                         raise BadLine(number, "the rows have more columns than this header; choose them by position")
-                    if not self._header:
+                    if self._header:
+                        self._named_header = number
+                    else:
                         self._comments.pop()
                     return titles
         if self._request.titles or not rows:
@@ -183,7 +179,9 @@ class Heading:
             count = filled(table[number])
             return count == 1 or (count != usual and number + 1 in self._blanks)
 
-        top = next(itertools.dropwhile(is_title, table), rows[0][0]) if self._header else rows[0][0]
+        top = rows[0][0]
+        if self._header:
+            top = self._named_header or next(itertools.dropwhile(is_title, table), top)
         widths = range(filled(table[top]), max(len(table[top]), 2) + 1)
         if self._header:
             self._note_header(top, table[top])

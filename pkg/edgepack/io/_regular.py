@@ -69,8 +69,8 @@ def _single_spaced(text: bytes) -> bytes:
         return text
     spaces = chars == ord(" ")
     spaces[1:] &= spaces[:-1] | (chars[:-1] == ord("\n"))
-    text = chars[~spaces].tobytes()
-    return text.replace(b" \n", b"\n")
+    kept: bytes = chars[~spaces].tobytes()
+    return kept.replace(b" \n", b"\n")
 
 
 def _columns(text: bytes, layout: Layout) -> list[Any] | None:
