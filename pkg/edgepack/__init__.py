@@ -6,7 +6,8 @@ The names in ``__all__`` are the whole API; every submodule is private.
 from edgepack._errors import DeviceError, EdgepackError, InputError, OutOfMemoryError, UnknownKeyError
 from edgepack._settings import Settings
 from edgepack._version import __version__
-from edgepack.io._text import read_edges
+from edgepack.io._edges import read_edges
+from edgepack.io.pglbox._read import PGLBoxData, read_pglbox
 from edgepack.memory._array import Array
 from edgepack.memory._report import Report
 from edgepack.memory._reservation import Reservation
@@ -41,6 +42,7 @@ __all__ = [
     "Negatives",
     "NeighborSampler",
     "OutOfMemoryError",
+    "PGLBoxData",
     "Pairs",
     "RandomWalker",
     "Report",
@@ -58,4 +60,5 @@ __all__ = [
     "induced_subgraph",
     "load",
     "read_edges",
+    "read_pglbox",
 ]

@@ -10,7 +10,8 @@ from edgepack._sizes import format_size
 from edgepack._version import __version__
 from edgepack.backend._devices import open_device, visible_gpus
 from edgepack.cli import _contents
-from edgepack.cli._options import add_file_options, memory_arguments, read_graph
+from edgepack.cli._input import add_file_options, read_graph
+from edgepack.cli._options import memory_arguments
 from edgepack.memory._reservation import Reservation
 from edgepack.table._load import is_saved_table
 
