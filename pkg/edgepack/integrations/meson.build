@@ -1,0 +1,4 @@
+py.install_sources(
+  '__init__.py', '_require.py',
+  subdir: 'edgepack/integrations',
+)
