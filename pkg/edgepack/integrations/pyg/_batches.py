@@ -1,0 +1,145 @@
+"""From a sampler's output to the Data or HeteroData that a loader yields."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import Data, HeteroData
+from torch_geometric.loader.utils import index_select
+from torch_geometric.sampler import SamplerOutput
+from torch_geometric.typing import SparseTensor
+
+from edgepack.integrations.pyg._stores import FeatureStore, gather
+from edgepack.integrations.pyg._tables import edge_stores, ends, has_edges, node_stores
+
+
+class _Rows:
+    """Selects the rows ``ids`` of attributes, wherever those lie, and copies the ids there once."""
+
+    def __init__(self, ids: Tensor) -> None:
+        self._ids, self._copies = ids, {ids.device: ids}
+
+    def on(self, device: object) -> Tensor:
+        if (device := torch.device(device)) not in self._copies:
+            self._copies[device] = self._ids.to(device)
+        return self._copies[device]
+
+    def of(self, value: Any, dim: int) -> Any:
+        if isinstance(value, list | tuple):
+            return [value[i] for i in self.on("cpu").tolist()]
+        if isinstance(value, np.ndarray):
+            rows = value.take(self.on("cpu").numpy(), dim)
+            return torch.from_numpy(rows) if rows.dtype.kind in "biufc" else rows
+        return index_select(value, self.on(value.device), dim)
+
+
+class Assembly:
+    """One batch in the making. Types are None where there are none.
+
+    ``device`` is where all of it goes. Without one, each attribute stays where it was and ids go to the CPU, as in
+    PyG; from stores, everything stays where it was sampled.
+    """
+
+    def __init__(self, data: Any, out: Any, device: str | None, custom_cls: Any, origin: Any) -> None:
+        self._out, self._device, self._typed = out, device, not isinstance(out, SamplerOutput)
+        self._nodes, self._row, self._col, self._edges = map(self._by_type, ("node", "row", "col", "edge"))
+        if isinstance(data, Data | HeteroData):
+            self._home, self._batch = device or "cpu", copy.copy(data)
+            self._select(data)
+        else:
+            self._home = device or next(iter(self._nodes.values())).device
+            self._batch = (custom_cls or (HeteroData if self._typed else Data))()
+            self._fetch(data[0], origin)
+        for name in "batch", "num_sampled_nodes", "num_sampled_edges":
+            for kind, value in self._by_type(name).items():
+                self.put(kind, **{name: value})
+
+    def put(self, kind: object, **values: Any) -> None:
+        """None removes an attribute."""
+        for name, value in values.items():
+            self._store(kind)[name] = value.to(self._home) if isinstance(value, Tensor) else value
+
+    def finish(self) -> Any:
+        if self._device is not None:
+            for store in self._batch.stores:
+                store.update({name: value.to(self._device) for name, value in store.items() if hasattr(value, "to")})
+        return self._batch
+
+    def _by_type(self, field: str) -> dict[Any, Any]:
+        value = getattr(self._out, field)
+        return dict(value or {}) if self._typed else {None: value}
+
+    def _store(self, kind: object) -> Any:
+        return self._batch.stores[0] if kind is None else self._batch[kind]
+
+    def _select(self, data: Any) -> None:
+        """Attributes are read afresh for each batch, so they may be changed or trained meanwhile."""
+        nothing = torch.empty(0, dtype=torch.int64)
+        for kind, source in node_stores(data).items():
+            store, ids = self._store(kind), self._nodes.setdefault(kind, nothing)
+            rows = _Rows(ids)
+            for name, value in source.items():
+                if name == "num_nodes":
+                    store[name] = len(ids)
+                elif name not in ("edge_index", "adj_t") and source.is_node_attr(name):
+                    store[name] = rows.of(value, data.__cat_dim__(name, value, source))
+            if "n_id" not in source:
+                store["n_id"] = rows.on(self._home)
+
+        for kind, source in edge_stores(data).items():
+            row, col, ids = (each.get(kind, nothing) for each in (self._row, self._col, self._edges))
+            sizes = [len(self._nodes[end]) for end in ends(kind)]
+            if "adj_t" in source:  # Its values and the edge attributes must be in one order.
+                order = (col * sizes[0] + row).argsort(stable=True)
+                row, col, ids = row[order], col[order], None if ids is None else ids[order]
+            store, edges = self._store(kind), None if ids is None else _Rows(ids)
+            for name, value in source.items() if has_edges(source) else ():
+                if name == "edge_index":
+                    store[name] = _stacked(row, col).to(self._device or value.device)
+                elif name == "adj_t":
+                    store[name] = _adjacency(value, row, col, edges, sizes)
+                elif source.is_edge_attr(name):
+                    store[name] = edges and edges.of(value, data.__cat_dim__(name, value, source))
+            if edges is not None and "e_id" not in source:
+                store["e_id"] = edges.on(self._home)
+
+    def _fetch(self, features: Any, origin: Any) -> None:
+        for kind, keys in self._nodes.items():
+            self.put(kind, num_nodes=len(keys), n_id=keys)
+        for kind, row in self._row.items():
+            self.put(kind, edge_index=_stacked(row, self._col[kind]), e_id=self._edges.get(kind))
+        if not isinstance(features, FeatureStore):
+            wanted = [copy.copy(attr) for attr in features.get_all_tensor_attrs() if attr.group_name in self._nodes]
+            for attr in wanted:
+                attr.index = self._nodes[attr.group_name].cpu()
+            for attr, rows in zip(wanted, features.multi_get_tensor(wanted), strict=True):
+                self._store(attr.group_name)[attr.attr_name] = rows
+            return
+        for (kind, name), table in features._tables.items():
+            if (ids := (self._edges if table._header.edges else self._nodes).get(kind)) is not None:
+                self._store(kind)[name] = gather(table, ids if origin is None or table._header.edges else origin)
+
+
+def _stacked(row: Tensor, col: Tensor) -> Tensor:
+    """Without a copy, if they are still the two rows of the sampler's ``edge_index``."""
+    both = row._base
+    if both is not None and both.shape == (2, len(row)) and both[0].is_set_to(row) and both[1].is_set_to(col):
+        return both
+    return torch.stack([row, col])
+
+
+def _adjacency(whole: Any, row: Tensor, col: Tensor, edges: _Rows | None, sizes: list[int]) -> Any:
+    """The transposed adjacency matrix of edges that are sorted by ``col`` and ``row``, in the form of ``whole``."""
+    shape = sizes[1], sizes[0]
+    if isinstance(whole, SparseTensor):
+        values, device = whole.storage.value(), whole.device()
+        values = None if values is None or edges is None else edges.of(values, 0)
+        return SparseTensor(col.to(device), col=row.to(device), value=values, sparse_sizes=shape, is_sorted=True)
+    values = whole.values().new_ones(len(row)) if edges is None else edges.of(whole.values(), 0)
+    options = {"size": (*shape, *values.shape[1:]), "device": whole.device, "check_invariants": False}
+    if whole.layout == torch.sparse_coo:
+        return torch.sparse_coo_tensor(torch.stack([col, row]), values, is_coalesced=True, **options)
+    starts = torch.searchsorted(col, torch.arange(shape[0] + 1, device=col.device))
+    return torch.sparse_csr_tensor(starts, row, values, **options)

@@ -1,0 +1,145 @@
+"""A loader's seeds, in any of PyG's forms, as checked keys on the host."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.sampler import NegativeSampling
+
+from edgepack._errors import InputError, UnknownKeyError
+from edgepack.integrations.pyg._options import edge_type_named
+from edgepack.integrations.pyg._stores import graph_store_of, node_counts, query, relations
+from edgepack.integrations.pyg._tables import edge_stores, edges_of, ends
+from edgepack.memory._inputs import host_ids
+from edgepack.table._stored import StoredGraph
+
+_AT_ONCE = 2**17  # So that checking the seeds takes little of the reservation.
+
+
+def as_keys(values: Any, name: str) -> Tensor:
+    """As int64, in which PyTorch can index and sort any 64-bit pattern."""
+    ids = host_ids(values.detach().cpu() if isinstance(values, Tensor) else values, name)
+    return torch.from_numpy(ids.astype(np.int64))
+
+
+def _keys_at(graph: StoredGraph, indices: Tensor, node_type: str | None) -> Tensor:
+    return torch.cat([query(graph, "keys_at", part, node_type).view(torch.int64) for part in indices.split(_AT_ONCE)])
+
+
+def _known_keys(graph: StoredGraph, values: Any, node_type: str | None, name: str) -> Tensor:
+    keys = as_keys(values, name)
+    known = torch.cat([query(graph, "contains", part, node_type) for part in keys.split(_AT_ONCE)])
+    if not known.all():
+        at = int(known.byte().argmin())
+        key = values[at].item() if hasattr(values[at], "item") else values[at]
+        of_type = "" if node_type is None else f" of type {node_type!r}"
+        raise UnknownKeyError(f"{name}[{at}] is {key}, which is not a node{of_type}", key)
+    return keys
+
+
+def _node_type(graph: StoredGraph, name: object, argument: str) -> Any:
+    known = list(node_counts(graph))
+    if name in known:
+        return name
+    if not graph._typed:
+        raise InputError(f"{argument} names the node type {name!r}, but the graph has no types")
+    problem = f"{argument} must name a type" if name is None else f"unknown node type {name!r} in {argument}"
+    raise InputError(f"{problem}; the graph has {', '.join(map(repr, known))}")
+
+
+def _is_type(value: object) -> bool:
+    return isinstance(value, str) or (
+        isinstance(value, tuple | list) and len(value) > 0 and all(isinstance(part, str) for part in value)
+    )
+
+
+def _split(value: Any) -> tuple[Any, Any]:
+    """``(type, values)``, of which either may have been left out."""
+    if _is_type(value):
+        return value, None
+    if isinstance(value, tuple | list) and len(value) == 2 and (value[0] is None or _is_type(value[0])):
+        return value[0], value[1]
+    return None, value
+
+
+def _is_mask(values: Any) -> bool:
+    if isinstance(values, tuple | list):
+        return len(values) > 0 and isinstance(values[0], bool | np.bool_)
+    return str(getattr(values, "dtype", None)) in ("bool", "torch.bool")
+
+
+def read_nodes(graph: StoredGraph, input_nodes: Any) -> tuple[str | None, Tensor, Tensor | None]:
+    """Their type and keys; and of a mask, the places that are set."""
+    name, values = _split(input_nodes)
+    node_type = _node_type(graph, name, "input_nodes")
+    count = node_counts(graph)[node_type]
+    if values is None:
+        return node_type, _keys_at(graph, torch.arange(count, device="cpu"), node_type), None
+    if not _is_mask(values):
+        return node_type, _known_keys(graph, values, node_type, "input_nodes"), None
+    mask = values.cpu() if isinstance(values, Tensor) else torch.from_numpy(np.array(values))
+    if mask.shape != (count,):
+        raise InputError(
+            f"input_nodes is a mask of shape {tuple(mask.shape)}, but there are {count} nodes; "
+            "give one entry for each node, or the nodes' ids"
+        )
+    places = mask.nonzero().view(-1)
+    return node_type, _keys_at(graph, places, node_type), places
+
+
+def read_links(graph: StoredGraph, data: Any, edge_label_index: Any) -> tuple[Any, Tensor]:
+    """Their edge type, and their sources and destinations as two rows."""
+    edge_type, values = _split(edge_label_index)
+    if not graph._typed:
+        _node_type(graph, edge_type, "edge_label_index")
+    elif edge_type is None:
+        raise InputError(f"edge_label_index must name an edge type; the graph has {list(relations(graph))}")
+    elif values is not None and not isinstance(edge_type, str) and len(edge_type) == 3:
+        edge_type = tuple(edge_type)  # The links to predict need not be of a type that the graph has.
+        for end in ends(edge_type):
+            _node_type(graph, end, "edge_label_index")
+    else:
+        edge_type = edge_type_named(edge_type, list(relations(graph)), "edge_label_index")
+    if values is None:
+        if graph_store_of(data) is not None:
+            raise InputError("edge_label_index must hold the links, since a GraphStore is never decompressed")
+        return edge_type, torch.stack(edges_of(edge_stores(data)[edge_type], edge_type)).cpu().long()
+    if not np.iterable(values) or len(values) != 2 or not all(map(np.iterable, values)):
+        raise InputError("edge_label_index must have two rows: sources and destinations")
+    src, dst = (_known_keys(graph, values[i], end, f"edge_label_index[{i}]") for i, end in enumerate(ends(edge_type)))
+    if len(src) != len(dst):
+        raise InputError(f"edge_label_index has {len(src)} sources but {len(dst)} destinations")
+    return edge_type, torch.stack([src, dst])
+
+
+def one_each(values: Any, name: str, count: int, unit: str, *, rows: bool = False) -> Tensor | None:
+    """``values`` as a tensor with a number, or with ``rows`` a row of any shape, for each seed."""
+    if values is None:
+        return None
+    if not isinstance(values, Tensor):
+        try:  # PyTorch would round a list of times to float32.
+            values = torch.tensor(values) if rows else torch.from_numpy(host_ids(values, name, any_number=True).copy())
+        except (TypeError, RuntimeError) as error:
+            raise InputError(f"{name} must be numbers that a tensor can hold: {error}") from error
+    if (values.shape[:1] if rows else values.shape) != (count,):
+        raise InputError(f"{name} has the shape {tuple(values.shape)}, but there are {count} {unit}")
+    return values if rows else values.detach()
+
+
+def read_negatives(neg_sampling: Any, ratio: Any) -> NegativeSampling | None:
+    if ratio and neg_sampling is not None:
+        raise InputError("give neg_sampling or neg_sampling_ratio, not both")
+    try:
+        return NegativeSampling("binary", ratio) if ratio else NegativeSampling.cast(neg_sampling)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{'neg_sampling_ratio' if ratio else 'neg_sampling'} is wrong: {error}") from error
+
+
+def check_negatives(negatives: NegativeSampling, graph: StoredGraph, edge_type: object) -> None:
+    if negatives.is_triplet() and negatives.src_weight is not None:
+        raise InputError("neg_sampling has a src_weight, but triplets draw only destinations")
+    for name, end in zip(("src_weight", "dst_weight"), ends(edge_type), strict=True):
+        weights, count = getattr(negatives, name), node_counts(graph)[end]
+        if weights is not None and not (isinstance(weights, Tensor) and weights.shape == (count,)):
+            raise InputError(f"neg_sampling's {name} must be a tensor with one weight for each of {count} nodes")

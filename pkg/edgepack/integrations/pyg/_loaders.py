@@ -1,0 +1,265 @@
+"""PyG's NeighborLoader and LinkNeighborLoader. They inherit its iteration, and replace its sampling and gathering."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import torch_geometric.loader as pyg
+from torch import Tensor
+
+from edgepack._arguments import flag, integer
+from edgepack._errors import InputError
+from edgepack.integrations.pyg._batches import Assembly
+from edgepack.integrations.pyg._devices import check_device, memory_for
+from edgepack.integrations.pyg._inputs import check_negatives, one_each, read_links, read_negatives, read_nodes
+from edgepack.integrations.pyg._options import Options, read_fanouts, subgraph_name
+from edgepack.integrations.pyg._sampler import NeighborSampler, Origin
+from edgepack.integrations.pyg._stores import FeatureStore, graph_store_of, node_counts, relations
+from edgepack.integrations.pyg._tables import edge_stores, ends, has_edges, node_stores
+from edgepack.memory._reservation import Reservation
+
+Transform = Callable[[Any], Any]
+
+
+class NeighborLoader(pyg.NeighborLoader):
+    """``torch_geometric.loader.NeighborLoader``, sampling from a compressed table: on a GPU, if there is one.
+
+    It takes PyG's arguments and yields PyG's batches. An argument that it cannot honour is an ``InputError``.
+
+    Parameters
+    ----------
+    data : Data, HeteroData or (FeatureStore, GraphStore)
+        The edges of the first two are compressed into a table, and their attributes stay where they are.
+    neighbor_sampler : NeighborSampler, optional
+        One of this module, such as another loader's ``node_sampler``, whose table is then not built again.
+    device : str or torch.device, optional
+        Where to sample, and to put all of each batch. By default sampling is on the GPU that ``data`` or PyTorch
+        uses, else on "auto", and each tensor of a batch is where PyG would put it.
+    memory : Reservation, optional
+        Holds the table and the sampler's work, and so decides where sampling runs.
+
+    Examples
+    --------
+    >>> data = Data(x=torch.tensor([0.5, 1.5, 2.5, 3.5]), edge_index=torch.tensor([[1, 2, 3], [0, 0, 2]]))
+    >>> batch = next(iter(NeighborLoader(data, [10, 10], input_nodes=torch.tensor([2]))))
+    >>> batch.x.tolist(), batch.edge_index.tolist(), batch.e_id.tolist()
+    ([2.5, 3.5], [[1], [0]], [2])
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        num_neighbors: Any,
+        input_nodes: Any = None,
+        input_time: Tensor | None = None,
+        replace: bool = False,
+        subgraph_type: Any = "directional",
+        disjoint: bool = False,
+        temporal_strategy: str = "uniform",
+        time_attr: str | None = None,
+        weight_attr: str | None = None,
+        transform: Transform | None = None,
+        transform_sampler_output: Transform | None = None,
+        is_sorted: bool = False,
+        filter_per_worker: bool | None = None,
+        neighbor_sampler: NeighborSampler | None = None,
+        directed: bool = True,
+        *,
+        device: object = None,
+        memory: Reservation | None = None,
+        **kwargs: Any,
+    ) -> None:
+        flag(is_sorted, "is_sorted")  # A promise that the builder does not need.
+        name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
+        options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr)
+        sampler = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
+        node_type, keys, places = read_nodes(sampler.graph, input_nodes)
+        sampler._check_times(node_type, input_time)
+        input_id = one_each(kwargs.pop("input_id", None), "input_id", len(keys), "seeds", rows=True)
+        pyg.NodeLoader.__init__(
+            self,
+            data,
+            sampler,
+            input_nodes=keys if node_type is None else (node_type, keys),
+            input_time=one_each(input_time, "input_time", len(keys), "seeds"),
+            transform=transform,
+            transform_sampler_output=transform_sampler_output,
+            filter_per_worker=filter_per_worker,
+            input_id=places if input_id is None else input_id,
+            **kwargs,
+        )
+
+    def filter_fn(self, out: Any) -> Any:
+        batch, (input_id, seed_time, *_) = _assemble(self, out)
+        batch.put(self.input_data.input_type, input_id=input_id, seed_time=seed_time, batch_size=len(input_id))
+        return _transformed(self, batch)
+
+
+class LinkNeighborLoader(pyg.LinkNeighborLoader):
+    """``torch_geometric.loader.LinkNeighborLoader``, sampling from a compressed table. See ``NeighborLoader``.
+
+    As in PyG, a negative may happen to be an edge, and the batch's own links are not hidden from it. Negatives are
+    drawn from the table's nodes, so their weights are in index order.
+
+    Examples
+    --------
+    >>> data = Data(edge_index=torch.tensor([[1, 2, 3], [0, 0, 2]]), num_nodes=4)
+    >>> batch = next(iter(LinkNeighborLoader(data, [10], neg_sampling="binary", batch_size=2)))
+    >>> batch.n_id[batch.edge_label_index[:, :2]].tolist(), batch.edge_label.tolist()
+    ([[1, 2], [0, 0]], [1.0, 1.0, 0.0, 0.0])
+    """
+
+    def __init__(
+        self,
+        data: Any,
+        num_neighbors: Any,
+        edge_label_index: Any = None,
+        edge_label: Tensor | None = None,
+        edge_label_time: Tensor | None = None,
+        replace: bool = False,
+        subgraph_type: Any = "directional",
+        disjoint: bool = False,
+        temporal_strategy: str = "uniform",
+        neg_sampling: Any = None,
+        neg_sampling_ratio: float | None = None,
+        time_attr: str | None = None,
+        weight_attr: str | None = None,
+        transform: Transform | None = None,
+        transform_sampler_output: Transform | None = None,
+        is_sorted: bool = False,
+        filter_per_worker: bool | None = None,
+        neighbor_sampler: NeighborSampler | None = None,
+        directed: bool = True,
+        *,
+        device: object = None,
+        memory: Reservation | None = None,
+        **kwargs: Any,
+    ) -> None:
+        flag(is_sorted, "is_sorted")
+        name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
+        options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr)
+        negatives = read_negatives(neg_sampling, neg_sampling_ratio)
+        if negatives is not None and negatives.is_triplet() and edge_label is not None:
+            raise InputError("triplets have no edge_label; a batch has src_index, dst_pos_index and dst_neg_index")
+        sampler = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
+        sampler._check_link_times(edge_label_time)
+        edge_type, links = read_links(sampler.graph, data, edge_label_index)
+        if negatives is not None:
+            check_negatives(negatives, sampler.graph, edge_type)
+        count = links.shape[1]
+        pyg.LinkLoader.__init__(
+            self,
+            data,
+            sampler,
+            edge_label_index=(edge_type, links) if edge_type or graph_store_of(data) else links,
+            edge_label=one_each(edge_label, "edge_label", count, "links", rows=True),
+            edge_label_time=one_each(edge_label_time, "edge_label_time", count, "links"),
+            neg_sampling=negatives,
+            transform=transform,
+            transform_sampler_output=transform_sampler_output,
+            filter_per_worker=filter_per_worker,
+            input_id=one_each(kwargs.pop("input_id", None), "input_id", count, "links", rows=True),
+            **kwargs,
+        )
+
+    def filter_fn(self, out: Any) -> Any:
+        batch, (input_id, *labels) = _assemble(self, out)
+        edge_type = self.input_data.input_type
+        batch.put(edge_type, input_id=input_id)
+        if self.neg_sampling is None or self.neg_sampling.is_binary():
+            batch.put(edge_type, edge_label_index=labels[0], edge_label=labels[1], edge_label_time=labels[2])
+        else:
+            source, destination = ends(edge_type)
+            batch.put(source, src_index=labels[0], seed_time=labels[3])
+            batch.put(destination, dst_pos_index=labels[1], dst_neg_index=labels[2], seed_time=labels[3])
+            batch.put(edge_type, edge_label_index=None, edge_label_time=None)
+        return _transformed(self, batch)
+
+
+def _assemble(loader: Any, out: Any) -> tuple[Assembly, Any]:
+    origin = getattr(out, "_origin", Origin()).batch
+    if loader.transform_sampler_output is not None:
+        out, origin = loader.transform_sampler_output(out), None
+    return Assembly(loader.data, out, loader._device, loader.custom_cls, origin), out.metadata
+
+
+def _transformed(loader: Any, batch: Assembly) -> Any:
+    return batch.finish() if loader.transform is None else loader.transform(batch.finish())
+
+
+def _sampler_for(
+    data: Any,
+    num_neighbors: Any,
+    options: Options,
+    given: NeighborSampler | None,
+    device: str | None,
+    memory: Reservation | None,
+    keywords: dict[str, Any],
+) -> NeighborSampler:
+    """What can be refused without a table is refused before the wait for one."""
+    store = graph_store_of(data)
+    if given is not None:
+        _check_reuse(given, data, num_neighbors, options, memory)
+        options, reservations = given._options, [given.graph.memory]
+    elif store is None:
+        memory = memory_for(data, device, memory)
+        reservations = [memory]
+    else:
+        reservations = [store.graph.memory]
+    if store is None:
+        _check_data(data, options, keywords)
+    elif isinstance(data[0], FeatureStore):
+        reservations += [table.memory for table in data[0]._tables.values()]
+        for (kind, name), table in data[0]._tables.items():
+            if table._header.edges and "edge_ids" not in relations(store.graph)[kind].columns:
+                raise InputError(f"the edge attribute {name!r} needs a graph that was built with edge_ids=True")
+    _check_keywords(keywords, device, [each.devices[0] for each in reservations])
+    return given or NeighborSampler(data, num_neighbors, **asdict(options), device=device, memory=memory)
+
+
+def _check_reuse(given: Any, data: Any, num_neighbors: Any, options: Options, memory: Reservation | None) -> None:
+    if not isinstance(given, NeighborSampler):
+        kind = type(given)
+        raise InputError(f"neighbor_sampler must be one of edgepack.integrations.pyg, not {kind.__module__}'s")
+    options.check_agree(given._options)
+    if read_fanouts(num_neighbors, list(relations(given.graph)), False) != given.num_neighbors:
+        raise InputError(f"num_neighbors is {num_neighbors}, but that of neighbor_sampler is {given.num_neighbors}")
+    if memory not in (None, given.graph.memory):
+        raise InputError("memory is not the reservation of neighbor_sampler")
+    if (store := graph_store_of(data)) is not None:
+        same = store.graph._header == given.graph._header
+    else:
+        counts = {kind: each.num_nodes for kind, each in node_stores(data).items()}
+        sizes = {kind: relation.num_inputs for kind, relation in relations(given.graph).items()}
+        edges = {kind: each.num_edges if has_edges(each) else 0 for kind, each in edge_stores(data).items()}
+        same = not given._keyed and (counts, edges) == (node_counts(given.graph), sizes)
+    if not same:
+        raise InputError("neighbor_sampler was made for another graph than data's")
+
+
+def _check_data(data: Any, options: Options, keywords: dict[str, Any]) -> None:
+    if keywords.get("custom_cls") is not None:
+        raise InputError("custom_cls is for stores; the batches of a Data or HeteroData have its class")
+    if options.replace and any(isinstance(each.get("adj_t"), Tensor) for each in edge_stores(data).values()):
+        raise InputError("replace=True repeats edges, which PyTorch's sparse adj_t cannot hold; use edge_index")
+
+
+def _check_keywords(keywords: dict[str, Any], device: str | None, working: list[str]) -> None:
+    """Those of ``torch.utils.data.DataLoader``. ``working`` are the devices that sample and gather."""
+    gpus = [name for name in [*working, device or "cpu"] if name != "cpu"]
+    if (workers := integer(keywords.get("num_workers", 0), "num_workers", 0)) and gpus:
+        raise InputError(
+            f"num_workers is {workers}, but this loader uses {gpus[0]}, which worker processes cannot share. Set "
+            "num_workers=0, since a GPU needs no workers; or keep the loader on the CPU, with device='cpu' or, for "
+            "stores, tables in a Reservation('cpu')."
+        )
+    if keywords.get("pin_memory") and device not in (None, "cpu"):
+        raise InputError(f"pin_memory is for batches on the CPU, but device is {device!r}")
+    if keywords.get("batch_size", 1) is None:
+        raise InputError("batch_size cannot be None; for batches of your own, give batch_sampler")
+    # Lightning remakes a loader from the attributes of the last one, which have these two.
+    remade = isinstance(getattr(keywords.get("collate_fn"), "__self__", None), NeighborLoader | LinkNeighborLoader)
+    if keywords.get("collate_fn") is not None and not remade:
+        raise InputError("collate_fn cannot be replaced, since it is what samples; use transform")
+    if not isinstance(keywords.get("dataset", range(0)), range):
+        raise InputError("dataset cannot be replaced, since it numbers the seeds")

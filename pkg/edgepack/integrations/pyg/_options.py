@@ -1,0 +1,97 @@
+"""PyG's sampling arguments, checked."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from torch_geometric.sampler import NumNeighbors
+from torch_geometric.sampler.base import SubgraphType
+from torch_geometric.typing import EdgeTypeStr
+
+from edgepack._arguments import choice, flag, instance
+from edgepack._errors import InputError
+from edgepack.sampling._options import check_fanouts
+
+
+@dataclass(frozen=True)
+class Options:
+    subgraph_type: str = "directional"
+    replace: bool = False
+    disjoint: bool = False
+    temporal_strategy: str = "uniform"
+    time_attr: str | None = None
+    weight_attr: str | None = None
+
+    def __post_init__(self) -> None:
+        choice(self.subgraph_type, "subgraph_type", ("directional", "bidirectional", "induced"))
+        choice(self.temporal_strategy, "temporal_strategy", ("uniform", "last"))
+        flag(self.replace, "replace")
+        flag(self.disjoint, "disjoint")
+        for name in "time_attr", "weight_attr":
+            if getattr(self, name) is not None:
+                instance(getattr(self, name), name, str)
+        if self.temporal_strategy == "last":
+            if self.time_attr is None:
+                raise InputError("temporal_strategy='last' needs time_attr")
+            if self.replace or self.weight_attr is not None:
+                other = "replace" if self.replace else "weight_attr"
+                raise InputError(f"temporal_strategy='last' takes the latest edges, so it cannot have {other}")
+        if self.subgraph_type == "induced" and self.trees:
+            raise InputError(f"subgraph_type='induced' cannot have {'disjoint' if self.disjoint else 'time_attr'}")
+
+    @property
+    def trees(self) -> bool:
+        return self.disjoint or self.time_attr is not None
+
+    def check_agree(self, used: "Options") -> None:
+        """Refuse whatever was asked for here that a sampler with the options ``used`` would not do."""
+        for field in fields(self):
+            asked, has = (
+                getattr(self, field.name),
+                used.trees if field.name == "disjoint" else getattr(used, field.name),
+            )
+            if asked not in (field.default, has):
+                raise InputError(f"{field.name} is {asked!r}, but that of neighbor_sampler is {has!r}")
+
+
+def subgraph_name(subgraph_type: Any, directed: bool = True) -> Any:
+    name = subgraph_type.value if isinstance(subgraph_type, SubgraphType) else subgraph_type
+    if flag(directed, "directed"):
+        return name
+    if name not in ("directional", "induced"):
+        raise InputError(f"directed=False means subgraph_type='induced', but that is {name!r}")
+    warnings.warn("PyG has deprecated directed=False for subgraph_type='induced'", stacklevel=3)
+    return "induced"
+
+
+def read_fanouts(num_neighbors: Any, edge_types: Sequence[Any], replace: bool) -> Any:
+    """A list for a graph without types or without edge types, and otherwise one for each edge type."""
+    values, default = num_neighbors, None
+    if isinstance(num_neighbors, NumNeighbors):
+        values, default = num_neighbors.values, num_neighbors.default
+    if not isinstance(values, Mapping) or None in edge_types:
+        fanouts = list(check_fanouts(values, replace, "num_neighbors"))
+        return dict.fromkeys(edge_types, fanouts) if any(edge_types) else fanouts
+    given = {edge_type_named(key, edge_types, "num_neighbors"): each for key, each in values.items()}
+    by_type = {}
+    for kind in edge_types:
+        if (each := given.get(kind, default)) is None:
+            raise InputError(f"num_neighbors lacks the edge type {kind!r}; zeros say not to follow it")
+        by_type[kind] = list(check_fanouts(each, replace, f"num_neighbors[{kind!r}]"))
+    if len(lengths := sorted({len(each) for each in by_type.values()})) > 1:
+        raise InputError(f"num_neighbors must have as many hops for each edge type, but has lists of lengths {lengths}")
+    return by_type
+
+
+def edge_type_named(name: Any, edge_types: Sequence[Any], argument: str) -> Any:
+    """PyG's ways to name one: in full, by its relation, by its two ends, or as "source__relation__target"."""
+    wanted = tuple(name) if isinstance(name, list) else name.to_tuple() if isinstance(name, EdgeTypeStr) else name
+    for forms in (
+        lambda kind: (kind, "__".join(kind)),
+        lambda kind: (kind[::2],) * (kind[1] == "to"),
+        lambda kind: (kind[1], kind[::2]),
+    ):
+        if len(named := [kind for kind in edge_types if wanted in forms(kind)]) == 1:
+            return named[0]
+    raise InputError(f"unknown edge type {name!r} in {argument}; the graph has {', '.join(map(repr, edge_types))}")

@@ -1,0 +1,144 @@
+"""From a Data or HeteroData to a table of its incoming edges."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch_geometric.data import HeteroData
+from torch_geometric.typing import SparseTensor
+
+from edgepack._errors import InputError
+from edgepack.integrations.pyg._devices import current_stream
+from edgepack.memory._reservation import Reservation
+from edgepack.table._graph import GraphTable
+from edgepack.table._typed import TypedGraph
+
+
+def node_stores(data: Any) -> dict[Any, Any]:
+    """By type, which for a ``Data`` is None."""
+    return dict(data.node_items()) if isinstance(data, HeteroData) else {None: data.stores[0]}
+
+
+def edge_stores(data: Any) -> dict[Any, Any]:
+    return dict(data.edge_items()) if isinstance(data, HeteroData) else {None: data.stores[0]}
+
+
+def ends(edge_type: Any) -> tuple[Any, Any]:
+    """The types of its sources and of its destinations."""
+    return (None, None) if edge_type is None else (edge_type[0], edge_type[-1])
+
+
+def has_edges(store: Any) -> bool:
+    return "edge_index" in store or "adj_t" in store
+
+
+def _label(kind: object, attribute: str) -> str:
+    return f"data.{attribute}" if kind is None else f"data[{kind!r}].{attribute}"
+
+
+def edges_of(store: Any, edge_type: object) -> tuple[Tensor, Tensor]:
+    """Sources and destinations, in the order of the edge attributes."""
+    if "adj" in store:
+        raise InputError(f"{_label(edge_type, 'adj')} is not supported; give edge_index or adj_t")
+    if "adj_t" in store:
+        adjacency = store["adj_t"]
+        if isinstance(adjacency, SparseTensor):
+            dst, src, _ = adjacency.coo()
+        elif (layout := getattr(adjacency, "layout", None)) == torch.sparse_csr:
+            src, dst = adjacency.col_indices(), torch.repeat_interleave(adjacency.crow_indices().diff())
+        elif layout == torch.sparse_coo and adjacency.is_coalesced():
+            dst, src = adjacency.indices()
+        else:
+            raise InputError(f"{_label(edge_type, 'adj_t')} must be a SparseTensor, or sparse CSR or coalesced COO")
+        return src, dst
+    edge_index = store.get("edge_index", torch.empty(2, 0, dtype=torch.int64))
+    if not (isinstance(edge_index, Tensor) and edge_index.dim() == 2 and len(edge_index) == 2):
+        found = tuple(edge_index.shape) if isinstance(edge_index, Tensor) else f"a {type(edge_index).__name__}"
+        raise InputError(f"{_label(edge_type, 'edge_index')} must be a tensor of shape (2, edges), not {found}")
+    return edge_index[0], edge_index[1]
+
+
+def _vectors(stores: dict[Any, Any], name: str, sizes: dict[Any, int], unit: str) -> dict[Any, Tensor]:
+    """The attribute ``name`` of each type that has it."""
+    found = {kind: torch.as_tensor(store[name]).detach() for kind, store in stores.items() if name in store}
+    for kind, values in found.items():
+        if values.shape != (sizes[kind],):
+            raise InputError(
+                f"{_label(kind, name)} must have one number for each of {sizes[kind]} {unit}, "
+                f"but its shape is {tuple(values.shape)}"
+            )
+    return {kind: values.float() if values.dtype == torch.bfloat16 else values for kind, values in found.items()}
+
+
+class Source:
+    """What sampling needs of a ``Data`` or ``HeteroData``, checked.
+
+    A node's time becomes that of the edges that leave it, which admits the same neighbours.
+    """
+
+    def __init__(self, data: Any, time_attr: str | None, weight_attr: str | None) -> None:
+        nodes, edges = node_stores(data), edge_stores(data)
+        self._typed = isinstance(data, HeteroData)
+        self._counts = {kind: store.num_nodes for kind, store in nodes.items()}
+        for kind in [*nodes, *(end for edge_type in edges for end in ends(edge_type))]:
+            if self._counts.get(kind) is None:
+                raise InputError(f"the number of nodes is not known; set {_label(kind, 'num_nodes')}")
+        self._edges = {kind: edges_of(store, kind) for kind, store in edges.items()}
+        self._sizes = {kind: len(src) for kind, (src, _) in self._edges.items()}
+        for kind, pair in self._edges.items():
+            for ids, count in zip(pair, (self._counts[end] for end in ends(kind)), strict=True):
+                if len(ids) and not 0 <= (low := int(ids.min())) <= (high := int(ids.max())) < count:
+                    raise InputError(
+                        f"{_label(kind, 'edge_index')} has the node {low if low < 0 else high}, "
+                        f"but there are {count} nodes"
+                    )
+
+        self._weights = {} if weight_attr is None else _vectors(edges, weight_attr, self._sizes, "edges")
+        if weight_attr is not None and not self._weights:
+            raise InputError(f"weight_attr is {weight_attr!r}, but data has no such edge attribute")
+
+        self.node_times: dict[Any, Tensor] = {}
+        self._edge_times: dict[Any, Tensor] = {}
+        if time_attr is not None:
+            of_nodes, of_edges = (any(time_attr in store for store in each.values()) for each in (nodes, edges))
+            if of_nodes and not self._typed:
+                of_nodes, of_edges = data.is_node_attr(time_attr), data.is_edge_attr(time_attr)
+            if of_nodes == of_edges:
+                how = "both nodes and edges" if of_nodes else "neither nodes nor edges"
+                raise InputError(f"time_attr is {time_attr!r}, which is an attribute of {how}")
+            if of_edges:
+                self._edge_times = _vectors(edges, time_attr, self._sizes, "edges")
+            else:
+                self.node_times = {k: v.cpu() for k, v in _vectors(nodes, time_attr, self._counts, "nodes").items()}
+
+    @property
+    def edge_types(self) -> list[Any]:
+        return list(self._edges)
+
+    @property
+    def timeless(self) -> list[Any]:
+        """The edge types that no time restricts."""
+        return [kind for kind in self._edges if kind not in self._edge_times and ends(kind)[0] not in self.node_times]
+
+    def build(self, memory: Reservation) -> GraphTable | TypedGraph:
+        # Tables are built on the host. Copying through PyTorch keeps the order of its streams, on any of its devices.
+        edges = {kind: (src.cpu().numpy(), dst.cpu().numpy()) for kind, (src, dst) in self._edges.items()}
+        weights, times = {}, {}
+        for kind, size in self._sizes.items():
+            if self._weights:
+                weights[kind] = self._weights[kind].cpu().numpy() if kind in self._weights else np.ones(size, np.uint8)
+            if kind in self._edge_times:
+                times[kind] = self._edge_times[kind].cpu().numpy()
+            elif ends(kind)[0] in self.node_times:
+                times[kind] = self.node_times[ends(kind)[0]].numpy()[edges[kind][0]]
+            elif self._edge_times or self.node_times:
+                times[kind] = np.full(size, -np.inf, np.float32)
+        options: dict[str, Any] = {"direction": "in", "edge_ids": True, "memory": memory}
+        options["stream"] = current_stream(memory.devices[0])
+        if self._typed:
+            return TypedGraph.from_edges(edges, num_nodes=self._counts, weights=weights, times=times, **options)
+        count = self._counts[None]
+        return GraphTable.from_edges(
+            *edges[None], num_nodes=count, weights=weights.get(None), times=times.get(None), **options
+        )

@@ -1,0 +1,5 @@
+py.install_sources(
+  '__init__.py', '_batches.py', '_devices.py', '_inputs.py', '_loaders.py', '_options.py', '_sampler.py', '_stores.py',
+  '_tables.py',
+  subdir: 'edgepack/integrations/pyg',
+)
