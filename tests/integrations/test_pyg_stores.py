@@ -112,8 +112,8 @@ def test_pygs_own_loaders_take_the_stores(kind, memory):
         geometric.loader.NodeLoader(pair, sampler, (kind, seeds) if kind else seeds),
         geometric.loader.LinkLoader(pair, sampler, links, neg_sampling="binary"),
     ):
-        assert len(batches := list(loader)) == 3
-        for batch in batches:
+        assert len(loader) == 3
+        for batch in loader:
             found, whole = (batch[kind], data[kind]) if kind else (batch, data)
             assert torch.equal(found.x.cpu(), whole.x[found.n_id.cpu() >> 40])
 

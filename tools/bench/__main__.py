@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 import edgepack as ep
-from bench import features, memory, sampling, tables, walks
+from bench import epoch, features, memory, sampling, tables, walks
 from bench.common import SHAPES, Context
 
 SUITES = {
@@ -16,6 +16,7 @@ SUITES = {
     "hub": sampling.hub,
     "gather": features.gathering,
     "walk": walks.beside_peers,
+    "epoch": epoch.beside_pyg,
     "size": tables.sizes,
     "build": tables.building,
     "allocate": memory.allocating,
