@@ -17,13 +17,12 @@ from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.memory._storage import Storage
 from edgepack.table._degrees import degrees
 from edgepack.table._edges import Words
-from edgepack.table._rows import RowsHeader
+from edgepack.table._format import VALUES_ALIGN, RowsHeader
 from edgepack.table._stored import check_graph
 
 Bytes = NDArray[np.uint8]
 Rows = NDArray[np.intp]
 
-_ALIGN = 256  # Of the values: a row of 128 floats then touches four cache lines, not five.
 _KEYS_AT_ONCE = 2**17  # So that reading the keys takes little of the graph's reservation.
 
 
@@ -42,7 +41,7 @@ class Arrangement:
         self._placement = Settings.resolve(placement=placement).placement
         self._edges = edge_type is not None
         self._sizes: dict[str, int] = {}
-        self._writers: list[Callable[[dict[str, Bytes]], None]] = []
+        self._writers: list[Callable[[dict[str, Bytes]], object]] = []
         self._first_key: int | None = None
         name: object
         if self._edges:
@@ -85,7 +84,7 @@ class Arrangement:
     ) -> tuple[RowsHeader, Storage]:
         """``write`` fills the values, which come last, since a table spills from its end."""
         if self._sizes:
-            self._sizes[next(reversed(self._sizes))] += -sum(self._sizes.values()) % _ALIGN
+            self._sizes[next(reversed(self._sizes))] += -sum(self._sizes.values()) % VALUES_ALIGN
         self._add({"values": nbytes}, lambda at: write(at["values"][:nbytes]))
         header = RowsHeader(self._edges, self._number, self.rows, self._first_key, self._sizes, **fields)
         storage = Storage(self._memory, kind, header.parts)
@@ -95,7 +94,7 @@ class Arrangement:
                 writer(sections)
         return header, storage
 
-    def _add(self, sizes: dict[str, int], write: Callable[[dict[str, Bytes]], None]) -> None:
+    def _add(self, sizes: dict[str, int], write: Callable[[dict[str, Bytes]], object]) -> None:
         self._sizes |= {name: round_up(max(size, 1), 16) for name, size in sizes.items()}
         self._writers.append(write)
 
