@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+import edgepack as ep
 from support.pyg import (
     BOUGHT,
     BUYS,
@@ -135,6 +136,12 @@ def test_a_seed_has_its_own_time_and_last_takes_the_latest(memory):
     assert one(data, [9], [0], time_attr="time", input_time=[2**60 + 19], memory=memory).n_id.tolist() == [0, 1]
 
 
+def test_times_in_a_list_are_not_rounded():
+    data = star(edge_time=[1e9 + 0.5, 1e9 + 1.5, 1e9 + 2.5, 1e9 + 3.5])
+    batch = one(data, [9], [0], time_attr="edge_time", input_time=[1e9 + 2], device="cpu")
+    assert batch.edge_time == [1e9 + 0.5, 1e9 + 1.5]
+
+
 def test_draws_follow_weights_and_replace():
     torch.manual_seed(0)
     data, seeds = star(edge_weight=torch.tensor([0.0, 1, 0, 3], requires_grad=True)), [0] * 4000
@@ -224,6 +231,18 @@ def test_attributes_of_every_kind(memory):
     assert (batch.n_id.tolist(), batch.num_nodes, batch.edge_names) == ([103, 102], 2, [])
     batch = one(data, [-1], [0], memory=memory)
     assert batch.edge_names == ["pqrs"[edge] for edge in batch.e_id]
+
+
+def test_large_attributes_on_the_cpu_come_from_the_reservation():
+    values, memory = torch.arange(5 * 300_001).view(5, -1) % 251, ep.Reservation("cpu")
+    fast = {"cube": values.view(5, 1, -1), "half": values.bfloat16(), "odd": torch.cat([values, values]).byte()[3:8]}
+    fast["complex"] = values * 1j
+    slow = {"strided": values[:, ::2], "conjugate": fast["complex"].conj(), "trained": values.float().requires_grad_()}
+    batch = one(star(**fast, **slow), [-1], [0, 3], memory=memory)
+    for name, value in (fast | slow).items():
+        assert (batch[name].dtype, batch[name].requires_grad) == (value.dtype, value.requires_grad)
+        assert torch.equal(batch[name], value[batch.n_id])
+    assert memory.report().owners["PyG attributes"] == pytest.approx(sum(batch[name].nbytes for name in fast), abs=2048)
 
 
 def test_attributes_can_be_changed_and_trained(memory):

@@ -47,9 +47,10 @@ def changed(data, kind=None, **attributes):
         ),
         ("input_id has the shape", {"input_id": torch.arange(3)}),
         ("time_attr is 'when', which is an attribute of neither", {"time_attr": "when"}),
-        ("data.x must have one number for each of 24 nodes", {"time_attr": "x"}),
+        (r"data.x has the shape \(24, 3\), but there are 24 nodes", {"time_attr": "x"}),
+        ("data.when.0. is 'a'", {"data": changed(plain_data(), when=["a"] * 24), "time_attr": "when"}),
         ("weight_attr is 'w', but data has no such", {"weight_attr": "w"}),
-        ("data.y must have one number for each of 70 edges", {"weight_attr": "y"}),
+        ("data.y has the shape .24,., but there are 70 edges", {"weight_attr": "y"}),
         ("not negative", {"data": changed(plain_data(), w=-torch.ones(70)), "weight_attr": "w"}),
         ("subgraph_type must be one of", {"subgraph_type": "all"}),
         ("'induced' cannot have disjoint", {"subgraph_type": "induced", "disjoint": True}),
@@ -175,6 +176,7 @@ def test_nothing_waits_for_another_stream_than_pytorchs(stand_in, monkeypatch):
     """PyTorch cannot use the stand-in, so its choice of stream is put in by hand."""
     graph = ep.GraphTable.from_edges([1, 2], [2, 3], direction="in")
     pair, other = (pyg.FeatureStore(graph, {"y": [4, 5, 6]}), pyg.GraphStore(graph)), graph.memory.allocate(16)
+    gc.collect()  # Freeing an earlier test's table waits for every stream.
     with gpu.context():
         stream = gpu.Stream()
         for module in pyg._devices, pyg._sampler, pyg._stores:
@@ -240,13 +242,22 @@ def test_leaving_a_loop_leaks_nothing(memory):
     assert (memory.used, set(threading.enumerate()) - threads) == (used, set())
 
 
+@pytest.mark.parametrize("loader", [pyg.NeighborLoader, pyg.LinkNeighborLoader])
+def test_a_dropped_loader_frees_its_table_at_once(loader, memory):
+    gc.disable()
+    try:
+        assert len(list(loader(plain_data(), [2], batch_size=99, memory=memory))) == 1
+        assert memory.used == 0
+    finally:
+        gc.enable()
+
+
 def test_a_batch_outlives_its_loader_and_reservation(memory):
     loader = pyg.NeighborLoader(plain_data(), [2, 2], batch_size=5, memory=memory)
     batch = next(iter(loader))
     expected = fields(batch)
     assert len(list(loader)) == 5
     del loader
-    gc.collect()
     memory.close()
     assert fields(batch) == expected
 

@@ -11,15 +11,20 @@ from torch_geometric.loader.utils import index_select
 from torch_geometric.sampler import SamplerOutput
 from torch_geometric.typing import SparseTensor
 
+from edgepack.integrations.pyg._devices import to_host
 from edgepack.integrations.pyg._stores import FeatureStore, gather
 from edgepack.integrations.pyg._tables import edge_stores, ends, has_edges, node_stores
+from edgepack.memory._reservation import Reservation
+from edgepack.table._borrowed import gather_borrowed
+
+_LARGE = 2**20
 
 
 class _Rows:
     """Selects the rows ``ids`` of attributes, wherever those lie, and copies the ids there once."""
 
-    def __init__(self, ids: Tensor) -> None:
-        self._ids, self._copies = ids, {ids.device: ids}
+    def __init__(self, ids: Tensor, memory: Reservation) -> None:
+        self._ids, self._memory, self._copies = ids, memory, {ids.device: ids}
 
     def on(self, device: object) -> Tensor:
         if (device := torch.device(device)) not in self._copies:
@@ -32,7 +37,22 @@ class _Rows:
         if isinstance(value, np.ndarray):
             rows = value.take(self.on("cpu").numpy(), dim)
             return torch.from_numpy(rows) if rows.dtype.kind in "biufc" else rows
+        if dim == 0 and self._gathers_faster(value):
+            raw = value.view(len(value), -1).view(torch.uint8).numpy()
+            gathered = gather_borrowed(raw, self.on("cpu"), self._memory, "PyG attributes")
+            return to_host(gathered).view(value.dtype).view(-1, *value.shape[1:])
         return index_select(value, self.on(value.device), dim)
+
+    def _gathers_faster(self, value: Any) -> bool:
+        """On the CPU, PyTorch takes fresh pages for each large result, and does not prefetch rows."""
+        return bool(
+            self._memory.devices == ("cpu",)
+            and type(value) is Tensor
+            and (value.is_cpu and value.layout == torch.strided and value.is_contiguous())
+            and not (value.requires_grad or value.is_quantized or value.is_conj() or value.is_neg())
+            and value.nbytes * len(self._ids) > _LARGE * len(value)
+            and torch.utils.data.get_worker_info() is None  # A worker writes straight into shared memory.
+        )
 
 
 class Assembly:
@@ -42,12 +62,14 @@ class Assembly:
     PyG; from stores, everything stays where it was sampled.
     """
 
-    def __init__(self, data: Any, out: Any, device: str | None, custom_cls: Any, origin: Any) -> None:
+    def __init__(
+        self, data: Any, out: Any, memory: Reservation, device: str | None, custom_cls: Any, origin: Any
+    ) -> None:
         self._out, self._device, self._typed = out, device, not isinstance(out, SamplerOutput)
         self._nodes, self._row, self._col, self._edges = map(self._by_type, ("node", "row", "col", "edge"))
         if isinstance(data, Data | HeteroData):
             self._home, self._batch = device or "cpu", copy.copy(data)
-            self._select(data)
+            self._select(data, memory)
         else:
             self._home = device or next(iter(self._nodes.values())).device
             self._batch = (custom_cls or (HeteroData if self._typed else Data))()
@@ -58,13 +80,16 @@ class Assembly:
 
     def put(self, kind: object, **values: Any) -> None:
         """None removes an attribute."""
+        store = self._store(kind)
         for name, value in values.items():
-            self._store(kind)[name] = value.to(self._home) if isinstance(value, Tensor) else value
+            store[name] = value.to(self._home) if isinstance(value, Tensor) else value
 
     def finish(self) -> Any:
         if self._device is not None:
             for store in self._batch.stores:
-                store.update({name: value.to(self._device) for name, value in store.items() if hasattr(value, "to")})
+                for name, value in list(store.items()):
+                    if hasattr(value, "to") and (moved := value.to(self._device)) is not value:
+                        store[name] = moved
         return self._batch
 
     def _by_type(self, field: str) -> dict[Any, Any]:
@@ -74,12 +99,12 @@ class Assembly:
     def _store(self, kind: object) -> Any:
         return self._batch.stores[0] if kind is None else self._batch[kind]
 
-    def _select(self, data: Any) -> None:
+    def _select(self, data: Any, memory: Reservation) -> None:
         """Attributes are read afresh for each batch, so they may be changed or trained meanwhile."""
         nothing = torch.empty(0, dtype=torch.int64)
         for kind, source in node_stores(data).items():
             store, ids = self._store(kind), self._nodes.setdefault(kind, nothing)
-            rows = _Rows(ids)
+            rows = _Rows(ids, memory)
             for name, value in source.items():
                 if name == "num_nodes":
                     store[name] = len(ids)
@@ -94,7 +119,7 @@ class Assembly:
             if "adj_t" in source:  # Its values and the edge attributes must be in one order.
                 order = (col * sizes[0] + row).argsort(stable=True)
                 row, col, ids = row[order], col[order], None if ids is None else ids[order]
-            store, edges = self._store(kind), None if ids is None else _Rows(ids)
+            store, edges = self._store(kind), None if ids is None else _Rows(ids, memory)
             for name, value in source.items() if has_edges(source) else ():
                 if name == "edge_index":
                     store[name] = _stacked(row, col).to(self._device or value.device)

@@ -105,26 +105,12 @@ def read_links(graph: StoredGraph, data: Any, edge_label_index: Any) -> tuple[An
         if graph_store_of(data) is not None:
             raise InputError("edge_label_index must hold the links, since a GraphStore is never decompressed")
         return edge_type, torch.stack(edges_of(edge_stores(data)[edge_type], edge_type)).cpu().long()
-    if not np.iterable(values) or len(values) != 2 or not all(map(np.iterable, values)):
+    if not (hasattr(values, "__len__") and len(values) == 2 and all(map(np.iterable, values))):
         raise InputError("edge_label_index must have two rows: sources and destinations")
     src, dst = (_known_keys(graph, values[i], end, f"edge_label_index[{i}]") for i, end in enumerate(ends(edge_type)))
     if len(src) != len(dst):
         raise InputError(f"edge_label_index has {len(src)} sources but {len(dst)} destinations")
     return edge_type, torch.stack([src, dst])
-
-
-def one_each(values: Any, name: str, count: int, unit: str, *, rows: bool = False) -> Tensor | None:
-    """``values`` as a tensor with a number, or with ``rows`` a row of any shape, for each seed."""
-    if values is None:
-        return None
-    if not isinstance(values, Tensor):
-        try:  # PyTorch would round a list of times to float32.
-            values = torch.tensor(values) if rows else torch.from_numpy(host_ids(values, name, any_number=True).copy())
-        except (TypeError, RuntimeError) as error:
-            raise InputError(f"{name} must be numbers that a tensor can hold: {error}") from error
-    if (values.shape[:1] if rows else values.shape) != (count,):
-        raise InputError(f"{name} has the shape {tuple(values.shape)}, but there are {count} {unit}")
-    return values if rows else values.detach()
 
 
 def read_negatives(neg_sampling: Any, ratio: Any) -> NegativeSampling | None:

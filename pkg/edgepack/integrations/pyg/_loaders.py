@@ -11,8 +11,8 @@ from edgepack._arguments import flag, integer
 from edgepack._errors import InputError
 from edgepack.integrations.pyg._batches import Assembly
 from edgepack.integrations.pyg._devices import check_device, memory_for
-from edgepack.integrations.pyg._inputs import check_negatives, one_each, read_links, read_negatives, read_nodes
-from edgepack.integrations.pyg._options import Options, read_fanouts, subgraph_name
+from edgepack.integrations.pyg._inputs import check_negatives, read_links, read_negatives, read_nodes
+from edgepack.integrations.pyg._options import Options, one_each, read_fanouts, subgraph_name
 from edgepack.integrations.pyg._sampler import NeighborSampler, Origin
 from edgepack.integrations.pyg._stores import FeatureStore, graph_store_of, node_counts, relations
 from edgepack.integrations.pyg._tables import edge_stores, ends, has_edges, node_stores
@@ -88,9 +88,10 @@ class NeighborLoader(pyg.NeighborLoader):
             input_id=places if input_id is None else input_id,
             **kwargs,
         )
+        _untie(self)
 
     def filter_fn(self, out: Any) -> Any:
-        batch, (input_id, seed_time, *_) = _assemble(self, out)
+        batch, (input_id, seed_time, *_) = _assemble(self, self.node_sampler, out)
         batch.put(self.input_data.input_type, input_id=input_id, seed_time=seed_time, batch_size=len(input_id))
         return _transformed(self, batch)
 
@@ -161,9 +162,10 @@ class LinkNeighborLoader(pyg.LinkNeighborLoader):
             input_id=one_each(kwargs.pop("input_id", None), "input_id", count, "links", rows=True),
             **kwargs,
         )
+        _untie(self)
 
     def filter_fn(self, out: Any) -> Any:
-        batch, (input_id, *labels) = _assemble(self, out)
+        batch, (input_id, *labels) = _assemble(self, self.link_sampler, out)
         edge_type = self.input_data.input_type
         batch.put(edge_type, input_id=input_id)
         if self.neg_sampling is None or self.neg_sampling.is_binary():
@@ -176,11 +178,16 @@ class LinkNeighborLoader(pyg.LinkNeighborLoader):
         return _transformed(self, batch)
 
 
-def _assemble(loader: Any, out: Any) -> tuple[Assembly, Any]:
+def _untie(loader: Any) -> None:
+    """PyG stores a bound method on its own loader. That cycle would hold the table until the next collection."""
+    del loader.collate_fn
+
+
+def _assemble(loader: Any, sampler: NeighborSampler, out: Any) -> tuple[Assembly, Any]:
     origin = getattr(out, "_origin", Origin()).batch
     if loader.transform_sampler_output is not None:
         out, origin = loader.transform_sampler_output(out), None
-    return Assembly(loader.data, out, loader._device, loader.custom_cls, origin), out.metadata
+    return Assembly(loader.data, out, sampler.graph.memory, loader._device, loader.custom_cls, origin), out.metadata
 
 
 def _transformed(loader: Any, batch: Assembly) -> Any:

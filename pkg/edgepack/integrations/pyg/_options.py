@@ -1,16 +1,19 @@
-"""PyG's sampling arguments, checked."""
+"""PyG's arguments, checked."""
 
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+import torch
+from torch import Tensor
 from torch_geometric.sampler import NumNeighbors
 from torch_geometric.sampler.base import SubgraphType
 from torch_geometric.typing import EdgeTypeStr
 
 from edgepack._arguments import choice, flag, instance
 from edgepack._errors import InputError
+from edgepack.memory._inputs import host_ids
 from edgepack.sampling._options import check_fanouts
 
 
@@ -95,3 +98,17 @@ def edge_type_named(name: Any, edge_types: Sequence[Any], argument: str) -> Any:
         if len(named := [kind for kind in edge_types if wanted in forms(kind)]) == 1:
             return named[0]
     raise InputError(f"unknown edge type {name!r} in {argument}; the graph has {', '.join(map(repr, edge_types))}")
+
+
+def one_each(values: Any, name: str, count: int, unit: str, *, rows: bool = False) -> Tensor | None:
+    """``values`` as a tensor with a number, or with ``rows`` a row of any shape, for each of ``count`` ``unit``."""
+    if values is None:
+        return None
+    if not isinstance(values, Tensor):
+        try:  # PyTorch would round a list of times to float32.
+            values = torch.tensor(values) if rows else torch.from_numpy(host_ids(values, name, any_number=True).copy())
+        except (TypeError, RuntimeError) as error:
+            raise InputError(f"{name} must be numbers that a tensor can hold: {error}") from error
+    if (values.shape[:1] if rows else values.shape) != (count,):
+        raise InputError(f"{name} has the shape {tuple(values.shape)}, but there are {count} {unit}")
+    return values if rows else values.detach()

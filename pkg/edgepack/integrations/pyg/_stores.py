@@ -11,6 +11,7 @@ from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack.integrations.pyg._devices import current_stream, private_memory, to_host, to_tensor
 from edgepack.memory._array import Array
+from edgepack.memory._inputs import gpu_of
 from edgepack.memory._sharing import TableHandle
 from edgepack.table._attach import attach
 from edgepack.table._features import FeatureTable
@@ -151,7 +152,8 @@ class FeatureStore(pyg.FeatureStore):
         else:
             of_type: dict[str, Any] = {"edge_type" if isinstance(group, tuple) else "node_type": group}
             values = tensor.detach() if isinstance(tensor, Tensor) else tensor
-            stream = current_stream(getattr(values, "device", None))
+            ordinal = gpu_of(values)
+            stream = current_stream(graph.memory.devices[0] if ordinal is None else f"cuda:{ordinal}")
             tensor = FeatureTable(graph, values, keys=attr.index, **of_type, stream=stream)  # type: ignore[arg-type]
         self._tables[group, name] = tensor
         return True

@@ -10,6 +10,7 @@ from torch_geometric.typing import SparseTensor
 
 from edgepack._errors import InputError
 from edgepack.integrations.pyg._devices import current_stream
+from edgepack.integrations.pyg._options import one_each
 from edgepack.memory._reservation import Reservation
 from edgepack.table._graph import GraphTable
 from edgepack.table._typed import TypedGraph
@@ -61,13 +62,10 @@ def edges_of(store: Any, edge_type: object) -> tuple[Tensor, Tensor]:
 
 def _vectors(stores: dict[Any, Any], name: str, sizes: dict[Any, int], unit: str) -> dict[Any, Tensor]:
     """The attribute ``name`` of each type that has it."""
-    found = {kind: torch.as_tensor(store[name]).detach() for kind, store in stores.items() if name in store}
-    for kind, values in found.items():
-        if values.shape != (sizes[kind],):
-            raise InputError(
-                f"{_label(kind, name)} must have one number for each of {sizes[kind]} {unit}, "
-                f"but its shape is {tuple(values.shape)}"
-            )
+    having = (kind for kind, store in stores.items() if name in store)
+    found: dict[Any, Any] = {
+        kind: one_each(stores[kind][name], _label(kind, name), sizes[kind], unit) for kind in having
+    }
     return {kind: values.float() if values.dtype == torch.bfloat16 else values for kind, values in found.items()}
 
 

@@ -1,0 +1,56 @@
+"""The examples, the manual's page and the benchmark, each in a small form."""
+
+import doctest
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import edgepack as ep
+from support.pyg import torch
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    """The stand-in driver would take minutes, and so would PyTorch's threads on a busy machine."""
+    monkeypatch.setenv("EDGEPACK_DEVICES", "cpu")
+    monkeypatch.setenv("EDGEPACK_THREADS", "1")
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+def scores(example, arguments, capsys):
+    runpy.run_path(str(DOCS / "examples" / example))["main"]([*map(str, arguments), "--seeds", "1"])
+    return [float(score) for score in re.findall(r"(\S+) \+-", capsys.readouterr().out)]
+
+
+def test_cora(data, capsys):
+    (accuracy,) = scores("pyg_cora.py", [data / "cora-planetoid", "--epochs", 10], capsys)
+    assert accuracy > 0.65  # Its words alone give under 0.6.
+
+
+def test_messages(data, capsys):
+    model, degree = scores("pyg_messages.py", [data / "CollegeMsg.txt.gz", "--messages", 6000], capsys)
+    assert 0.5 < degree < model < 0.99  # A model that saw its answers would pass the last.
+
+
+def test_the_page(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    examples = "".join(re.findall(r"```python\n(>>>.*?)```", (DOCS / "pyg.md").read_text(), re.DOTALL))
+    failed, attempted = doctest.DocTestRunner().run(
+        doctest.DocTestParser().get_doctest(examples, {"ep": ep}, "", "", 0)
+    )
+    assert attempted > failed == 0
+
+
+def test_the_benchmark():
+    from bench import common, epoch
+
+    trained, *overheads = epoch.measure(common.Context("cpu", False, "small", [64], 1), "edgepack")
+    assert trained["steps"] == 3
+    assert [row["from"] for row in overheads if row["nodes"] > 64] == ["Data", "stores"]
