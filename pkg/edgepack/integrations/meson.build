@@ -1,0 +1,5 @@
+py.install_sources(
+  '__init__.py', '_require.py',
+  subdir: 'edgepack/integrations',
+)
+subdir('pyg')
