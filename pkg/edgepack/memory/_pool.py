@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+import weakref
 from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
@@ -10,9 +11,11 @@ from edgepack._errors import EdgepackError, OutOfMemoryError
 from edgepack._settings import Settings
 from edgepack._sizes import exact_size, format_size, round_up
 from edgepack.backend._base import Backend
+from edgepack.memory._array import Array
 from edgepack.memory._budget import plan_budget
 from edgepack.memory._heap import Claim, Heap, call_if_free
 from edgepack.memory._locks import new_lock
+from edgepack.memory._quarantine import Quarantine
 from edgepack.memory._range import AddressRange
 from edgepack.memory._weak import WeakList
 
@@ -27,6 +30,12 @@ class Spiller(Protocol):
 
     def spillable(self, pool: "Pool", cold: bool) -> int: ...
     def spill(self, pool: "Pool", size: int, cold: bool) -> None: ...
+
+
+class Cache(Protocol):
+    """Holds blocks that nobody needs, until their pool does."""
+
+    def flush(self) -> None: ...
 
 
 class _Gap(NamedTuple):
@@ -75,6 +84,9 @@ class Pool(Heap):
             device=backend.name,
         )
         self.spillers = WeakList[Spiller]()
+        self._quarantine = Quarantine(backend)
+        self.caches = WeakList[Cache]()
+        self.caches.add(self._quarantine)
         self._may_spill = settings.spill == "host"
         self._floor = self.budget.upfront  # Stays mapped, used or not.
         # One live block pins a whole chunk, so chunks are small beside the budget.
@@ -110,7 +122,7 @@ class Pool(Heap):
             return
         self.check_fits(nbytes, owner)
         if self._gap(nbytes).needed > self._room():
-            self.reclaim(wait=True)
+            self._collect()
             if self.fits(nbytes):
                 return
             self._release_free()  # The free bytes are scattered; their pages can go where they are needed.
@@ -135,7 +147,7 @@ class Pool(Heap):
         if at_least is None and size > self._obtainable():
             raise self.refusal(size, owner, table=True)
         if size > self._room():
-            self.reclaim(wait=True)
+            self._collect()
             self._release_free(until_room=size)
         if at_least is not None:
             self._spill(at_least, cold=True)
@@ -148,6 +160,12 @@ class Pool(Heap):
     def account(self, key: Claim, owner: str, size: int, nbytes: int) -> None:
         """A claim now covers ``size`` bytes of pages, ``nbytes`` of them in use. Safe in a destructor."""
         key.book(self, self._claims, size, nbytes, owner)
+
+    def hold_after(self, lent: Array, alias: Array) -> None:
+        """When ``lent`` is dropped, keep ``alias`` until the device has been idle."""
+        if self._quarantine.is_full():
+            self._quarantine.flush()
+        weakref.finalize(lent, self._hold, alias).atexit = False
 
     @_locked
     def trim(self) -> None:
@@ -188,6 +206,11 @@ class Pool(Heap):
             f"To go on, {remedy}; or {others}."
         )
 
+    def _hold(self, array: Array) -> None:
+        self._quarantine.add(array)
+        if self.closed:
+            self.settle()
+
     def _adjust(self) -> None:
         self._unsettled = False
         try:
@@ -201,10 +224,17 @@ class Pool(Heap):
         claims = self._claims.copy().values()
         return _Claimed(sum(size for size, _, _ in claims), sum(nbytes for _, nbytes, _ in claims))
 
+    def _collect(self) -> None:
+        """Wait for every block that has been dropped, by us or by a framework, to be free."""
+        self.reclaim(wait=True)  # First, since what was lent to a stream may be a framework's block.
+        for cache in self.caches:
+            cache.flush()
+        self.reclaim(wait=True)
+
     def _recall(self, nbytes: int) -> None:
         """What was lent to a stream may be a framework's view of our own memory, so wait for it before refusing."""
         if nbytes > self._obtainable():
-            self.reclaim(wait=True)
+            self._collect()
 
     def _obtainable(self) -> int:
         """A bound on what could be had without spilling. Beyond it, refuse before any page is given up."""
@@ -259,7 +289,7 @@ class Pool(Heap):
             short -= space.release_free(self, short)
 
     def _give_back(self) -> None:
-        self.reclaim(wait=True)
+        self._collect()
         self._release_free()
         for space in list(self._ranges):
             space.release_unmapped()

@@ -174,14 +174,7 @@ class NeighborSampler(Sampler):
         For a TypedGraph each capacity is one number for every type, or a mapping. One that is not given is the
         worst case of ``batch_size`` seeds, which cannot overflow.
         """
-        graph, options = self._graph, self._options
-        recipe = make_recipe(options, range(len(options.num_nodes)))
-        worst = worst_case(*self._usual[0]).room if self._usual else None
-        nodes = _capacities(max_nodes, "max_nodes", len(options.num_nodes), graph._node_type, worst and worst.nodes)
-        edges = _capacities(max_edges, "max_edges", len(options.relations), graph._relation, worst and worst.edges)
-        if (items := max(sum(nodes), sum(edges))) > MAX_ITEMS:
-            raise InputError(f"buffers hold at most {MAX_ITEMS} nodes, and as many edges, not {items}")
-        plan = Plan(recipe, within(worst_case(recipe, Seeding(nodes)), fixed_room(nodes, edges)))
+        graph, options, plan = self._graph, self._options, self._fixed_plan(max_nodes, max_edges)
         self._pool.backend.check_usable()
         buffers = BatchBuffers(
             self, plan, self._pool.allocate(plan.result_bytes + plan.workspace_bytes, self._batch_owner)
@@ -237,6 +230,16 @@ class NeighborSampler(Sampler):
             plan = self._remembered((planted.seeding, seeded, room), make)
             _hops.sample_into(call, view, plan, planted, buffers._block)
         return buffers
+
+    def _fixed_plan(self, max_nodes: object, max_edges: object) -> Plan:
+        graph, options = self._graph, self._options
+        recipe = make_recipe(options, range(len(options.num_nodes)))
+        worst = worst_case(*self._usual[0]).room if self._usual else None
+        nodes = _capacities(max_nodes, "max_nodes", len(options.num_nodes), graph._node_type, worst and worst.nodes)
+        edges = _capacities(max_edges, "max_edges", len(options.relations), graph._relation, worst and worst.edges)
+        if (items := max(sum(nodes), sum(edges))) > MAX_ITEMS:
+            raise InputError(f"buffers hold at most {MAX_ITEMS} nodes, and as many edges, not {items}")
+        return Plan(recipe, within(worst_case(recipe, Seeding(nodes)), fixed_room(nodes, edges)))
 
 
 def _capacities(

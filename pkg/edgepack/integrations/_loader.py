@@ -1,0 +1,255 @@
+"""What the plain loaders of all frameworks share: epochs, resuming, and a worker that runs one batch ahead."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from edgepack._arguments import flag, instance, integer
+from edgepack._errors import InputError
+from edgepack.integrations._prefetch import one_ahead
+from edgepack.integrations._schedule import Schedule
+from edgepack.integrations._seeds import AnySampler, Rows, Seeds
+from edgepack.memory._array import Array
+from edgepack.sampling._walk_plan import plan_pairs
+from edgepack.sampling._walker import RandomWalker
+from edgepack.table._features import FeatureTable
+from edgepack.table._slots import SlotTable
+
+Fields = dict[str, Any]
+
+
+class BaseLoader:
+    """Yields an epoch's batches as a framework's tensors, uncopied.
+
+    A batch has the fields of the sampler's result, and also:
+
+    - ``features``: what was gathered, by name;
+    - ``input_id``: on the host, the places of its seeds in ``seeds``, by type if those are;
+    - ``batch_size``: the number of its seeds, links or walks;
+    - ``is_padding``: true only if the last step had no seed left for this rank, which then repeats one.
+
+    Each ``for`` loop is one epoch, and the next loop is the next epoch.
+
+    Parameters
+    ----------
+    sampler : NeighborSampler, LinkSampler or RandomWalker
+    seeds : optional
+        Keys, or a mask in index order, or None for every node; on a ``TypedGraph``, a mapping of those by node type.
+        For links, ``(src, dst)``. Every rank passes the same, whole set.
+    batch_size : int, optional
+        For each rank. By default the sampler's.
+    features : mapping from name to FeatureTable or SlotTable, optional
+        Gathered for each batch's nodes or edges.
+    seed_times : vector, or mapping from node type to one, optional
+        For a temporal sampler.
+    pairs : mapping, optional
+        For walks, the arguments of ``Walks.pairs``. A batch then has ``pairs``.
+    shuffle : bool
+        Take the seeds in a new order in each epoch.
+    drop_last : bool
+        Leave out the last step, unless it has a full batch for every rank.
+    random_seed : int
+        The same on every rank. A batch is sampled with ``(random_seed, epoch, step, rank)``.
+    prefetch : bool
+        Prepare the next batch on a thread, and on a GPU on a side stream, while this one is used.
+    num_workers : int
+        Only 0: there are no worker processes.
+    rank, world_size : int, optional
+        By default the framework's. With ``rank=0, world_size=1``, this process takes every seed.
+    """
+
+    def __init__(
+        self,
+        sampler: AnySampler,
+        seeds: object = None,
+        batch_size: int | None = None,
+        *,
+        features: Mapping[str, FeatureTable | SlotTable] | None = None,
+        seed_times: object = None,
+        pairs: Mapping[str, Any] | None = None,
+        shuffle: bool = False,
+        drop_last: bool = False,
+        random_seed: int = 0,
+        prefetch: bool = True,
+        num_workers: int = 0,
+        rank: int | None = None,
+        world_size: int | None = None,
+    ) -> None:
+        if not isinstance(sampler, AnySampler):
+            raise InputError(f"sampler must be a NeighborSampler, a LinkSampler or a RandomWalker, not {sampler!r}")
+        if integer(num_workers, "num_workers"):
+            raise InputError(
+                f"num_workers is {num_workers}, but a worker process cannot use this one's GPU, and the CPU sampler "
+                "has threads of its own. Leave it at 0: the next batch is already prepared in the background."
+            )
+        if (rank is None) != (world_size is None):
+            raise InputError("give both rank and world_size, or neither")
+        if rank is None:
+            rank, world_size = self._ranks()
+        world_size = integer(world_size, "world_size", 1)
+        self._rank = integer(rank, "rank", 0, world_size - 1)
+        if batch_size is None and (batch_size := getattr(sampler, "batch_size", None)) is None:
+            raise InputError("give the loader a batch_size")
+        self._sampler, self._prefetch = sampler, flag(prefetch, "prefetch")
+        self._gpu = None if sampler._pool.backend.on_host else sampler._pool.backend.dlpack_device[1]
+        self._side = None if self._gpu is None else self._side_stream(self._gpu)
+        self._features, self._pairs = _check_features(sampler, features), _check_pairs(sampler, pairs)
+        self._seeds = Seeds(sampler, seeds, seed_times)
+        self._schedule = Schedule(
+            len(self._seeds),
+            integer(batch_size, "batch_size", 1),
+            flag(shuffle, "shuffle"),
+            flag(drop_last, "drop_last"),
+            integer(random_seed, "random_seed"),
+            world_size,
+        )
+        self._place = _Place(0, 0)
+
+    @property
+    def epoch(self) -> int:
+        """The epoch that was last begun, set or restored."""
+        return self._place.epoch
+
+    def __len__(self) -> int:
+        """The steps of a whole epoch, which are the same on every rank."""
+        return len(self._schedule)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next loop this epoch. After ``load_state_dict``, its own epoch still goes on from its step."""
+        epoch, place = integer(epoch, "epoch", 0), self._place
+        self._place = _Place(epoch, place.step if epoch == place.epoch and not place.begun else 0, chosen=True)
+
+    def state_dict(self) -> dict[str, int]:
+        """Plain numbers that say which batch comes next. They are the same on every rank."""
+        return {"epoch": self._place.epoch, "step": self._place.step, **self._identity}
+
+    def load_state_dict(self, state: Mapping[str, int]) -> None:
+        """Make the next loop yield the batches that the saved loader had yet to yield."""
+        if not isinstance(state, Mapping):
+            raise InputError(f"state must be what state_dict() returned, not {state!r}")
+        if missing := [name for name in self.state_dict() if name not in state]:
+            raise InputError(f"state has no {missing[0]!r}; it must be what state_dict() returned")
+        for name, value in self._identity.items():
+            if state[name] != value:
+                what = "other seeds or seed_times" if name == "checksum" else f"{name}={state[name]}, not {value}"
+                raise InputError(f"the state was saved with {what}. To start an epoch afresh, call set_epoch instead.")
+        self._place = _Place(integer(state["epoch"], "epoch", 0), integer(state["step"], "step", 0, len(self)))
+
+    def __iter__(self) -> Iterator[Any]:
+        last = self._place
+        if last.begun or (0 < last.step == len(self) and not last.chosen):
+            last = _Place(last.epoch + 1, 0)
+        self._place = _Place(last.epoch, last.step, begun=True)
+        return self._run(self._place)
+
+    @functools.cached_property
+    def _identity(self) -> dict[str, int]:
+        return {**dataclasses.asdict(self._schedule), "checksum": self._seeds.checksum()}
+
+    def _run(self, place: "_Place") -> Generator[Any, None, None]:
+        make = functools.partial(self._prepare, self._schedule.order(place.epoch), place.epoch)
+        steps = range(place.step, len(self))
+        with closing(one_ahead(make, steps) if self._prefetch else (make(step) for step in steps)) as prepared:
+            for _ in steps:
+                yield self._hand_over(next(prepared), place)
+
+    def _prepare(self, order: Rows, epoch: int, step: int) -> Fields:
+        """On the worker. Every call waits for the side stream, so the result is ready for any other."""
+        rows, is_padding = self._schedule.rows(order, step, self._rank)
+        by_type = self._seeds.split(rows)
+        fields = self._sample(by_type, (self._schedule.random_seed, epoch, step, self._rank))
+        return {"input_id": by_type.get(None, by_type), "batch_size": len(rows), "is_padding": is_padding, **fields}
+
+    def _sample(self, rows: Mapping[str | None, Rows], random_seed: tuple[int, ...]) -> Fields:
+        arguments, keywords = self._seeds.arguments(rows)
+        how: dict[str, Any] = {"random_seed": random_seed, "stream": self._side}
+        if not isinstance(self._sampler, RandomWalker):
+            batch = self._sampler.sample(*arguments, **keywords, **how)
+            return {**public_fields(batch), "features": self._gather(batch)}
+        walks = self._sampler.walk(*arguments, **how)
+        if self._pairs is None:
+            return public_fields(walks)
+        return {**public_fields(walks), "pairs": SimpleNamespace(**public_fields(walks.pairs(**self._pairs, **how)))}
+
+    def _gather(self, batch: object) -> Fields:
+        return {
+            name: table.gather(batch, stream=self._side if self._sampler.device in table.memory.devices else None)
+            for name, table in self._features.items()
+        }
+
+    def _hand_over(self, fields: Fields, place: "_Place") -> Any:
+        """On the caller's thread, so that DLPack names the stream that will read the batch."""
+        batch = self._pack(_convert(fields, self._tensor))
+        place.step += 1
+        return batch
+
+    # What each framework supplies.
+
+    def _ranks(self) -> tuple[int, int]:
+        return 0, 1
+
+    def _side_stream(self, gpu: int) -> object:
+        """One that is never destroyed, and that does not wait for the framework's own."""
+        raise NotImplementedError
+
+    def _tensor(self, array: Any) -> Any:
+        """From an Array, or from a NumPy array."""
+        raise NotImplementedError
+
+    def _pack(self, fields: Fields) -> Any:
+        return SimpleNamespace(**fields)
+
+
+@dataclasses.dataclass
+class _Place:
+    """A loop moves its own, so an abandoned one cannot disturb the loader."""
+
+    epoch: int
+    step: int
+    begun: bool = False
+    chosen: bool = False  # By set_epoch.
+
+
+def public_fields(result: Any) -> Fields:
+    return {field.name: getattr(result, field.name) for field in dataclasses.fields(result) if field.name[0] != "_"}
+
+
+def _convert(value: Any, tensor: Callable[[Any], Any]) -> Any:
+    if isinstance(value, Array | np.ndarray):
+        return tensor(value)
+    if isinstance(value, dict):
+        return {key: _convert(item, tensor) for key, item in value.items()}
+    if isinstance(value, SimpleNamespace):
+        return SimpleNamespace(**_convert(vars(value), tensor))
+    return tuple([_convert(item, tensor) for item in value]) if isinstance(value, tuple) else value
+
+
+def _check_features(sampler: AnySampler, features: Any) -> dict[str, FeatureTable | SlotTable]:
+    if features is None:
+        return {}
+    if not isinstance(features, Mapping):
+        raise InputError(f"features must be a mapping such as {{'x': table}}, not {features!r}")
+    for name, table in features.items():
+        if isinstance(sampler, RandomWalker):
+            raise InputError("features are gathered for batches, not for walks; gather batch.nodes.flatten() yourself")
+        if not isinstance(table, FeatureTable | SlotTable):
+            raise InputError(f"features[{name!r}] is a {type(table).__name__}; make it ep.FeatureTable(graph, values)")
+        if table._graph._header != sampler._graph._header:
+            raise InputError(f"features[{name!r}] belongs to another graph than the sampler's")
+    return dict(features)
+
+
+def _check_pairs(sampler: AnySampler, pairs: Any) -> dict[str, Any] | None:
+    if pairs is None:
+        return None
+    walker = instance(sampler, "with pairs, sampler", RandomWalker)
+    defaults = {"window": None, "shrink": False, "negatives": None, "exclude": None, "keys": False}
+    if not isinstance(pairs, Mapping) or not pairs.keys() <= defaults.keys():
+        raise InputError(f"pairs must be a mapping with any of {', '.join(defaults)}, not {pairs!r}")
+    plan_pairs(walker.graph, walker._plan, *{**defaults, **pairs}.values())
+    return dict(pairs)

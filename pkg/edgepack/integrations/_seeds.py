@@ -1,0 +1,120 @@
+"""A loader's seeds as columns on the host, whatever the sampler and wherever they were."""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgepack._errors import InputError
+from edgepack.memory._inputs import host_ids
+from edgepack.sampling._links import LinkSampler
+from edgepack.sampling._neighbors import NeighborSampler
+from edgepack.sampling._options import check_times
+from edgepack.sampling._walker import RandomWalker
+from edgepack.table._tensors import host_values
+
+AnySampler = NeighborSampler | LinkSampler | RandomWalker
+Rows = NDArray[np.int64]
+
+
+class Seeds:
+    """Typed seeds are numbered through, one type after another in the graph's order. All others have the type None.
+
+    They are copied, so that a worker never reads what the caller is changing.
+    """
+
+    def __init__(self, sampler: AnySampler, seeds: Any, times: Any) -> None:
+        self._sampler = sampler
+        graph = sampler._graph
+        self.columns: dict[str | None, list[NDArray[Any]]] = {}  # Keys, or sources and destinations.
+        self.times: dict[str | None, NDArray[Any]] = {}
+        if isinstance(sampler, RandomWalker):
+            if times is not None:
+                raise InputError("walks ignore time, so they take no seed_times")
+            self.columns[None] = [self._keys(seeds, "seeds", sampler._plan.types[0])]
+        elif isinstance(sampler, LinkSampler):
+            graph._relation(sampler._edge_type)
+            self.columns[None] = self._links(seeds)
+        elif graph._typed and isinstance(seeds, Mapping):
+            for number, kind in sorted((graph._node_type(kind), kind) for kind in seeds):
+                name = graph._header.node_types[number].name
+                self.columns[name] = [self._keys(seeds[kind], f"seeds[{name!r}]", number)]
+        else:
+            only = graph._header.node_types[graph._node_type(None)].name if graph._typed else None
+            self.columns[only] = [self._keys(seeds, "seeds", 0)]
+        if not isinstance(sampler, RandomWalker):
+            self._read_times(sampler, times)
+
+    def __len__(self) -> int:
+        return sum(len(columns[0]) for columns in self.columns.values())
+
+    def checksum(self) -> int:
+        total = 0
+        for kind, columns in self.columns.items():
+            total = zlib.crc32(str(kind).encode(), total)
+            for column in columns:
+                total = zlib.crc32(column.astype("<i8"), total)
+            if kind in self.times:
+                total = zlib.crc32(self.times[kind].astype("<f8"), total)
+        return total
+
+    def split(self, rows: Rows) -> dict[str | None, Rows]:
+        """For each type, the places of ``rows`` among its own seeds."""
+        found, start = {}, 0
+        for kind, (keys, *_) in self.columns.items():
+            found[kind] = rows[(rows >= start) & (rows < start + len(keys))] - start
+            start += len(keys)
+        return found
+
+    def arguments(self, rows: Mapping[str | None, Rows]) -> tuple[list[Any], dict[str, Any]]:
+        """What the sampler is called with."""
+        times = {kind: column[rows[kind]] for kind, column in self.times.items()}
+        keywords = {"seed_times": times.get(None, times)} if times else {}
+        if None in rows:
+            return [column[rows[None]] for column in self.columns[None]], keywords
+        return [{kind: keys[rows[kind]] for kind, (keys,) in self.columns.items()}], keywords
+
+    def _keys(self, values: Any, name: str, node_type: int) -> NDArray[Any]:
+        graph = self._sampler._graph
+        if values is not None and not _is_mask(values):
+            return np.array(host_ids(values, name))
+        keys = graph._keys(node_type, 0, None, None).numpy()
+        if values is None:
+            return keys.copy()
+        mask, _ = host_values(values, name, None)
+        if mask.shape != keys.shape:
+            raise InputError(
+                f"{name} is a mask of shape {mask.shape}, but there are {len(keys)} nodes. "
+                "Give one entry for each node, in index order, or give the keys."
+            )
+        chosen: NDArray[Any] = keys[mask]
+        return chosen
+
+    def _links(self, seeds: Any) -> list[NDArray[Any]]:
+        try:
+            src, dst = seeds
+        except (TypeError, ValueError):
+            raise InputError("the seeds of a LinkSampler are a pair, (src, dst)") from None
+        ends = [np.array(host_ids(end, name)) for name, end in (("src", src), ("dst", dst))]
+        if len(ends[0]) != len(ends[1]):
+            raise InputError(f"src has {len(ends[0])} entries, but dst has {len(ends[1])}")
+        return ends
+
+    def _read_times(self, sampler: NeighborSampler | LinkSampler, times: Any) -> None:
+        by_type = isinstance(times, Mapping) and None not in self.columns
+        if by_type and (stray := [kind for kind in times if kind not in self.columns]):
+            raise InputError(f"seed_times has {stray[0]!r}, but the seeds are of {', '.join(map(repr, self.columns))}")
+        for kind, (keys, *_) in self.columns.items():
+            name, given = (f"seed_times[{kind!r}]", times.get(kind)) if by_type else ("seed_times", times)
+            if (checked := check_times(sampler._graph, sampler._options, given, name)) is not None:
+                self.times[kind] = np.array(host_ids(checked, name, any_number=True))
+                if len(self.times[kind]) != len(keys):
+                    raise InputError(f"{name} has {len(self.times[kind])} entries for {len(keys)} seeds")
+
+
+def _is_mask(values: Any) -> bool:
+    if isinstance(values, list | tuple):
+        return bool(values) and all(isinstance(value, bool | np.bool_) for value in values)
+    return "bool" in str(getattr(values, "dtype", "")).lower()

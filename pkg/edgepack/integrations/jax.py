@@ -1,0 +1,148 @@
+"""JAX: a loader whose batches all have one shape, and a conversion that never narrows."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgepack._arguments import instance
+from edgepack._errors import InputError
+from edgepack.integrations._loader import BaseLoader, Fields
+from edgepack.integrations._require import require
+from edgepack.integrations._seeds import AnySampler, Rows
+from edgepack.memory._array import Array
+from edgepack.memory._lending import alias, pool_of
+from edgepack.sampling._buffers import BatchBuffers
+from edgepack.sampling._links import LinkSampler
+from edgepack.sampling._neighbors import NeighborSampler
+from edgepack.table._features import FeatureTable
+
+jax = require("jax", "jax")
+
+__all__ = ["Loader", "to_jax"]
+
+_ALIGNMENT = 64
+_X64 = "call jax.config.update('jax_enable_x64', True)"
+
+
+def to_jax(array: Array) -> Any:
+    """``array`` as a JAX array over the same memory. Only a misaligned one, as ``batch.center`` may be, is copied.
+
+    Unlike ``jnp.from_dlpack``, it refuses a 64-bit type that JAX would narrow, and on a GPU it keeps the memory from
+    being reused while JAX's queued work may read it.
+    """
+    if _narrows(instance(array, "array", Array).dtype):
+        raise InputError(
+            f"JAX would silently narrow this {array.dtype} array to 32 bits. Pass indices rather than keys, from a "
+            f"sampler with index_dtype='int32', or {_X64}."
+        )
+    lent, pool = alias(array, alignment=_ALIGNMENT), pool_of(array)
+    if not pool.backend.on_host:
+        # JAX names a stream on which it only waits, and lets go of a buffer once its last reader has been queued.
+        pool.hold_after(lent, alias(lent))
+    return jax.dlpack.from_dlpack(lent)
+
+
+class Loader(BaseLoader):
+    """Yields dicts of JAX arrays whose shapes never change, so that a ``jax.jit`` step is compiled once.
+
+    A batch has ``indices``, ``edge_index``, ``nodes_per_hop``, ``edges_per_hop`` and ``features``, and ``seed_index``
+    if it is disjoint; walks have ``indices`` and ``lengths``. Only with ``jax_enable_x64`` are there ``nodes`` and
+    ``edge_ids``. Padding is as in ``BatchBuffers``, and features are zero there. No batch is ever overwritten.
+
+    ``input_id`` has ``batch_size`` entries: the places of the batch's seeds in ``seeds``, then -1. It is all -1 if the
+    last step had no seed left for this rank.
+
+    Parameters
+    ----------
+    sampler : NeighborSampler or RandomWalker
+        With ``index_dtype="int32"``, unless JAX has 64-bit types.
+    max_nodes, max_edges : int or mapping, optional
+        As for ``NeighborSampler.buffers``. A batch that does not fit raises ``OutOfMemoryError``.
+    **options
+        Those of ``edgepack.integrations.torch.Loader``, but for ``pairs``.
+    """
+
+    def __init__(
+        self,
+        sampler: AnySampler,
+        seeds: object = None,
+        batch_size: int | None = None,
+        *,
+        max_nodes: int | Mapping[str, int] | None = None,
+        max_edges: int | Mapping[Any, int] | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(sampler, seeds, batch_size, **options)
+        if isinstance(sampler, LinkSampler) or self._pairs is not None:
+            raise InputError("links and pairs have no fixed shape; sample them yourself, and pass each to to_jax")
+        for name, table in self._features.items():
+            if not isinstance(table, FeatureTable):
+                raise InputError(f"features[{name!r}] is ragged, so it has no fixed shape")
+            if _narrows(table.dtype):
+                raise InputError(f"JAX would narrow features[{name!r}] from {table.dtype}. Store 32 bits, or {_X64}.")
+        self._wide = not _narrows(np.dtype(np.int64))
+        size = self._schedule.batch_size
+        if isinstance(sampler, NeighborSampler):
+            if size > (sampler.batch_size or size) and None in (max_nodes, max_edges):
+                raise InputError(f"batch_size is {size}, but the sampler's is {sampler.batch_size}; make them equal")
+            self._plan, index_bytes = sampler._fixed_plan(max_nodes, max_edges), sampler._options.index_bytes
+        elif max_nodes is None and max_edges is None:
+            index_bytes = sampler._plan.index_dtype.itemsize
+        else:
+            raise InputError("walks have one shape already, and take no max_nodes or max_edges")
+        if not self._wide and (index_bytes > 4 or len(self._seeds) > 2**31):
+            raise InputError(f"JAX would narrow 64-bit indices. Give the sampler index_dtype='int32', or {_X64}.")
+
+    def _prepare(self, order: Rows, epoch: int, step: int) -> Fields:
+        fields = super()._prepare(order, epoch, step)
+        rows, real = fields["input_id"], not fields.pop("is_padding")
+        del fields["batch_size"]
+        by_type = isinstance(rows, dict)
+        fields["input_id"] = {kind: self._pad(rows[kind], real) for kind in rows} if by_type else self._pad(rows, real)
+        return fields
+
+    def _pad(self, rows: Rows, real: bool) -> NDArray[Any]:
+        padded = np.full(self._schedule.batch_size, -1, np.int64 if self._wide else np.int32)
+        padded[: len(rows)] = rows if real else -1
+        return padded
+
+    def _sample(self, rows: Mapping[str | None, Rows], random_seed: tuple[int, ...]) -> Fields:
+        sampler, wide = self._sampler, ["nodes", "edge_ids"] * self._wide
+        if not isinstance(sampler, NeighborSampler):
+            walks = super()._sample({None: np.resize(rows[None], self._schedule.batch_size)}, random_seed)
+            return {name: walks[name] for name in ["indices", "lengths", *wide] if name in walks}
+        # JAX takes an array to be immutable, and we cannot tell when it has finished, so each batch has its own.
+        block = sampler._pool.allocate(self._plan.result_bytes + self._plan.workspace_bytes, sampler._batch_owner)
+        buffers = BatchBuffers(sampler, self._plan, block)
+        (seeds,), keywords = self._seeds.arguments(rows)
+        sampler.sample_into(buffers, seeds, random_seed=random_seed, **keywords).check()
+        fields = {name: getattr(buffers, name) for name in ["indices", "edge_index", "seed_index", *wide]}
+        fields |= {name: _counts(getattr(buffers, name)) for name in ("nodes_per_hop", "edges_per_hop")}
+        block.shrink(self._plan.result_bytes)
+        fields["features"] = self._gather(buffers)
+        return {name: value for name, value in fields.items() if value is not None}
+
+    def _ranks(self) -> tuple[int, int]:
+        return jax.process_index(), jax.process_count()
+
+    def _side_stream(self, gpu: int) -> object:
+        return None  # JAX's streams do not wait for the legacy one.
+
+    def _tensor(self, array: Any) -> Any:
+        return to_jax(array) if isinstance(array, Array) else jax.numpy.asarray(array)
+
+    def _pack(self, fields: Fields) -> Any:
+        return fields
+
+
+def _narrows(dtype: np.dtype[Any]) -> bool:
+    return bool(jax.dtypes.canonicalize_dtype(dtype) != dtype)
+
+
+def _counts(counts: Any) -> Any:
+    """Copied out of the workspace, which is freed."""
+    if isinstance(counts, dict):
+        return {kind: _counts(each) for kind, each in counts.items()}
+    return counts.numpy().astype(np.int32)

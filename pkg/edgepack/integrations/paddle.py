@@ -1,0 +1,40 @@
+"""Paddle: a loader."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from edgepack._errors import DeviceError
+from edgepack.integrations._loader import BaseLoader
+from edgepack.integrations._require import require
+from edgepack.memory._lending import alias
+
+paddle = require("paddle", "paddle")
+
+__all__ = ["Loader"]
+
+
+class Loader(BaseLoader):
+    __doc__ = BaseLoader.__doc__
+
+    def _ranks(self) -> tuple[int, int]:
+        return paddle.distributed.get_rank(), paddle.distributed.get_world_size()
+
+    def _side_stream(self, gpu: int) -> object:
+        if not paddle.is_compiled_with_cuda():
+            raise DeviceError(
+                f"the sampler is on cuda:{gpu}, but this Paddle cannot use a GPU. Install paddlepaddle-gpu, "
+                "or keep the table in ep.Reservation('cpu')."
+            )
+        return _side_stream(gpu)
+
+    def _tensor(self, array: Any) -> Any:
+        if array.dtype == np.uint64:  # Paddle computes with no such type, and a key is only its 64 bits.
+            array = alias(array, np.dtype(np.int64))
+        return paddle.from_dlpack(array)
+
+
+@functools.cache
+def _side_stream(gpu: int) -> object:
+    return paddle.device.Stream(paddle.CUDAPlace(gpu), priority=1)

@@ -1,0 +1,31 @@
+"""PyTorch: a loader, one copy of a table for each machine, and an allocator that draws from a reservation."""
+
+from typing import Any
+
+from edgepack._errors import DeviceError
+from edgepack.integrations._loader import BaseLoader
+from edgepack.integrations._require import require
+from edgepack.integrations._torch_allocator import use_reservation
+from edgepack.integrations._torch_ranks import once_per_machine, ranks
+
+torch = require("torch", "torch")
+
+__all__ = ["Loader", "once_per_machine", "use_reservation"]
+
+
+class Loader(BaseLoader):
+    __doc__ = BaseLoader.__doc__
+
+    def _ranks(self) -> tuple[int, int]:
+        return ranks()
+
+    def _side_stream(self, gpu: int) -> object:
+        if not torch.cuda.is_available():
+            raise DeviceError(
+                f"the sampler is on cuda:{gpu}, but this PyTorch cannot use a GPU. Install a CUDA build of it, "
+                "or keep the table in ep.Reservation('cpu')."
+            )
+        return torch.cuda.Stream(gpu, priority=-1).cuda_stream  # From a pool that lasts as long as the process.
+
+    def _tensor(self, array: Any) -> Any:
+        return torch.from_dlpack(array)

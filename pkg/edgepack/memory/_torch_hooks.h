@@ -1,0 +1,58 @@
+// The functions that PyTorch's CUDAPluggableAllocator calls. It holds no lock of its own meanwhile.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "_cache.h"
+
+namespace edgepack {
+
+// These two take the GIL. They are set when the module is imported, and leave a message if they fail.
+inline uintptr_t (*lend_new)(const Shelf&, int device, std::string& error);
+inline void (*flush_all)(std::string& error);
+
+}  // namespace edgepack
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// PyTorch does not check the result, so a failure must be thrown. It reaches Python as a RuntimeError.
+void* edgepack_allocate(size_t nbytes, int device, CUstream_st* stream) {
+  if (!nbytes) return nullptr;
+  auto& cache = edgepack::BlockCache::get();
+  edgepack::Shelf shelf = cache.shelf(cache.route(device), device, nbytes, reinterpret_cast<uintptr_t>(stream));
+  uintptr_t address = cache.reuse(shelf);
+  if (!address) {
+    std::string error;
+    address = edgepack::lend_new(shelf, device, error);
+    if (!address) throw std::runtime_error(error);
+  }
+  return reinterpret_cast<void*>(address);
+}
+
+void edgepack_free(void* address, size_t, int, CUstream_st*) {
+  edgepack::BlockCache::get().give_back(reinterpret_cast<uintptr_t>(address));
+}
+
+void edgepack_record_stream(void* address, CUstream_st* stream) {
+  edgepack::BlockCache::get().record_stream(reinterpret_cast<uintptr_t>(address), reinterpret_cast<uintptr_t>(stream));
+}
+
+void edgepack_empty_cache() {
+  std::string error;
+  edgepack::flush_all(error);
+  if (!error.empty()) throw std::runtime_error(error);
+}
+
+void edgepack_begin_capture(int device, edgepack::GraphPool pool, edgepack::StreamFilter covers) {
+  edgepack::BlockCache::get().begin_capture(device, pool, std::move(covers));
+}
+
+void edgepack_end_capture(int device, edgepack::GraphPool pool) {
+  edgepack::BlockCache::get().end_capture(device, pool);
+}
+
+void edgepack_drop_graph(int, edgepack::GraphPool pool) { edgepack::BlockCache::get().drop_graph(pool); }
+}
+#pragma GCC visibility pop
