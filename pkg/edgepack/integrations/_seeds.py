@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack.memory._inputs import host_ids
 from edgepack.sampling._links import LinkSampler
@@ -38,9 +39,10 @@ class Seeds:
             graph._relation(sampler._edge_type)
             self.columns[None] = self._links(seeds)
         elif graph._typed and isinstance(seeds, Mapping):
-            for number, kind in sorted((graph._node_type(kind), kind) for kind in seeds):
-                name = graph._header.node_types[number].name
-                self.columns[name] = [self._keys(seeds[kind], f"seeds[{name!r}]", number)]
+            if not seeds:
+                raise InputError("seeds names no node type")
+            for number, kind in sorted((graph._node_type(instance(kind, "a node type", str)), kind) for kind in seeds):
+                self.columns[kind] = [self._keys(seeds[kind], f"seeds[{kind!r}]", number)]
         else:
             only = graph._header.node_types[graph._node_type(None)].name if graph._typed else None
             self.columns[only] = [self._keys(seeds, "seeds", 0)]

@@ -43,6 +43,7 @@ cdef extern from "_torch_hooks.h" namespace "edgepack" nogil:
 
     uintptr_t (*lend_new)(const Shelf&, int device, string& error) noexcept
     void (*flush_all)(string& error) noexcept
+    bint (*python_runs)() noexcept
 
 
 cdef BlockCache* cache = &BlockCache.get()
@@ -118,7 +119,8 @@ cdef class Lender:
         for i in range(loans.size()):
             block = self.blocks[loans[i].address]
             try:
-                for stream in [loans[i].shelf.stream, *loans[i].other_streams]:
+                block.record_stream(loans[i].shelf.stream)
+                for stream in loans[i].other_streams:
                     block.record_stream(stream)
             except InputError:  # Another GPU's stream, which cannot read these pages.
                 self.pool.backend.synchronize()
@@ -139,33 +141,31 @@ cdef bytes message(error):
     return f"{start}{error if isinstance(error, EdgepackError) else repr(error)}".encode(errors="replace")
 
 
-cdef uintptr_t lend_to_torch(const Shelf& shelf, int device, string& error) noexcept nogil:
-    if not Py_IsInitialized() or Py_IsFinalizing():
-        error.assign(b"edgepack cannot allocate after Python has shut down")
-        return 0
-    with gil:
-        try:
-            if shelf.lender < 0:
-                raise InputError(f"PyTorch asked for memory on cuda:{device}, which is not a device of its reservation")
-            if shelf.lender not in lenders:
-                raise InputError(f"the reservation on cuda:{device} is closed")
-            return (<Lender>lenders[shelf.lender]).lend(shelf)
-        except BaseException as failure:
-            error.assign(<string>message(failure))
+cdef uintptr_t lend_with_gil(const Shelf& shelf, int device, string& error) noexcept with gil:
+    try:
+        if shelf.lender < 0:
+            raise InputError(f"PyTorch asked for memory on cuda:{device}, which is not a device of its reservation")
+        if shelf.lender not in lenders:
+            raise InputError(f"the reservation on cuda:{device} is closed")
+        return (<Lender>lenders[shelf.lender]).lend(shelf)
+    except BaseException as failure:
+        error.assign(<string>message(failure))
     return 0
 
 
-cdef void flush_lenders(string& error) noexcept nogil:
-    if Py_IsInitialized() and not Py_IsFinalizing():
-        with gil:
-            try:
-                for lender in list(lenders.values()):
-                    lender.flush()
-            except BaseException as failure:
-                error.assign(<string>message(failure))
+cdef void flush_with_gil(string& error) noexcept with gil:
+    try:
+        for lender in list(lenders.values()):
+            lender.flush()
+    except BaseException as failure:
+        error.assign(<string>message(failure))
 
 
-lend_new, flush_all = lend_to_torch, flush_lenders
+cdef bint is_running() noexcept nogil:
+    return Py_IsInitialized() and not Py_IsFinalizing()
+
+
+lend_new, flush_all, python_runs = lend_with_gil, flush_with_gil, is_running
 
 
 def alias(Array array not None, dtype=None, size_t alignment=1):

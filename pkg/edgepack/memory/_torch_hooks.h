@@ -8,7 +8,8 @@
 
 namespace edgepack {
 
-// These two take the GIL. They are set when the module is imported, and leave a message if they fail.
+// Set when the module is imported. The last two take the GIL, and leave a message if they fail.
+inline int (*python_runs)();
 inline uintptr_t (*lend_new)(const Shelf&, int device, std::string& error);
 inline void (*flush_all)(std::string& error);
 
@@ -24,6 +25,7 @@ void* edgepack_allocate(size_t nbytes, int device, CUstream_st* stream) {
   edgepack::Shelf shelf = cache.shelf(cache.route(device), device, nbytes, reinterpret_cast<uintptr_t>(stream));
   uintptr_t address = cache.reuse(shelf);
   if (!address) {
+    if (!edgepack::python_runs()) throw std::runtime_error("edgepack cannot allocate after Python has shut down");
     std::string error;
     address = edgepack::lend_new(shelf, device, error);
     if (!address) throw std::runtime_error(error);
@@ -41,7 +43,7 @@ void edgepack_record_stream(void* address, CUstream_st* stream) {
 
 void edgepack_empty_cache() {
   std::string error;
-  edgepack::flush_all(error);
+  if (edgepack::python_runs()) edgepack::flush_all(error);
   if (!error.empty()) throw std::runtime_error(error);
 }
 

@@ -1,0 +1,48 @@
+"""Two real ranks over gloo, on loopback. They run once, for all the tests here."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.frameworks import EXAMPLES
+
+pytest.importorskip("torch")
+
+
+@pytest.fixture(scope="module")
+def ranks(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ranks")
+    launch = ["--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    program = [Path(__file__).parents[1] / "support/ranks.py", folder, EXAMPLES / "train_torch.py"]
+    command = ["timeout", "300", sys.executable, "-m", "torch.distributed.run", *launch, *program]
+    subprocess.run(command, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}, check=True)
+    return [json.loads((folder / f"{rank}.json").read_text()) for rank in range(2)]
+
+
+def test_they_cover_every_seed_in_equal_steps_and_end_with_equal_weights(ranks):
+    assert [[len(batch) for batch in rank["batches"]] for rank in ranks] == [[16, 16, 16, 1], [16, 16, 16, 0]]
+    assert sorted(seed for rank in ranks for batch in rank["batches"] for seed in batch) == list(range(97))
+    assert ranks[0]["after"] == ranks[1]["after"] != ranks[0]["before"]
+
+
+def test_a_machine_holds_one_copy(ranks):
+    assert [(rank["shared_loads"], rank["attached"]) for rank in ranks] == [(1, [False]), (0, [True])]
+    assert ranks[0]["used"] > ranks[1]["used"] == 0
+
+
+def test_each_machine_loads_its_own(ranks):
+    assert [rank["loads"] - rank["shared_loads"] for rank in ranks] == [1, 1]
+    assert ranks[0]["edges"] == ranks[1]["edges"] > 20_000
+
+
+def test_one_ranks_failure_is_raised_on_all(ranks):
+    causes = [(0, "FileNotFoundError"), (0, "SystemExit: no data"), (0, "InputError: load must"), (1, "InputError: the")]
+    for case, (rank, cause) in enumerate(causes):
+        own, other = ranks[rank]["failures"][case], ranks[1 - rank]["failures"][case]
+        assert own.startswith(cause)
+        assert other == f"EdgepackError: rank {rank} could not get its tables: {own}"
+    assert [rank["left"] for rank in ranks] == [0, 0]

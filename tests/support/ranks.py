@@ -1,0 +1,65 @@
+"""What each rank of test_torchrun.py does. It writes what it saw to a file in the folder that it is given."""
+
+import json
+import os
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.distributed as dist
+
+import edgepack as ep
+from edgepack.integrations.torch import Loader, once_per_machine
+
+folder, example = Path(sys.argv[1]), runpy.run_path(sys.argv[2])
+dist.init_process_group("gloo")
+rank, memory, seen = dist.get_rank(), ep.Reservation("cpu"), {"loads": 0}
+
+
+def load():
+    seen["loads"] += 1
+    x, y = example["build"](memory)
+    return {"graph": x.graph, "features": [x, y]}
+
+
+def failure(load, memory=memory):
+    try:
+        once_per_machine(load, memory=memory)
+    except BaseException as error:
+        return f"{type(error).__name__}: {error}"
+
+
+closed = ep.Reservation("cpu")
+closed.close()
+seen["failures"] = [
+    failure(lambda: open(folder / "absent")),  # noqa: SIM115
+    failure(lambda: sys.exit("no data")),
+    failure(lambda: np.zeros(3)),
+    failure(lambda: ep.GraphTable.from_edges([1], [2], memory=memory), closed if rank else memory),
+]
+seen["left"] = memory.used
+
+tables = once_per_machine(load, memory=memory)
+seen["attached"] = sorted({holding.attached for holding in memory.report().holdings})
+seen["used"], seen["shared_loads"] = memory.used, seen["loads"]
+
+torch.manual_seed(0)
+model = torch.nn.parallel.DistributedDataParallel(example["Sage"](8, 4))
+optimizer = torch.optim.SGD(model.parameters(), lr=0.5)
+features = dict(zip("xy", tables["features"], strict=True))
+seen["before"], seen["batches"] = model.module.weight.tolist(), []
+for batch in Loader(ep.NeighborSampler(tables["graph"], [5]), range(97), 16, features=features, shuffle=True):
+    seeds = slice(batch.batch_size)
+    logits = model(batch.features["x"], batch.edge_index)
+    optimizer.zero_grad()
+    torch.nn.functional.cross_entropy(logits[seeds], batch.features["y"][seeds]).backward()
+    optimizer.step()
+    seen["batches"].append([] if batch.is_padding else batch.nodes[seeds].tolist())
+seen["after"] = model.module.weight.tolist()
+
+os.environ["GROUP_RANK"] = str(rank)  # As if each had its own torchrun, and so its own machine.
+seen["edges"] = once_per_machine(load, memory=memory)["graph"].num_edges
+(folder / f"{rank}.json").write_text(json.dumps(seen))
+dist.destroy_process_group()
