@@ -44,7 +44,7 @@ def test_arrays_go_in_and_come_out_uncopied_and_outlive_their_reservation(memory
 
 
 def test_keys_are_never_narrowed(graph):
-    with pytest.raises(ep.InputError, match="narrow this int64 array.*jax_enable_x64"):
+    with pytest.raises(ep.InputError, match=r"narrow this int64 array.*jax_enable_x64"):
         to_jax(graph.keys())
     sampler = ep.NeighborSampler(graph, [2], batch_size=50)
     with pytest.raises(ep.InputError, match="index_dtype='int32'"):
@@ -90,7 +90,12 @@ def test_walks_and_idle_ranks_are_padded(graph):
     walker = ep.RandomWalker(graph, 3, index_dtype="int32")
     ranks = [list(Loader(walker, KEYS[:7], 3, rank=rank, world_size=2)) for rank in range(2)]
     assert len(shapes(ranks[0] + ranks[1])) == 1
-    assert [batch["input_id"].tolist() for batch in ranks[0] + ranks[1]] == [[0, 2, 4], [6, -1, -1], [1, 3, 5], [-1] * 3]
+    assert [batch["input_id"].tolist() for batch in ranks[0] + ranks[1]] == [
+        [0, 2, 4],
+        [6, -1, -1],
+        [1, 3, 5],
+        [-1] * 3,
+    ]
     assert ranks[1][0]["indices"][:, 0].tolist() == [1, 3, 5]
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 import edgepack as ep
-from support import frameworks, gpu
+from support import frameworks, gpu, shop
 
 with warnings.catch_warnings(action="ignore"):  # It advises on ccache.
     paddle = pytest.importorskip("paddle")
 
-from edgepack.integrations.paddle import Loader  # noqa: E402
+from edgepack.integrations.paddle import Loader
 
 
 @pytest.fixture(params=["cpu", "cuda:0"])
@@ -37,6 +37,19 @@ def test_the_loader_takes_a_mask_and_keeps_the_bits_of_unsigned_keys(memory):
     lonely, linked = Loader(ep.NeighborSampler(graph, [1]), paddle.to_tensor([True, True]), 1)
     assert (lonely.edge_index.shape, linked.edge_index.tolist()) == ([2, 0], [[1], [0]])
     assert (linked.nodes.tolist(), graph.index(linked.nodes).tolist()) == ([-1, 5], [1, 0])
+
+
+def test_the_loader_leaks_no_array_that_shares_an_address(memory):
+    """The rows of edge_index do, and so do a type's empty fields."""
+    sampler = ep.NeighborSampler(shop.build(memory), [2])
+    before, [batch] = memory.used, Loader(sampler, {"user": [0, 1]}, 2)
+    expected = sampler.sample({"user": [0, 1]}, random_seed=batch.random_seed)
+    for name in "nodes", "neighbor", "center", "edge_index", "edge_ids":
+        for kind, array in getattr(expected, name).items():
+            assert getattr(batch, name)[kind].tolist() == array.numpy().astype(np.int64).tolist()
+    assert batch.neighbor[shop.BUYS].data_ptr() == batch.edge_index[shop.BUYS].data_ptr()
+    del batch, expected, array
+    assert memory.used == before
 
 
 @pytest.mark.skipif(paddle.is_compiled_with_cuda(), reason="needs a CPU build of Paddle")

@@ -40,7 +40,12 @@ def test_each_machine_loads_its_own(ranks):
 
 
 def test_one_ranks_failure_is_raised_on_all(ranks):
-    causes = [(0, "FileNotFoundError"), (0, "SystemExit: no data"), (0, "InputError: load must"), (1, "InputError: the")]
+    causes = [
+        (0, "FileNotFoundError"),
+        (0, "SystemExit: no data"),
+        (0, "InputError: load must"),
+        (1, "InputError: the"),
+    ]
     for case, (rank, cause) in enumerate(causes):
         own, other = ranks[rank]["failures"][case], ranks[1 - rank]["failures"][case]
         assert own.startswith(cause)

@@ -227,7 +227,8 @@ def test_what_a_framework_reads_on_an_unnamed_stream_is_not_reused_under_it(memo
         unnamed.delay()
         unnamed.copy(seen.address, address, 512)
         gpu.delete(tensor)
-        assert gpu.address_of(following := memory.allocate(16 * MiB)) == address
+        following = memory.allocate(16 * MiB)
+        assert gpu.address_of(following) == address
         fill(address, 2, 0)
         assert first_byte(seen.address) == 1
     del following

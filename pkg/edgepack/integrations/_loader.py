@@ -168,10 +168,11 @@ class BaseLoader:
     def _sample(self, rows: Mapping[str | None, Rows], random_seed: tuple[int, ...]) -> Fields:
         arguments, keywords = self._seeds.arguments(rows)
         how: dict[str, Any] = {"random_seed": random_seed, "stream": self._side}
-        if not isinstance(self._sampler, RandomWalker):
-            batch = self._sampler.sample(*arguments, **keywords, **how)
+        sampler: Any = self._sampler
+        if not isinstance(sampler, RandomWalker):
+            batch = sampler.sample(*arguments, **keywords, **how)
             return {**public_fields(batch), "features": self._gather(batch)}
-        walks = self._sampler.walk(*arguments, **how)
+        walks = sampler.walk(arguments[0], **how)
         if self._pairs is None:
             return public_fields(walks)
         return {**public_fields(walks), "pairs": SimpleNamespace(**public_fields(walks.pairs(**self._pairs, **how)))}

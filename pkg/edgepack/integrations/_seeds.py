@@ -57,9 +57,9 @@ class Seeds:
         for kind, columns in self.columns.items():
             total = zlib.crc32(str(kind).encode(), total)
             for column in columns:
-                total = zlib.crc32(column.astype("<i8"), total)
+                total = zlib.crc32(column.astype("<i8").data, total)
             if kind in self.times:
-                total = zlib.crc32(self.times[kind].astype("<f8"), total)
+                total = zlib.crc32(self.times[kind].astype("<f8").data, total)
         return total
 
     def split(self, rows: Rows) -> dict[str | None, Rows]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgepack._errors import DeviceError
-from edgepack.integrations._loader import BaseLoader
+from edgepack.integrations._loader import BaseLoader, Fields
 from edgepack.integrations._require import require
 from edgepack.memory._lending import alias
 
@@ -29,9 +29,22 @@ class Loader(BaseLoader):
             )
         return _side_stream(gpu)
 
+    # Paddle knows an import by its address, and of two at one address it never releases the first. So the rows of
+    # edge_index are sliced rather than imported, and an empty array, which lies where the next one does, is made anew.
+
+    def _hand_over(self, fields: Fields, place: Any) -> Any:
+        rows = [name for name in ("neighbor", "center") if fields.pop(name, None) is not None]
+        batch = super()._hand_over(fields, place)
+        for row, name in enumerate(rows):
+            edges = batch.edge_index
+            setattr(batch, name, {kind: edges[kind][row] for kind in edges} if isinstance(edges, dict) else edges[row])
+        return batch
+
     def _tensor(self, array: Any) -> Any:
         if array.dtype == np.uint64:  # Paddle computes with no such type, and a key is only its 64 bits.
             array = alias(array, np.dtype(np.int64))
+        if not array.nbytes:
+            return paddle.to_tensor(np.empty(array.shape, array.dtype), place=array.device.replace("cuda", "gpu"))
         return paddle.from_dlpack(array)
 
 
