@@ -1,5 +1,6 @@
 py.install_sources(
-  '__init__.py', '_require.py',
+  '__init__.py', '_lenders.py', '_loader.py', '_prefetch.py', '_require.py', '_schedule.py', '_seeds.py',
+  '_torch_allocator.py', '_torch_ranks.py', 'cupy.py', 'jax.py', 'paddle.py', 'torch.py',
   subdir: 'edgepack/integrations',
 )
 subdir('pyg')
