@@ -8,12 +8,13 @@ import re
 from pathlib import Path
 
 import edgepack as ep
-from bench import building, epoch, features, loading, memory, reading, sampling, tables, walks
+from bench import building, epoch, features, loading, memory, reading, sampling, sweeps, tables, walks
 from bench.common import SHAPES, Context
 
 SUITES = {
     "sample": sampling.beside_peers,
     "hub": sampling.hub,
+    "sweep": sweeps.sweep,
     "gather": features.gathering,
     "walk": walks.beside_peers,
     "epoch": epoch.beside_pyg,
