@@ -10,7 +10,7 @@ from pathlib import Path
 def test_every_suite_runs(device, request):
     options = ["--device", device, "--graph", "small", "--seeds", "4", "--repeats", "1", "--json"]
     environment = {name: value for name, value in os.environ.items() if name != "EDGEPACK_DATA"}
-    suites = ["size", "build", "allocate", "spill", "hub", "gather", "walk", "load"]
+    suites = ["size", "build", "allocate", "spill", "hub", "gather", "walk", "load", "limits", "order", "sweep"]
     if (
         device == "cpu" or request.config.getoption("--driver") == "stand-in"
     ):  # On a real GPU, setting the peer up takes minutes.

@@ -8,10 +8,11 @@ import re
 from pathlib import Path
 
 import edgepack as ep
-from bench import building, epoch, features, loading, memory, reading, sampling, sweeps, tables, walks
+from bench import building, epoch, features, limits, loading, memory, orders, reading, sampling, sweeps, tables, walks
 from bench.common import SHAPES, Context
 
 SUITES = {
+    "limits": limits.of_device,
     "sample": sampling.beside_peers,
     "hub": sampling.hub,
     "sweep": sweeps.sweep,
@@ -19,6 +20,7 @@ SUITES = {
     "walk": walks.beside_peers,
     "epoch": epoch.beside_pyg,
     "size": tables.sizes,
+    "order": orders.reordering,
     "build": building.from_arrays,
     "scale": building.at_scale,
     "read": reading.from_files,
@@ -55,7 +57,7 @@ def main() -> None:
         cells = (f"{k} {'unmeasured' if v is None else v}" for k, v in row.items())
         print(json.dumps({"suite": suite} | row) if arguments.json else f"{suite:<9}" + ", ".join(cells), flush=True)
 
-    show("setup", dict(setup))
+    show("setup", {**setup, "threads": ep.Settings.resolve().threads})
     for suite in arguments.suites or SUITES:
         for row in SUITES[suite](context):
             show(suite, row)

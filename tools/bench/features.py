@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 import edgepack as ep
 from bench.common import FANOUTS, Context, Rows
+from bench.limits import share_of_copy
 
 BATCHES = 8  # Taken in turn, so that a step does not find its rows in the cache.
 
@@ -32,7 +33,9 @@ def gathering(context: Context) -> Rows:
                 peer_us = theirs[0][0] if theirs else None
                 case = {"graph": context.graph_name, "seeds": size, "width": width, "storage": storage or "float32"}
                 speed_up = us and peer_us and round(peer_us / us, 2)
-                yield case | {"rows": rows, "us": us, "torch.index_select us": peer_us, "edgepack's speed-up": speed_up}
+                moved = rows * (table.nbytes // graph.num_nodes + 4 * width)
+                facts = {"rows": rows, "us": us} | share_of_copy(context, moved, us)
+                yield case | facts | {"torch.index_select us": peer_us, "edgepack's speed-up": speed_up}
 
 
 def _gather(table: ep.FeatureTable, batches: list[ep.Batch]) -> Callable[[int], int]:

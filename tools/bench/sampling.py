@@ -7,6 +7,7 @@ import numpy as np
 import edgepack as ep
 from bench import peers
 from bench.common import FANOUTS, WARM_UPS, Context, Rows, bits_an_edge, sampling_run
+from bench.limits import share_of_reads
 
 
 def beside_peers(context: Context) -> Rows:
@@ -23,7 +24,8 @@ def beside_peers(context: Context) -> Rows:
             runs = sampling_run(sampler, seeds), *([peer.run(seeds, weighted)] if peer else [])
             (us, edges), *theirs = context.measure(*runs)
             case = {"graph": context.graph_name, "seeds": size, "weighted": weighted, "revisit": on_gpu}
-            yield case | {"sampler": "edgepack", "us": us, "edges": edges, "bits an edge": bits_an_edge(graph)}
+            ours = {"sampler": "edgepack", "us": us, "edges": edges, "bits an edge": bits_an_edge(graph)}
+            yield case | ours | share_of_reads(context, edges, us)
             if peer and us:
                 (peer_us, peer_edges), bits = theirs[0], round(peer.bits_an_edge + 32 * weighted, 2)
                 facts = {"sampler": peer.name, "us": peer_us, "edges": peer_edges, "bits an edge": bits}

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 import edgepack as ep
 from bench.common import SHAPES, WARM_UPS, Context, Rows, bits_an_edge
+from bench.limits import share_of_reads
 
 STEPS = 40
 
@@ -31,7 +32,7 @@ def beside_peers(context: Context) -> Rows:
         steps = int(walker.walk(starts[0], random_seed=0).lengths.numpy().sum()) - size
         case = {"graph": context.graph_name, "kind": kind, "walks": size}
         assert isinstance(walker.graph, ep.GraphTable)
-        facts = {"steps": steps, "M steps a second": us and round(steps / us, 1)}
+        facts = {"steps": steps, "M steps a second": us and round(steps / us, 1)} | share_of_reads(context, steps, us)
         yield case | {"walker": "edgepack", "us": us} | facts | {"bits an edge": bits_an_edge(walker.graph)}
         if kind == "uniform" and not on_gpu:
             peer_us = theirs[0][0] if theirs else None
