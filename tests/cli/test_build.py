@@ -25,6 +25,7 @@ def files(tmp_path, monkeypatch):
 
 def test_build_saves_what_the_options_ask_for(run, monkeypatch):
     monkeypatch.setenv("EDGEPACK_DEVICES", "cuda:99")
+    monkeypatch.setenv("EDGEPACK_LIMIT", "1000000GiB")
     words = "--weights", 2, "--times", 3, "--edge-ids", "--direction", "in", "--host-limit", "64MiB", "--temp-dir", "."
     result = run("build", "parts", "-o", "g", *words, "--num-nodes", 5, "--json")
     assert (result["device"], result["table"]["nodes"], result["file_bytes"]) == ("cpu", 5, os.path.getsize("g"))

@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -31,6 +32,12 @@ def test_errors_are_one_line_or_json(run, path):
     assert run("sample", path, "--seeds", 8, status=1).startswith("edgepack: seeds[0] is 8, which is not a key")
     assert run("sample", path, "--limit", 10, "--json", status=1)["error"] == "OutOfMemoryError"
     assert run("demo", "--nodes", 0, status=1) == "edgepack: --nodes must be at least 1, not 0\n"
+
+
+def test_a_full_disk_under_standard_output_is_an_error(run, path, monkeypatch):
+    with open("/dev/full", "wb", buffering=0) as full, io.TextIOWrapper(full, write_through=True) as out:
+        monkeypatch.setattr(sys, "stdout", out)
+        assert "cannot write standard output: No space left" in run("info", path, status=1)
 
 
 def test_the_demo_reports_size_and_rate(run, device):

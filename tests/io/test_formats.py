@@ -63,6 +63,8 @@ def test_a_symmetric_matrix_is_mirrored_once(read, direction):
         ("p tw 3 2\n1 2\n2 4\n", "line 3: the id 4 is out of range; line 1 declares ids from 1 to 3"),
         ("p tw 3 1\n0 2\n", "line 2: the id 0 is out of range"),
         ("p tw 3 2\n1 2\nn 1 s\n", "line 3: 'n' is not an integer id"),
+        ("c no sizes\na 1 2 7\n", "line 2: expected a line such as 'p sp NODES EDGES'"),
+        ("p tw 3\n1 2\n", "line 1: expected a line such as"),
         ("p tw -3 1\n1 2\n", "line 1: expected the counts of nodes and edges"),
         (f"p tw {10**30} 1\n1 2\n", "line 1: it declares 10+ nodes; a table holds at most"),
         ("p tw 4000000000 1\n1 2\n", "line 1: it declares 4000000000 nodes, far more than"),
@@ -119,7 +121,7 @@ def test_parquet(read, given, pieces):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.mtx", "% no banner\n3 3 1\n1 2\n", "line 2: these seem to be a matrix's sizes"),
+        ("a.mtx", "% no banner\n3 4 1\n1 2\n", "line 2: these seem to be a matrix's sizes"),
         ("a.npy", ROWS.astype(float), "row 1: src is a column of double"),
         ("a.npy", ROWS.astype(object), "pickled objects"),
         ("a.npy", ROWS[0], r"has the shape \(3,\)"),
@@ -170,6 +172,15 @@ def test_parts_are_read_in_natural_order_without_markers(table):
     assert (batch.nodes.tolist(), batch.edge_ids.tolist()) == ([0, 1, 2, 3], [0, 1, 2])
 
 
+def test_a_part_of_two_rows_is_laid_out_like_the_first(read):
+    assert read({"0": ROWS, "1": ROWS[:2]}, "rows") == sorted(EDGES + EDGES[:2])
+    assert read({"0": ROWS[:, :2].T, "1": ROWS[:2, :2].T}, "columns") == sorted(EDGES + EDGES[:2])
+
+
+def test_a_folder_of_konect(read):
+    assert read({"out.cats": "% asym\n1 2\n", "meta.cats": "name: Cats\n", "README.cats": "Cats\n"}, "cats") == [(1, 2)]
+
+
 def test_parts_share_one_dictionary(read):
     assert read({"0": "a,b\nzoe,ann\n", "1": "a,b\n", "2": "a,b\n1,2\n"}, "a", header=True) == [
         ("1", "2"),
@@ -193,7 +204,10 @@ def test_parts_share_one_dictionary(read):
         ({"0": "1,2\n", "0.gz": gzip.compress(b"1,2\n")}, {}, "0.gz seems to be a copy"),
         ({"0": "1,2\n", "old/0": "1,2\n"}, {}, "holds the folder old"),
         ({"0": "1 2\n", "1": BANNER + "pattern symmetric\n2 2 1\n2 1\n"}, {}, "1 does not declare the same"),
-        ({"0": parquet_of(a=[1], b=[2]), "1": parquet_of(b=[1], a=[2])}, {}, "in another order"),
+        ({"0": parquet_of(a=[1], b=[2]), "1": parquet_of(b=[1], a=[2])}, {}, "1: the header is 'b, a'"),
+        ({"0": "a,b,w\n1,2,3\n", "1": parquet_of(w=[9], a=[1], b=[2])}, {}, "1: the header is 'w, a, b'"),
+        ({"0": "a,b,w,t\n1,2,3,4\n", "1": "a,b,t,w\n1,2,4,3\n"}, {"src": "a", "dst": "b", "weights": 2}, "header is"),
+        ({"0": ROWS[:2, :2], "1": ROWS[:2]}, {}, r"shape \(2, 3\), but the first part was read as \(n, 2\)"),
         ({"_SUCCESS": ""}, {}, "holds no file to read"),
         ({"edge.csv": "0,1\n", "num-node-list.csv": "2\n2\n"}, {}, "line 2: this dataset has several graphs"),
     ],

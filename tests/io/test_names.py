@@ -20,6 +20,10 @@ EDGES = [("007", "NA"), ("Zoë", "007"), ("ann", "Zoë")]
         ("Who follows whom\n\nfrom to\n ann   Zoë\nZoë\t007 \n007 NA\n", True),
         ('# from,to\n"ann","Zoë"\nZoë, "007"\n#note\n007 , NA,\n', False),
         ("a,b,note\nann,Zoë,\nZoë,007\n007,NA,x y\n", True),
+        ('ann,Zoë,"two\nlines, long"\nZoë,007,x\n007,NA,y\n', False),
+        ("Friends, 2024\n\nFrom,To\nann,Zoë\nZoë,007\n007,NA\n", True),
+        ("Friends of mine\nsource target\nann Zoë\nZoë 007\n007 NA\n", True),
+        ("ann Zoë {'a': 1, 'b': 2}\nZoë 007 {'a': 1, 'b': 2}\n007 NA {'a': 1, 'b': 2}\n", False),
     ],
 )
 def test_ordinary_files_read_like_a_clean_one(read, content, header, pieces):
@@ -29,6 +33,15 @@ def test_ordinary_files_read_like_a_clean_one(read, content, header, pieces):
 def test_a_column_by_name_implies_the_header(read):
     assert read("to,from\nZoë,ann\n007,Zoë\nNA,007\n", src="from", dst="to") == EDGES
     assert read("Friends, in 2024\nfrom,to\nann,bob\n", src="from") == [("ann", "bob")]
+
+
+def test_punctuation_can_be_a_name(read, pieces):
+    assert read(",\t;\nthe\tcat\n\t\n|\t,\na\tb\n", header=False) == [
+        (",", ";"),
+        ("a", "b"),
+        ("the", "cat"),
+        ("|", ","),
+    ]
 
 
 def test_a_dictionary_may_be_empty(table, tmp_path):
@@ -74,8 +87,12 @@ def test_options_settle_what_is_ambiguous(read):
         ("ann,bob\ncy,dee\n,bob\n", {}, "line 3: an id is missing"),
         ("ann,bob\ncy,dee\neve\n", {}, "line 3: expected two ids"),
         ('ann,bob\ncy,"dee\neve",fay\n', {}, "line 2: the quotes do not pair up"),
-        ("ann,bob\n#tag,bob\n", {}, "line 2: '#tag,bob' may be a comment or an edge"),
-        ("#tag,bob\nann,bob\n", {}, "line 1: '#tag,bob' may be a comment or an edge"),
+        ("ann,bob\n#tag,bob\n", {}, "line 2: '#tag,bob' may be a comment or a row"),
+        ("ann\tbob\n%\tof\n", {}, "line 2: .* may be a comment or a row"),
+        ("#from,to\nann,bob\ncy,dee\n", {"header": True}, "line 1: '#from,to' may be a comment or a row"),
+        ("a,b\nann,bob\na,b\ncy,dee\n", {"header": True}, "line 3: this repeats the header"),
+        ("Friends, all, 2024\na,b\nann,bob\n", {"header": True}, "line 1: .* may be a title"),
+        ("#tag,bob\nann,bob\n", {}, "line 1: '#tag,bob' may be a comment or a row"),
         ("a,b;c\n", {}, "line 1: columns may end at ',' or at ';'"),
         (b"ann,bob\nZo\xeb,bob\n", {}, "line 2: this is not UTF-8"),
         ("ann,bob\n", {"num_nodes": 2}, "are names, so num_nodes cannot"),

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import edgepack as ep
-from edgepack.io import _files, _text
+from edgepack.io import _files, _text, _wrapped
 from support.edges import edges_of
 
 
@@ -31,6 +31,10 @@ from support.edges import edges_of
         '1,20,"a, b"\n3,4,\n',
         '1,20,"stray\n3,4,x\n',
         "+1 020\n3 4\n",
+        '1,20,"two\r\n\r\n# lines, or ""three""\n",x\n3,4,"and\nmore"',
+        '1\t20\t"two\nlines"\n3\t4\n',
+        '1\t20\t"stray\n3\t4\tstray"\n',
+        '1,20\n# a,"comment\n3,4,5"\n',
         b"# caf\xe9\n1 20\n3 4\n",
     ],
 )
@@ -81,6 +85,11 @@ def test_header_says_what_the_first_line_is(read):
         ("1,2\n#N/A,4\n", "line 2: '#N/A' is not"),
         ("#REF!\t2\n3\t4\n", "line 1: '#REF!' is not"),
         ("35\t1 033\n3\t4\n", "line 1: '1 033' is not"),
+        ("1 033 500;2 000 000\n", "line 1: '1 033 500' is not"),
+        ("NA,NA\n1,2\n", "line 1: 'NA' is not"),
+        ('1,2,"a\nb"\n3,x\n', "line 3: 'x' is not"),
+        ('1,2,"a\n5,6"\n', "line 2: this may be an edge, or part of the text that a quote opens on line 1"),
+        ('"from","to"\n"1",5,6\n', "line 1: the first column has no name"),
         ("from,to\n", "line 1: no edge follows"),
         ("a,b\n1,\n3,4\n", "line 2: '' is not"),
         ("1 2\n0x10 4\n", "line 2: '0x10' is not"),
@@ -110,6 +119,7 @@ def test_a_missing_file_is_named(tmp_path):
         ("Votes\n\nw\tto\tfrom\nx\t20\t1\n#\t8\t9\n0x\t4\t3\n", {"src": "from", "dst": 1}),
         (",src,dst\n0,1,20\n1,3,4\n", {"src": 1, "dst": 2}),
         ("# Nodes: 4\n# To\tFrom\n20\t1\n4\t3\n", {"src": "From", "dst": "To"}),
+        ('"from" "to"\n"1" 1 20\n"2" 3 4\n', {"src": "from", "dst": "to"}),
         ("1::20\n3::4\n", {"delimiter": ":", "dst": 2}),
         ("% bip unweighted\n% 2 2 2\n1 20 \n3 4 \n", {}),
     ],
@@ -123,7 +133,8 @@ def test_options_pick_the_ids(read, content, options, pieces):
     [
         ("a,b,c\n1,2,0.5\n1,3, 2\n1,4,1e-3\n", [0.5, 2, 0.001]),
         ('a;b;c\n1;2;0,5\n1;3;"2,25"\n', [0.5, 2.25]),
-        ("a\tb\tc\n1\t2\t0,125\n1\t3\t1234,5\tx\n", [0.125, 1234.5]),
+        ("a\tb\tc\n1\t2\t0,125\n1\t3\t1234,5\t\n", [0.125, 1234.5]),
+        ('a,b,c,note\n1,2,7,"x,\ny",\n1,3,8,z,\n', [7, 8]),
         ("a b c d\n1  2   7 9\n\t1 3  8 9\n", [7, 8]),
     ],
 )
@@ -165,12 +176,14 @@ def test_times_are_exact(table, given, texts, expected, pieces):
         ("1,2,2024-02-30\n", {"times": 2}, ", line 1: '2024-02-30' is not a date"),
         ("1,2,2024-02-03\n1,2,5\n", {"times": 2}, ", line 2: .*date"),
         (f"1,2,0.5\n1,2,{2**53 + 1}\n", {"times": 2}, ", line 2"),
-        ("1 2 2024-02-03 10:00\n", {"times": 2}, ", line 1: a space ends a column here"),
+        ("1 2 2024-02-02\n1 2 2024-02-03 10:00\n", {"times": 2}, ", line 2: a space ends a column here"),
+        ("a,b,w\n1,2,1\n3,4,1,234.5\n", {"weights": 2}, ", line 3: .* has 4 columns, not 3"),
+        ("a,b,w\n1,2,0,5\n", {"weights": "w"}, ", line 2: .* has 4 columns, not 3"),
         ("1 2\n\n2 5\n", {"num_nodes": 5}, ", line 3: the id 5 is out of range; 5 nodes have ids from 0 to 4"),
         ("a,b\n1,2\n", {"weights": "w"}, " has no column named 'w', for weights; its columns are 'a', 'b'"),
         ("1,2\n", {"weights": "w"}, " has no column named 'w', for weights; give a position"),
         ("a,a,b\n1,2,3\n", {"src": "a"}, " has several columns named 'a'"),
-        ("a,b\n0,1,2\n", {"src": "a", "dst": "b"}, ", line 1: the rows have more columns than this header"),
+        ("a,b\n0,1,2\n", {"src": "a", "dst": "b"}, ", line 2: .* has 3 columns, not 2"),
     ],
 )
 def test_a_wrong_value_is_placed(read, content, options, message, pieces):
@@ -251,6 +264,15 @@ def test_usual_rows_never_take_the_slow_path(read, monkeypatch, row):
 def test_rows_of_several_lengths_do_not_take_it_either(read, monkeypatch):
     monkeypatch.delattr(_text, "_read_exactly")
     assert read("1,2,x\n3,4\n5,6,y,z\n") == [(1, 2), (3, 4), (5, 6)]
+
+
+def test_a_stray_quote_does_not_hold_back_the_rest_of_the_file(read, monkeypatch):
+    monkeypatch.setattr(_files, "BLOCK", 64)
+    monkeypatch.setattr(_wrapped, "_LONGEST_ROW", 100)
+    sizes, parse = [], _text.parse_block
+    monkeypatch.setattr(_text, "parse_block", lambda block, *rest: sizes.append(len(block.text)) or parse(block, *rest))
+    assert read('1,2,"stray\n' + "3,4\n" * 500) == [(1, 2)] + [(3, 4)] * 500
+    assert max(sizes) < 200
 
 
 def test_a_point_among_decimal_commas_is_in_doubt(read):

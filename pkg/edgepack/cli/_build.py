@@ -11,7 +11,7 @@ from urllib.parse import quote
 from edgepack._errors import InputError
 from edgepack._sizes import format_size
 from edgepack.cli._input import add_file_options, is_configuration, read_configuration, read_graph
-from edgepack.cli._options import describe_table, device_facts, memory_arguments, table_facts
+from edgepack.cli._options import describe_table, device_facts, host_memory, memory_arguments, table_facts
 from edgepack.cli._output import check_apart
 from edgepack.io.pglbox._read import PGLBoxData
 from edgepack.memory._reservation import Reservation
@@ -29,8 +29,8 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     if is_saved_table(arguments.file):
         raise InputError(f"{arguments.file} is a saved table already")
     _check_output(output := arguments.output, arguments.file)
-    arguments.devices = arguments.devices or "cpu"
-    with Reservation(**memory_arguments(arguments)) as memory:
+    given = {name: value for name, value in memory_arguments(arguments).items() if value is not None}
+    with Reservation(**{"devices": "cpu"} | given) if given else host_memory() as memory:
         box = read_configuration(arguments, memory) if is_configuration(arguments.file) else None
         graph = box.graph if box else read_graph(arguments, memory)
         graph.save(output)

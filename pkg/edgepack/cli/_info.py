@@ -11,8 +11,7 @@ from edgepack._version import __version__
 from edgepack.backend._devices import open_device, visible_gpus
 from edgepack.cli import _contents
 from edgepack.cli._input import add_file_options, read_graph
-from edgepack.cli._options import memory_arguments
-from edgepack.memory._reservation import Reservation
+from edgepack.cli._options import host_memory, memory_arguments
 from edgepack.table._load import is_saved_table
 
 
@@ -26,8 +25,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         return _machine(arguments)
     if is_saved_table(arguments.file):
         return {"file": arguments.file} | _contents.of_saved(arguments.file)
-    free, _ = open_device("cpu").memory_info()  # A limit of our own, since that of the variables is meant for a GPU.
-    with Reservation("cpu", limit=free * 3 // 4, preallocate=False, spill="none") as memory:
+    with host_memory() as memory:
         return {"file": arguments.file} | _contents.of_graph(read_graph(arguments, memory))
 
 

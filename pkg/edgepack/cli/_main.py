@@ -11,6 +11,7 @@ from edgepack._errors import EdgepackError
 from edgepack._version import __version__
 from edgepack.cli import _build, _demo, _info, _sample, _walk
 from edgepack.cli._options import add_memory_options
+from edgepack.cli._output import writing
 
 # Each module has add_options(parser), run(arguments) -> data, and describe(data) -> text. A command that has
 # printed its own result returns None.
@@ -36,8 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = _COMMANDS[arguments.command]
     try:
         if (result := command.run(arguments)) is not None:
-            print(json.dumps(result) if arguments.json else command.describe(result))
-        sys.stdout.flush()
+            with writing(None) as out:
+                print(json.dumps(result) if arguments.json else command.describe(result), file=out)
     except EdgepackError as error:
         if arguments.json:
             print(json.dumps({"error": type(error).__name__, "message": str(error)}))

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from edgepack._sizes import format_size
+from edgepack.backend._devices import open_device
 from edgepack.cli._input import Graph
 from edgepack.memory._reservation import Reservation
 
@@ -24,6 +25,12 @@ def add_memory_options(parser: argparse.ArgumentParser) -> None:
 
 def memory_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in ("devices", "limit", "fraction", "preallocate", "spill")}
+
+
+def host_memory() -> Reservation:
+    """With a limit of its own, since that of the variables is meant for a GPU."""
+    free, _ = open_device("cpu").memory_info()
+    return Reservation("cpu", limit=free * 9 // 10, preallocate=False, spill="none")
 
 
 def table_facts(graph: Graph) -> dict[str, Any]:

@@ -1,24 +1,20 @@
 """Where a command writes its text. A file is written whole or not at all."""
 
-import bz2
-import gzip
 import io
-import lzma
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 from edgepack._atomic import replacing
 from edgepack._errors import InputError
-
-_COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+from edgepack.io._files import OPENERS
 
 
 @contextmanager
-def writing(name: str | None, source: str) -> Iterator[IO[str]]:
+def writing(name: str | None, source: str = "") -> Iterator[IO[str]]:
     """The file ``name``, which must not be the command's ``source``; or for None, standard output."""
     try:
         with nullcontext(sys.stdout) if name is None else _text_file(name, source) as out:
@@ -39,6 +35,6 @@ def check_apart(name: str, source: str) -> None:
 @contextmanager
 def _text_file(name: str, source: str) -> Iterator[IO[str]]:
     check_apart(name, source)
-    compressor = _COMPRESSORS.get(Path(name).suffix.lower())
+    compressor = OPENERS.get(Path(name).suffix.lower())
     with replacing(name) as file, io.TextIOWrapper(compressor(file, "wb") if compressor else file, "utf-8") as out:
         yield out

@@ -34,13 +34,11 @@ def read_parquet(source: Source, request: Request, advance: Advance) -> Generato
             parquet.ParquetFile(opened, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True) as file,
         ):
             titles, total = file.schema_arrow.names, file.metadata.num_rows
-            wanted = {name: titles[at] for name, at in request.positions(titles, source.path, len(titles)).items()}
+            columns = request.positions(titles, source.path, len(titles))
+            wanted, done = {name: titles[at] for name, at in columns.items()}, 0
             if any(titles.count(title) > 1 for title in wanted.values()):
                 raise InputError(f"{source.path} has several columns of one name: {', '.join(titles)}")
-            ends = [wanted["src"], wanted["dst"]]
-            if request.titles[:2] == ends[::-1]:
-                raise InputError(f"{source.path} has its columns in another order than an earlier part; name them")
-            request.titles, done = request.titles or ends, 0
+            request.note_titles(titles, columns, source.path)
             for batch in file.iter_batches(ROWS, columns=sorted(set(wanted.values())), use_threads=False):
                 yield _chunk({name: batch[title] for name, title in wanted.items()}, done, source.path, request)
                 done += len(batch)
@@ -57,11 +55,11 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
     if len(shape) != (1 if titles else 2) or min(shape) < 0:
         raise InputError(f"{source.path} has the shape {shape}; edges need (n, 2 or more) or (2, n)")
     rows, width = shape[0], len(titles) or shape[1]
-    if not titles and rows == 2 and width != 2 and set(request.columns.values()) <= {0, 1}:
+    if not titles and _is_transposed(shape, request, source.path):
         rows, width, fortran = width, rows, not fortran
-    elif not titles and width > max(rows, _FEW_COLUMNS):
-        raise InputError(f"{source.path} has the shape {shape}; for one edge a row, save its transpose")
     columns = request.positions(titles, source.path, width)
+    if titles:
+        request.note_titles(titles, columns, source.path)
     by_column = fortran and not titles
     row_bytes = dtype.itemsize * (1 if titles or by_column else width)
     if not 0 < row_bytes <= _MOST_BYTES:
@@ -96,6 +94,22 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
             last.stream.seek(end)
         if last.stream.read(1):
             raise InputError(f"{source.path} goes on after its array of shape {shape}")
+
+
+def _is_transposed(shape: tuple[int, ...], request: Request, path: str) -> bool:
+    """Two rows may be two edges, or the sources and the targets. The first part settles that for all."""
+    rows, width = shape
+    if request.shape is None:
+        if rows == 2 and width != 2 and set(request.columns.values()) <= {0, 1}:
+            request.shape = 2, None
+        elif width <= max(rows, _FEW_COLUMNS):
+            request.shape = None, width
+        else:
+            raise InputError(f"{path} has the shape {shape}; for one edge a row, save its transpose")
+    if request.shape not in ((rows, None), (None, width)):
+        earlier = str(request.shape).replace("None", "n")
+        raise InputError(f"{path} has the shape {shape}, but the first part was read as {earlier}")
+    return request.shape[1] is None
 
 
 def _npy_header(source: Source) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

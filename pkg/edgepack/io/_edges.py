@@ -12,12 +12,12 @@ import numpy as np
 from edgepack._arguments import flag
 from edgepack._errors import InputError
 from edgepack._progress import progress_bar
+from edgepack.io._datasets import find_edges
 from edgepack.io._files import file_name, parts_of, total_size
-from edgepack.io._ogb import find_ogb
 from edgepack.io._request import Chunk, Declared, Kind, make_request
 from edgepack.memory._inputs import host_ids
 from edgepack.memory._reservation import Reservation
-from edgepack.table._build import EdgeOptions, NodeOptions
+from edgepack.table._build import EdgeOptions, NodeOptions, host_scratch
 from edgepack.table._builder import GraphBuilder
 from edgepack.table._container import is_saved_table
 from edgepack.table._graph import GraphTable
@@ -85,14 +85,13 @@ def read_edges(
     EdgeOptions(direction, dedupe, edge_ids=edge_ids)
     path, columns = file_name(path, "path"), {"src": src, "dst": dst, "weights": weights, "times": times}
     request = make_request(columns, header, names, delimiter, comments)
-    request.num_nodes = NodeOptions(num_nodes, nodes).num_nodes
     if is_saved_table(path):
         raise InputError(f"{path} is a saved table, which ep.load reads")
-    if ogb := find_ogb(path):
-        path, request.num_nodes = ogb[0], ogb[1] if num_nodes is None else request.num_nodes
+    path, published = find_edges(path)
+    request.num_nodes = NodeOptions(published if num_nodes is None else num_nodes, nodes).num_nodes
     parts = parts_of(path)
 
-    with ExitStack() as building:
+    with host_scratch(), ExitStack() as building:
         with (
             progress_bar(flag(progress, "progress"), "reading", total_size(parts), "B") as advance,
             closing(read_parts(parts, request, advance)) as reader,

@@ -13,9 +13,9 @@ BLANK = re.compile(r'[\s,;|"]*$')  # Or an empty row of a spreadsheet.
 # A spreadsheet's #N/A or #REF! is a damaged id.
 COMMENT = re.compile(r'[\s"\ufeff]*(%|#(?!N/A|[A-Z/0]+[!?]))')
 INTEGER = re.compile(r"[+-]?[0-9]{1,400}")
-_SURELY_A_COMMENT = re.compile(r'[\s"\ufeff]*[#%]+(\s|$)')
+_SURELY_A_COMMENT = re.compile(r'[\s"\ufeff]*[#%]+( |$)')
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
-NOT_UTF8 = "this is not UTF-8 text; a compressed file's name must end in .gz, .bz2 or .xz"
+NOT_UTF8 = "this is not UTF-8 text; unpack a .zip or .tar first, and name a compressed file .gz, .bz2 or .xz"
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -60,7 +60,8 @@ class Layout:
     delimiter: str
     columns: dict[str, int]
     kind: Kind = Kind.INTEGERS
-    widths: range = range(0)  # With names, how many fields a row may have.
+    widths: range = range(0)  # How many fields a row may have, if that is checked.
+    id_titles: tuple[str, ...] = ()  # With names, what the header calls the ids.
     comments: bool | None = None
     dimacs: bool = False  # Comments start with "c", and rows may start with "a" or "e".
     optional_weights: bool = False  # A row that leaves its weight out has "" there.
@@ -68,7 +69,7 @@ class Layout:
 
     def row(self, number: int, line: str) -> list[str] | None:
         """The text in each wanted column, or None for a line that is no row."""
-        if BLANK.match(line) or (self.dimacs and line.lstrip().startswith("c")):
+        if self._is_blank(line) or (self.dimacs and line.lstrip().startswith("c")):
             return None
         if COMMENT.match(line) and self._is_comment(number, line):
             return None
@@ -80,7 +81,11 @@ class Layout:
                 del fields[0]
             if not self.has_integers(fields):
                 raise self.not_an_edge(number, line, fields)
-            fields += [""] * self.optional_weights
+        # A delimiter within a value would shift the columns.
+        if self.widths and (len(fields) < self.widths.start or filled(fields) >= self.widths.stop):
+            cause = f"{line[:80]!r} has {len(fields)} columns, not {self.widths[-1]}"
+            raise BadLine(number, f"{cause}; a value that holds the delimiter needs quotes")
+        fields += [""] * self.optional_weights
         for option, column in self.columns.items():
             if column >= len(fields):
                 raise BadLine(number, f"there is no column {column}, for {option}, in {line.strip()[:80]!r}")
@@ -107,6 +112,12 @@ class Layout:
         wrong = next((each for each in ids if not INTEGER.fullmatch(each)), line.strip())
         return BadLine(number, f"{wrong[:80]!r} is not an integer id{self.advice if wrong else ''}")
 
+    def _is_blank(self, line: str) -> bool:
+        """Marks of punctuation can be names."""
+        if not BLANK.match(line):
+            return False
+        return self.kind is not Kind.NAMES or filled(self.ids(split_names(line, self.delimiter) or [])) < 2
+
     def _is_comment(self, number: int, line: str) -> bool:
         if self.comments is not None:
             return self.comments
@@ -114,17 +125,13 @@ class Layout:
             return True
         if filled(split_names(line, self.delimiter) or []) not in self.widths:
             return True
-        raise BadLine(number, f"{line[:80]!r} may be a comment or an edge; say comments=True or comments=False")
+        raise BadLine(number, f"{line[:80]!r} may be a comment or a row; say comments=True or comments=False")
 
     def _names(self, number: int, line: str) -> list[str]:
-        """A delimiter within a name would shift the columns, so their count is checked."""
         if (fields := split_names(line, self.delimiter)) is None:
             raise BadLine(number, f"the quotes do not pair up in {line[:80]!r}")
         if len(ids := self.ids(fields)) < 2:
             raise self.not_an_edge(number, line, fields)
-        if len(fields) < self.widths.start or filled(fields) >= self.widths.stop:
-            cause = f"{line[:80]!r} has {len(fields)} columns, not {self.widths[-1]}"
-            raise BadLine(number, f"{cause}; a name that holds the delimiter needs quotes")
         if not all(ids):
             raise BadLine(number, f"an id is missing from {line[:80]!r}")
         return fields

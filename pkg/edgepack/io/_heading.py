@@ -15,7 +15,9 @@ Line = tuple[int, str]
 _SAMPLE = 1000  # Rows.
 _MOST_HEADINGS = 10
 _DELIMITERS = "\t,;|"
-_NOT_FOR_SPACES = re.compile(r"|[0-9]{1,3}(\s[0-9]{3})+")
+_GROUPED = re.compile(r"[0-9]{1,3}(\s[0-9]{3})+")
+_MISSING = re.compile(r"N/?A|NaN|NULL|None|\\N", re.IGNORECASE)
+_USUAL_TITLES = ["from", "to"], ["src", "dst"], ["source", "target"], ["source", "destination"]
 _NUMBER = re.compile(r"[+-]?[0-9.][0-9.,]*([eE][+-]?[0-9]+)?")
 # What a spreadsheet or NumPy makes of an integer. An IP address is a name.
 _NO_NAME = re.compile(r"[+-]?([0-9]*[.,]?[0-9]*([eE][+-]?[0-9]+)?|[0-9]{1,3}([\s.,'][0-9]{3}){1,2}([.,]0+)?)")
@@ -36,6 +38,7 @@ class Heading:
         self._comments: list[Line] = []  # Those above the rows.
         self._blanks: set[int] = set()
         self._named_header: int | None = None  # The line that has the names asked for.
+        self._header_width = 0
         for number, line in lines:
             if BLANK.match(line):
                 self._blanks.add(number)
@@ -61,9 +64,15 @@ class Heading:
             if request.kind is None and not isinstance(error, NoRows) and self._mostly_names():
                 return self._of_names()
             raise
-        if found and request.kind is None:
+        if found is None:
+            return None
+        if request.kind is None:
             request.kind = Kind.LONG_NUMBERS if self._often_too_long(found) else Kind.INTEGERS
-        return found and replace(found, kind=request.kind or Kind.INTEGERS, optional_weights=request.optional_weights)
+        # What follows the first two columns cannot shift them.
+        chosen = request.columns != {"src": 0, "dst": 1}
+        if chosen and found.delimiter != SPACES and self._header_width > max(columns.values()):
+            found = replace(found, widths=range(2, self._header_width + 1))
+        return replace(found, kind=request.kind, optional_weights=request.optional_weights)
 
     def _titles(self) -> list[str]:
         """The header, if a column is asked for by name. SNAP's is its last comment."""
@@ -74,14 +83,8 @@ class Heading:
         for number, line in [*rows, *((number, line.lstrip("#% \t")) for number, line in self._comments[-1:])]:
             for delimiter in self._delimiters_in(line):
                 if wanted <= set(titles := split(line, delimiter)) and len(titles) > 1:
-                    self._header = (number, line) in rows
-                    below = next((split(row, delimiter) for at, row in self._rows if at > number), [])
-                    if delimiter != SPACES and filled(below) > len(titles):
-                        raise BadLine(number, "the rows have more columns than this header; choose them by position")
-                    if self._header:
-                        self._named_header = number
-                    else:
-                        self._comments.pop()
+                    titles = self._with_row_numbers(titles, number, delimiter)
+                    self._header, self._named_header, self._header_width = (number, line) in rows, number, len(titles)
                     return titles
         if self._request.titles or not rows:
             return []
@@ -89,12 +92,20 @@ class Heading:
         titles = split(first, self._delimiters_in(first)[0])
         return [] if all(map(_NUMBER.fullmatch, titles)) else titles
 
+    def _with_row_numbers(self, titles: list[str], number: int, delimiter: str) -> list[str]:
+        """R starts each row with its number, in quotes, and gives that column no place in the header."""
+        below = next((line for at, line in self._rows if at > number), "")
+        numbered = re.match(r'"\d+".(?!"\d)', below) and len(split(below, delimiter)) == len(titles) + 1
+        return ["", *titles] if numbered else titles
+
     def _delimiters_in(self, line: str) -> list[str]:
-        """Between tabs, nothing is a missing id and "1 033" may be one id, so that those are not white space."""
+        """White space is not among them if it would pass over a missing id, or cut "1 033" in two."""
         if self._request.delimiter:
             return [self._request.delimiter]
-        tabbed = "\t" in line and any(map(_NOT_FOR_SPACES.fullmatch, split(line.rstrip(), "\t")[:2]))
-        return [delimiter for delimiter in _DELIMITERS if delimiter in line] + [SPACES] * (not tabbed)
+        marks = [delimiter for delimiter in _DELIMITERS if delimiter in line]
+        tabbed = split(line.rstrip(), "\t")[:2] if "\t" in marks else []
+        grouped = any(map(_GROUPED.fullmatch, [*tabbed, *split(line, ";")[:1] * (";" in marks)]))
+        return marks if grouped or "" in tabbed else [*marks, SPACES]
 
     def _of_numbers(self) -> Layout | None:
         headings: list[Line] = []
@@ -120,25 +131,22 @@ class Heading:
         """What precedes the first edge must be titles and then a header, so that no damaged edge passes for one."""
         *above, (number, line) = headings
         titles = split(line, delimiter)
-        numeric = any(map(_NUMBER.fullmatch, self._blank.ids(titles)))
-        if self._header is False or (numeric and (above or not self._header)):
+        ids = self._blank.ids(titles)
+        damaged = any(map(_NUMBER.fullmatch, ids)) or (len(ids) == 2 and all(map(_MISSING.fullmatch, ids)))
+        if self._header is False or (damaged and (above or not self._header)):
             raise self._blank.not_an_edge(number, line, titles)
         for at, title in above:
             words = [word for word in split(title, delimiter) if word]
             spread = len(words) == len(titles) and (delimiter == SPACES or delimiter in title)
             if spread or not words or _NUMBER.fullmatch(words[0]):
                 raise self._blank.not_an_edge(at, title, split(title, delimiter))
-        self._note_header(number, titles)
+        self._note_header(number, self._with_row_numbers(titles, number, delimiter))
 
     def _note_header(self, number: int, titles: list[str]) -> None:
-        request, titles = self._request, titles[: filled(titles)]
+        self._header_width, titles = len(titles), titles[: filled(titles)]
         if len(titles) > 2 and not titles[0] and 0 in (self._blank.columns["src"], self._blank.columns["dst"]):
             raise BadLine(number, "the first column has no name, as row numbers have; to skip it say src=1, dst=2")
-        by_name = all(isinstance(request.columns[end], str) for end in ("src", "dst"))
-        if request.titles and (set(titles) != set(request.titles) if by_name else titles != request.titles):
-            cause = f"the header is {', '.join(titles)[:80]!r}, but an earlier part's is {', '.join(request.titles)!r}"
-            raise BadLine(number, cause)
-        request.titles = titles
+        self._request.note_titles(titles, self._blank.columns, f"{self._path}, line {number}")
 
     def _often_too_long(self, layout: Layout) -> bool:
         """One long number among many short ones is more likely damage, such as a lost line break."""
@@ -155,7 +163,7 @@ class Heading:
     def _commonest_delimiters(self) -> list[str]:
         if self._request.delimiter:
             return [self._request.delimiter]
-        lines = [re.sub('"[^"]*"', "x", line).strip() for _, line in self._rows]
+        lines = [re.sub(r'"[^"]*"| \{.*\}$', "x", line).strip() for _, line in self._rows]  # NetworkX adds {...}.
         counts = {delimiter: sum(delimiter in line for line in lines) for delimiter in _DELIMITERS}
         most = max(counts.values())
         return [each for each in _DELIMITERS if counts[each] == most and 2 * most > len(lines)] or [SPACES]
@@ -169,34 +177,38 @@ class Heading:
             raise BadLine(rows[0][0], NOT_UTF8)
         if rivals and delimiter != "\t":
             raise BadLine(rows[0][0], f"columns may end at {delimiter!r} or at {rivals[0]!r}; say which in delimiter=")
-        table = {number: split_names(line, delimiter) or [] for number, line in rows}
+        table = {number: split_names(line, delimiter) or split(line, delimiter) for number, line in rows}
         if self._header is None and not self._blank.has_integers(table[rows[0][0]]):
             cause = f"the ids are names, so {rows[0][1].strip()[:80]!r} may be a header or an edge"
             raise BadLine(rows[0][0], f"{cause}; say header=True or header=False")
+        request.kind, request.delimiter = Kind.NAMES, delimiter
+        layout = replace(self._blank, delimiter=delimiter, kind=Kind.NAMES)
+        if not self._header:
+            fields = table[rows[0][0]]
+            widths = range(filled(fields), max(len(fields), 2) + 1)
+            return replace(layout, first=(self._named_header or 0) + 1, widths=widths)
+        top = self._named_header or self._below_titles(table)
+        self._note_header(top, titles := self._with_row_numbers(table[top], top, delimiter))
+        widths = range(filled(titles) if delimiter == SPACES else 2, max(len(titles), 2) + 1)
+        ids = tuple(layout.ids(titles))
+        layout = replace(layout, first=top + 1, widths=widths, id_titles=ids if len(ids) == 2 else ())
+        if self._comments and not self._named_header:
+            layout.row(*self._comments[-1])  # Refuses one such as #from,to, which may be the header.
+        return layout
+
+    def _below_titles(self, table: dict[int, list[str]]) -> int:
+        """The line of the header, among rows of names."""
         usual = Counter(map(filled, table.values())).most_common(1)[0][0]
 
         def is_title(number: int) -> bool:
             count = filled(table[number])
             return count == 1 or (count != usual and number + 1 in self._blanks)
 
-        top = rows[0][0]
-        if self._header:
-            top = self._named_header or next(itertools.dropwhile(is_title, table), top)
-        widths = range(filled(table[top]), max(len(table[top]), 2) + 1)
-        if self._header:
-            self._note_header(top, table[top])
-            widths = widths if delimiter == SPACES else range(2, widths.stop)
-        request.kind, request.delimiter = Kind.NAMES, delimiter
-        first = top + 1 if self._header else self._comments[0][0] if self._comments else top
-        return replace(self._blank, first=first, delimiter=delimiter, kind=Kind.NAMES, widths=widths)
-
-
-def check_time_of_day(layout: Layout, lines: Iterator[Line]) -> None:
-    """Between spaces, a date would be read without the time that follows it."""
-    if layout.delimiter != SPACES or "times" not in layout.columns:
-        return
-    for number, line in lines:
-        if number >= layout.first and (row := layout.row(number, line)):
-            if re.search(rf"\s\"?{re.escape(row[-1])}\s+\d\d?:\d\d", line) and "-" in row[-1]:
-                raise BadLine(number, "a space ends a column here, so join the date and its time of day with a T")
-            return
+        top, *below = list(itertools.dropwhile(is_title, table)) or table
+        for number in top, *below[:2]:
+            if [each.lower() for each in self._blank.ids(table[number])] in _USUAL_TITLES:
+                return number
+        if below and filled(table[top]) > max(len(table[number]) for number in below):
+            cause = "this has more columns than any row, so it may be a title and not the header"
+            raise BadLine(top, f"{cause}; to settle it, choose the columns by name")
+        return top

@@ -39,7 +39,7 @@ def read_regular(text: bytes, layout: Layout) -> list[Any] | None:
         text = (b"\n" + text).replace(b"\na ", b"\n").replace(b"\ne ", b"\n")
     with contextlib.suppress(pa.ArrowInvalid):
         return _columns(text.lstrip(b"\n"), layout)
-    if layout.kind is not Kind.NAMES and b'"' not in text and not layout.optional_weights:
+    if not layout.widths and b'"' not in text and not layout.optional_weights:
         with contextlib.suppress(pa.ArrowInvalid):
             return _columns(_first_columns(text.lstrip(b"\n"), layout), layout)
     return None
@@ -78,32 +78,29 @@ def _columns(text: bytes, layout: Layout) -> list[Any] | None:
     wanted = [
         at for name, at in layout.columns.items() if at < width or name != "weights" or not layout.optional_weights
     ]
-    src, dst, *others = wanted
-    if max(wanted) >= width or len(set(wanted)) < len(wanted):
+    surplus = range(layout.widths.stop - 1, width) if layout.widths else range(0)  # These must be empty.
+    types = dict.fromkeys([*wanted, *surplus], _TEXT)
+    if width <= max(wanted) or width < layout.widths.start or len(types) < len(wanted) + len(surplus):
         return None
-    if layout.kind is Kind.INTEGERS and not (b"x" in text or b"X" in text):
-        types = dict.fromkeys(others, _TEXT)
-        try:
-            ids = _parse(text, layout.delimiter, width, {src: pa.uint64(), dst: pa.uint64()} | types)
-        except pa.ArrowInvalid:
-            ids = _parse(text, layout.delimiter, width, {src: pa.int64(), dst: pa.int64()} | types)
-        return [narrowed(ids[0].to_numpy()), narrowed(ids[1].to_numpy()), *ids[2:]]
-
-    surplus = range(layout.widths.stop - 1, width) if layout.kind is Kind.NAMES else range(0)
-    if width < layout.widths.start or set(surplus) & set(wanted):
-        return None
-    columns = _parse(text, layout.delimiter, width, dict.fromkeys([*wanted, *surplus], _TEXT))
+    direct = layout.kind is Kind.INTEGERS and not (b"x" in text or b"X" in text)  # Arrow would read 0x10.
+    id_type = pa.uint64() if direct else _TEXT
+    try:
+        columns = _parse(text, layout.delimiter, width, types | dict.fromkeys(wanted[:2], id_type))
+    except pa.ArrowInvalid:
+        if not direct:
+            raise
+        columns = _parse(text, layout.delimiter, width, types | dict.fromkeys(wanted[:2], pa.int64()))
     if any(pc.max(pc.binary_length(column)).as_py() for column in columns[len(wanted) :]):
         return None
-    ids = [pc.ascii_trim(column, " \t") if b" " in text or b"\t" in text else column for column in columns[:2]]
+    ids, others = columns[:2], columns[2 : len(wanted)]
+    if direct:
+        return [*(narrowed(column.to_numpy()) for column in ids), *others]
+    if b" " in text or b"\t" in text:
+        ids = [pc.ascii_trim(column, " \t") for column in ids]
     if layout.kind is Kind.INTEGERS:
-        ids = [integers(column) for column in ids]
-    elif layout.kind is Kind.LONG_NUMBERS:
-        if not all(pc.all(pc.ascii_is_decimal(column)).as_py() for column in ids):
-            return None
-    elif not all(pc.min(pc.binary_length(column)).as_py() for column in ids):
-        return None
-    return [*ids, *columns[2 : len(wanted)]]
+        return [*map(integers, ids), *others]
+    checks = map(pc.ascii_is_decimal if layout.kind is Kind.LONG_NUMBERS else pc.binary_length, ids)
+    return [*ids, *others] if all(pc.min(check).as_py() for check in checks) else None
 
 
 def _parse(text: bytes, delimiter: str, width: int, types: dict[int, Any]) -> list[Any]:

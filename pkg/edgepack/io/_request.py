@@ -42,6 +42,7 @@ class Request:
     num_nodes: int | None = None
     declared: Declared | None = None
     titles: list[str] = field(default_factory=list)  # Of the columns.
+    shape: tuple[int | None, int | None] | None = None  # Of the arrays, with None for the number of edges.
     optional_weights: bool = False  # In text, a row may leave its weight out.
     advice: str = "; if the ids are names, say names=True"
 
@@ -60,6 +61,15 @@ class Request:
         if found["src"] == found["dst"]:
             raise InputError(f"src and dst are both column {found['src']} of {path}")
         return found
+
+    def note_titles(self, titles: Sequence[str], columns: dict[str, int], where: str) -> None:
+        """Each column that is read must be called what the earlier parts call it."""
+        for option, at in columns.items() if self.titles else ():
+            given = self.columns[option]
+            if [*titles[at : at + 1]] != ([given] if isinstance(given, str) else self.titles[at : at + 1]):
+                now, before = (repr(", ".join(each)[:80]) for each in (titles, self.titles))
+                raise InputError(f"{where}: the header is {now}, but an earlier part's is {before}")
+        self.titles = list(titles)
 
     def declare(self, declared: Declared, path: str) -> None:
         if self.declared not in (None, declared):

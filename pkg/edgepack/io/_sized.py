@@ -59,14 +59,23 @@ def sized_layout(lines: Iterator[tuple[int, str]], source: Source, request: Requ
             continue
         if source.suffix == ".gr" and line.startswith("c"):
             continue
-        if source.suffix == ".mtx" and re.fullmatch(r"\s*(\d+)\s+\1\s+\d+\s*", line):
-            raise BadLine(number, "these seem to be a matrix's sizes, but no %%MatrixMarket line is above them")
         problem = _PROBLEM.fullmatch(line)
         if not problem or not (source.suffix == ".gr" or (problem[1] in _PROBLEMS and problem[2].isdigit())):
+            _check_unsized(number, line, source, request)
             return None
         sizes = _sizes(number, [problem[2], problem[2], problem[3]], "nodes and edges")
         return _layout(sizes, False, True, source, request), sizes
     return None
+
+
+def _check_unsized(number: int, line: str, source: Source, request: Request) -> None:
+    """A file that is named for one of these formats, but has lost its top, must not pass for plain edges."""
+    words = line.split()
+    if source.suffix == ".mtx" and request.header is None and len(words) == 3 and all(map(str.isdigit, words)):
+        cause = "these seem to be a matrix's sizes, but no %%MatrixMarket line is above them"
+        raise BadLine(number, f"{cause}; say header=True to skip them, or header=False if they are an edge")
+    if source.suffix == ".gr" and re.match(rf"\s*([ae]\s+\d+\s+\d|p\s+({'|'.join(_PROBLEMS)})\b)", line):
+        raise BadLine(number, f"expected a line such as 'p sp NODES EDGES', but found {line.strip()[:80]!r}")
 
 
 def _is_symmetric(number: int, words: list[str], request: Request) -> bool:

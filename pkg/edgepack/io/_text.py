@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future
@@ -10,14 +11,18 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from edgepack.io._fields import Layout
-from edgepack.io._files import Block, Source
-from edgepack.io._heading import Heading, check_time_of_day
+from edgepack._errors import InputError
+from edgepack.io._fields import SPACES, Layout
+from edgepack.io._files import BadLine, Block, Source
+from edgepack.io._heading import Heading
 from edgepack.io._regular import read_regular
 from edgepack.io._request import Chunk, Declared, Kind, Request
 from edgepack.io._sized import sized_layout
 from edgepack.io._values import from_text
+from edgepack.io._wrapped import unwrapped
 from edgepack.memory._inputs import host_ids
+
+_TIME_OF_DAY = re.compile(rb"-\d\d[ \t]+\d\d?:\d\d")  # After a date.
 
 
 def read_text(source: Source, request: Request, pool: Executor, ahead: int) -> Generator[Chunk]:
@@ -36,8 +41,8 @@ def read_text(source: Source, request: Request, pool: Executor, ahead: int) -> G
         if (layout := Heading(from_the_top(), request, source.path).layout()) is None:
             return
         request.declare(Declared(), source.path)
-        check_time_of_day(layout, from_the_top())
-    chunks = _in_order(_from_line(layout.first, itertools.chain(seen, blocks)), layout, source.path, pool, ahead)
+    rows = unwrapped(_from_line(layout.first, itertools.chain(seen, blocks)), layout)
+    chunks = _in_order(rows, layout, source.path, pool, ahead)
     yield from sizes.enforce(chunks, source.path) if sizes else chunks
 
 
@@ -62,13 +67,25 @@ def _in_order(blocks: Iterable[Block], layout: Layout, path: str, pool: Executor
 def parse_block(block: Block, layout: Layout, path: str) -> Chunk:
     where = functools.partial(_where, block, layout, path)
     src, dst, *others = read_regular(block.text, layout) or _read_exactly(block, layout)
+    if layout.id_titles and (repeats := pc.and_(*map(pc.equal, (src, dst), layout.id_titles))).true_count:
+        cause = "this repeats the header; remove it, or if it is an edge, give the columns other names"
+        raise InputError(f"{where(pc.index(repeats, True).as_py())}: {cause}")
     texts = dict(zip(list(layout.columns)[2:], others, strict=False))
     if layout.optional_weights and "weights" in texts:
         absent = pc.equal(weights := texts.pop("weights"), "")
         if absent.false_count:
             texts["weights"] = pc.if_else(absent, pa.scalar("1", weights.type), weights)
     values = {name: from_text(name, text, where, layout.delimiter == ";") for name, text in texts.items()}
+    if layout.delimiter == SPACES and "times" in values and values["times"].dtype.kind == "M":
+        _check_times_of_day(block, layout)
     return Chunk(where, src, dst, **values)
+
+
+def _check_times_of_day(block: Block, layout: Layout) -> None:
+    """Between spaces, a date would be read without the time that follows it."""
+    for number, line in block.lines() if _TIME_OF_DAY.search(block.text) else ():
+        if (row := layout.row(number, line)) and re.search(rf"{re.escape(row[-1])}\s+\d\d?:\d\d", line):
+            raise BadLine(number, "a space ends a column here, so join the date and its time of day with a T")
 
 
 def _read_exactly(block: Block, layout: Layout) -> list[Any]:

@@ -92,6 +92,6 @@ def from_text(option: str, text: Any, where: Where, semicolons: bool = False) ->
     if option == "weights":
         return converted(text, floats, where, "a weight: a number such as 1234.5")
     if len(text) and pc.match_substring_regex(text[:1], _DATE)[0].as_py():
-        return converted(text, _dates, where, "a date such as 2024-01-31 or 2024-01-31T09:30:00, as those above are")
-    wanted = "a time: a date such as 2024-01-31, or a number that one 64-bit type holds along with those above"
+        return converted(text, _dates, where, "a date such as 2024-01-31, 2024-01-31 09:30 or 2024-01-31T09:30:00Z")
+    wanted = "a time; all must be dates such as 2024-01-31, or all numbers that one 64-bit type holds exactly"
     return converted(text, _numeric_times, where, wanted)

@@ -1,5 +1,6 @@
-"""A dataset of the Open Graph Benchmark, whose ``raw`` folder holds features and labels beside the edges."""
+"""The folders in which OGB and KONECT publish a graph, with features, labels and notes beside its edges."""
 
+import glob
 import itertools
 import os
 
@@ -8,8 +9,8 @@ from edgepack.io._files import BadLine, reading
 from edgepack.table._edges import MAX_NODES
 
 
-def find_ogb(folder: str) -> tuple[str, int] | None:
-    """Its file of edges and its number of nodes; or None for any other path."""
+def find_edges(folder: str) -> tuple[str, int | None]:
+    """Its file of edges, and any number of nodes that it gives. Any other path stands for itself."""
     for raw in folder, os.path.join(folder, "raw"):
         if counts := _file(raw, "num-node-list"):
             if edges := _file(raw, "edge"):
@@ -17,7 +18,10 @@ def find_ogb(folder: str) -> tuple[str, int] | None:
             raise InputError(f"{raw} has num-node-list.csv, as OGB's datasets do, but no edge.csv")
         if _file(raw, "num-node-dict"):
             raise InputError(f"{raw} is a typed graph of OGB; name one edge.csv.gz under its relations folder")
-    return None
+    outs = glob.glob("out.*", root_dir=folder)
+    if len(outs) == 1 and glob.glob("meta.*", root_dir=folder):
+        return os.path.join(folder, outs[0]), None
+    return folder, None
 
 
 def _file(folder: str, stem: str) -> str | None:

@@ -1,0 +1,74 @@
+"""Rows of CSV that go on for several lines, because a quoted note holds line breaks."""
+
+import csv
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from edgepack.io._fields import COMMENT, SPACES, Layout, split
+from edgepack.io._files import BadLine, Block
+from edgepack.io._request import Kind
+
+_LONGEST_ROW = 1 << 20
+
+
+def unwrapped(blocks: Iterable[Block], layout: Layout) -> Iterator[Block]:
+    """Each such row becomes one line, and blank ones that keep the numbers of the rest."""
+    if layout.delimiter == SPACES or (layout.delimiter == "\t" and layout.kind is Kind.NAMES):
+        yield from blocks
+        return
+    held = None  # From a row that the next block may end.
+    for block in blocks:
+        whole, held = _unwrap(Block(held.first, held.text + block.text) if held else block, layout, last=False)
+        if whole.text:
+            yield whole
+    if held:
+        yield _unwrap(held, layout, last=True)[0]
+
+
+def _unwrap(block: Block, layout: Layout, *, last: bool) -> tuple[Block, Block | None]:
+    if b'"' not in block.text or not (starts := _with_odd_quotes(block.text)):
+        return block, None
+    lines, end, held = [f"{line}\n" for _, line in block.lines()], 0, None
+    for start in starts:
+        if start < end or (layout.comments is not False and COMMENT.match(lines[start])):
+            continue
+        rest = map(lines.__getitem__, range(start, len(lines)))
+        reader = csv.reader(rest, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+        try:
+            fields = next(reader)
+        except csv.Error:  # A stray quote, unless the text ran out.
+            if start + reader.line_num == len(lines) and not last and sum(map(len, lines[start:])) < _LONGEST_ROW:
+                lines, held = lines[:start], _block(block.first + start, lines[start:])
+                break
+            continue
+        row = lines[start : start + reader.line_num]
+        if _is_one_row(block.first + start, row, fields, layout):
+            end = start + len(row)
+            lines[start:end] = ["".join(row)[:-1].replace("\n", " ") + "\n"] + ["\n"] * (len(row) - 1)
+    return _block(block.first, lines), held
+
+
+def _with_odd_quotes(text: bytes) -> list[int]:
+    """Lines, counted from 0."""
+    chars = np.frombuffer(text, np.uint8)
+    odd_so_far = np.logical_xor.accumulate(chars == ord('"'))[chars == ord("\n")]
+    lines: list[int] = np.flatnonzero(np.diff(odd_so_far, prepend=False)).tolist()
+    return lines
+
+
+def _is_one_row(number: int, lines: list[str], fields: list[str], layout: Layout) -> bool:
+    """Two stray quotes must not swallow the edges between them. Between tabs, stray quotes are usual."""
+    for at, line in enumerate(lines[1:], number + 1):
+        if layout.kind is not Kind.NAMES and layout.has_integers(split(line, layout.delimiter)):
+            if layout.delimiter == "\t":
+                return False
+            raise BadLine(at, f"this may be an edge, or part of the text that a quote opens on line {number}")
+    for option, column in layout.columns.items():
+        if column < len(fields) and "\n" in fields[column]:
+            raise BadLine(number, f"the quotes do not pair up within the line, so {option} would hold a line break")
+    return True
+
+
+def _block(first: int, lines: list[str]) -> Block:
+    return Block(first, "".join(lines).encode(errors="surrogateescape"))
