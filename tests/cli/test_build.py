@@ -29,6 +29,8 @@ def test_build_saves_what_the_options_ask_for(run, monkeypatch):
     words = "--weights", 2, "--times", 3, "--edge-ids", "--direction", "in", "--host-limit", "64MiB", "--temp-dir", "."
     result = run("build", "parts", "-o", "g", *words, "--num-nodes", 5, "--json")
     assert (result["device"], result["table"]["nodes"], result["file_bytes"]) == ("cpu", 5, os.path.getsize("g"))
+    csr = 8 * (5 + 1) + 2 * (4 + 4 + 8 + 8)
+    assert result["table"]["csr_nbytes"] == run("info", "g", "--json")["graph"]["csr_nbytes"] == csr
     graph = ep.load("g", ep.Reservation("cpu", limit="8MiB"))
     assert edges_of(graph) == [(2, 1), (3, 1)]
     assert {"weights", "times", "edge_ids"} <= set(graph.footprint())

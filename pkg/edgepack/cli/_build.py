@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         raise InputError(f"{arguments.file} is a saved table already")
     _check_output(output := arguments.output, arguments.file)
     given = {name: value for name, value in memory_arguments(arguments).items() if value is not None}
-    with Reservation(**{"devices": "cpu"} | given) if given else host_memory() as memory:
+    with Reservation(given.pop("devices", "cpu"), **given) if given else host_memory() as memory:
         box = read_configuration(arguments, memory) if is_configuration(arguments.file) else None
         graph = box.graph if box else read_graph(arguments, memory)
         graph.save(output)

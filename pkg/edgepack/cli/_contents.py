@@ -9,7 +9,7 @@ import numpy as np
 from edgepack._sizes import format_size
 from edgepack.table import _queries
 from edgepack.table._container import VERSION
-from edgepack.table._format import Header, RowsHeader
+from edgepack.table._format import Header, Relation, RowsHeader
 from edgepack.table._load import survey
 from edgepack.table._save import name_tensors
 from edgepack.table._schema import NAME_OFFSETS, NAME_TEXT
@@ -50,23 +50,31 @@ def of_graph(graph: StoredGraph) -> dict[str, Any]:
     return {"kind": graph._kind, "saved": None, "graph": facts, "rows": None}
 
 
-def _graph(kind: str, header: Header, histograms: list[list[int]], names_nbytes: int) -> dict[str, Any]:
-    typed, relations = kind == "TypedGraph", []
+def csr_sections(header: Header) -> Counter[str]:
+    """Of a CSR with 32-bit neighbours and 64-bit offsets, and 64-bit keys where the table stores keys."""
     csr = Counter(keys=sum(8 * nodes.size for nodes in header.node_types if nodes.codec != "consecutive"))
-    paddle = Counter[str]()
-    for relation, histogram in zip(header.relations, histograms, strict=True):
-        columns = [column for column in _CSR if column in relation.columns]
+    for relation in header.relations:
         csr["row_index"] += 8 * (header.node_types[relation.rows].size + 1)
+        csr.update(_edge_bytes(relation, _CSR))
+    return csr
+
+
+def _edge_bytes(relation: Relation, costs: dict[str, int]) -> dict[str, int]:
+    return {part: cost * relation.num_edges for part, cost in costs.items() if part in ("lists", *relation.columns)}
+
+
+def _graph(kind: str, header: Header, histograms: list[list[int]], names_nbytes: int) -> dict[str, Any]:
+    typed, relations, paddle = kind == "TypedGraph", [], Counter[str]()
+    for relation, histogram in zip(header.relations, histograms, strict=True):
         paddle["row_index"] += round(_PADDLE_NODE * sum(histogram[1:]))
-        for layout, costs in (csr, _CSR), (paddle, _PADDLE):
-            layout.update({part: costs[part] * relation.num_edges for part in ("lists", *columns) if part in costs})
+        paddle.update(_edge_bytes(relation, _PADDLE))
         relations.append(
             {
                 "name": list(relation.name) if typed else None,
                 "direction": relation.direction,
                 "edges": relation.num_edges,
                 "max_degree": relation.max_degree,
-                "columns": columns,
+                "columns": [column for column in _CSR if column in relation.columns],
                 "degrees": [
                     {"min": 2**bits // 2, "max": 2**bits - 1, "nodes": count}
                     for bits, count in enumerate(histogram[: relation.max_degree.bit_length() + 1])
@@ -85,7 +93,7 @@ def _graph(kind: str, header: Header, histograms: list[list[int]], names_nbytes:
         "relations": relations,
         "names_nbytes": names_nbytes or None,
         "bits_per_edge": 8 * sum(header.parts.values()) / edges if edges else None,
-        **_sections(header.parts, csr, paddle),
+        **_sections(header.parts, csr_sections(header), paddle),
     }
 
 

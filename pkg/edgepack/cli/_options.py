@@ -5,6 +5,7 @@ from typing import Any
 
 from edgepack._sizes import format_size
 from edgepack.backend._devices import open_device
+from edgepack.cli._contents import csr_sections
 from edgepack.cli._input import Graph
 from edgepack.memory._reservation import Reservation
 
@@ -34,17 +35,14 @@ def host_memory() -> Reservation:
 
 
 def table_facts(graph: Graph) -> dict[str, Any]:
-    """Beside a CSR of 32-bit neighbours and 64-bit offsets, with 64-bit keys where the table stores keys."""
-    footprint, types, relations = graph.footprint(), graph._header.node_types, graph._header.relations
-    nodes, edges = sum(each.size for each in types), sum(each.num_edges for each in relations)
-    offsets = sum(types[each.rows].size + 1 for each in relations)
+    edges = sum(each.num_edges for each in graph._header.relations)
     return {
-        "nodes": nodes,
+        "nodes": sum(each.size for each in graph._header.node_types),
         "edges": edges,
         "nbytes": graph.nbytes,
-        "footprint": footprint,
+        "footprint": graph.footprint(),
         "bits_per_edge": 8 * graph.nbytes / edges if edges else None,
-        "csr_nbytes": 4 * edges + 8 * offsets + (8 * nodes if footprint["keys"] else 0),
+        "csr_nbytes": csr_sections(graph._header).total(),
     }
 
 

@@ -101,7 +101,7 @@ def read_edges(
             declared, dictionary = request.declared or Declared(), None
             if request.kind in (Kind.NAMES, Kind.LONG_NUMBERS):
                 if request.num_nodes is not None:
-                    raise InputError(f"the ids in {path} are names, so num_nodes cannot number them; use nodes=")
+                    raise InputError(f"the ids in {path} are names, so num_nodes cannot number them; leave it out")
                 dictionary, nodes = Dictionary([] if nodes is None else as_names(nodes, "nodes")), None
                 chunks = dictionary.encode(chunks)
             else:
