@@ -23,9 +23,9 @@ from edgepack.table._attach import attach
 from edgepack.table._builder import GraphBuilder
 from edgepack.table._features import FeatureTable
 from edgepack.table._graph import GraphTable
-from edgepack.table._load import load
 from edgepack.table._slots import SlotTable
 from edgepack.table._typed import TypedGraph
+from edgepack.table.saving._load import load
 
 __all__ = [
     "Array",

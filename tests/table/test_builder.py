@@ -4,8 +4,6 @@ import os
 import pickle
 import pty
 import signal
-import subprocess
-import sys
 import termios
 import threading
 from pathlib import Path
@@ -117,6 +115,17 @@ def test_times_take_a_type_that_holds_them_all(first, second, asked):
     builder.add([0], [1], times=first)
     builder.add([0], [2], times=second)
     batch = ep.NeighborSampler(builder.build(), [-1], temporal="last").sample([0], seed_times=asked)
+    assert batch.nodes.tolist() == [0, 1]
+
+
+def test_years_are_not_rounded_to_weeks():
+    years, builder = np.array(["1970", "1971", "2015"], "M8[Y]"), ep.GraphBuilder(memory=ep.Reservation("cpu"))
+    builder.add([0, 0, 0], [1, 2, 3], times=years)  # The first and the last begin on the first day of a week.
+    builder.add([4], [4], times=np.array([0], "M8[W]"))
+    with pytest.raises(ep.InputError, match=r"times mix .*datetime64\[as\], which have no common unit"):
+        builder.add([4], [4], times=np.array([0], "M8[as]"))
+    eve = np.array(["1970-12-31"], "M8[D]")
+    batch = ep.NeighborSampler(builder.build(), [-1], temporal="last").sample([0], seed_times=eve)
     assert batch.nodes.tolist() == [0, 1]
 
 
@@ -244,15 +253,55 @@ def test_a_terminal_sees_progress_unless_told_otherwise(monkeypatch, progress):
     assert (b"sorting" in text, text.count(b"\n"), threading.active_count()) == (progress, 1, threads)
 
 
-def test_a_thread_builds_after_the_main_one_has_ended():
-    code = """if True:
-        import threading, numpy as np, edgepack as ep
-        def late():
+def test_a_thread_builds_while_the_main_one_ends(python):
+    code = """
+        import threading
+        from edgepack.table.pipeline._image import Image
+        started, add_edges, ids = threading.Event(), Image.add_edges, np.arange(200_000)
+        def late(*arguments):
+            started.set()
             threading.main_thread().join()
-            print(ep.GraphTable.from_edges(np.arange(200_000), np.arange(200_000), memory=ep.Reservation("cpu")))
-        threading.Thread(target=late).start()
+            add_edges(*arguments)
+        def build():
+            print([ep.GraphTable.from_edges(ids, ids, memory=ep.Reservation("cpu")).num_edges for _ in range(2)])
+        Image.add_edges = late
+        threading.Thread(target=build).start()
+        started.wait()
     """
-    assert "200000 edges" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert python(code, EDGEPACK_THREADS="2") == "[200000, 200000]"
+
+
+@pytest.mark.parametrize("spare", [0, 1])
+def test_a_system_without_threads_to_spare(small_pieces, monkeypatch, spare):
+    start, started, edges = threading.Thread.start, itertools.count(), skewed_edges(0, 300, 5000)
+
+    def refusing(thread):
+        if next(started) >= spare:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", refusing)
+    oracle = Oracle(*edges)
+    assert lists_of(in_chunks([], *edges), oracle.keys) == [oracle.lists[key] for key in oracle.keys]
+    assert next(started) == spare + 1
+
+
+def test_a_threads_error_reaches_the_caller(small_pieces, monkeypatch):
+    monkeypatch.setattr(_slabs, "MAX_DEGREE", 600)
+    with pytest.raises(ep.InputError, match="a node has 5000 edges; a table holds at most 600"):
+        in_chunks([], np.zeros(5000, int), np.arange(5000))
+    assert "edgepack-build" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_empty_rows_that_cannot_fit_are_refused_at_once():
+    small, nodes = ep.Reservation("cpu", limit="2MiB"), 2**32 - 1
+    for build in (
+        lambda: ep.GraphTable.from_edges([0], [1], num_nodes=nodes, memory=small),
+        lambda: ep.TypedGraph.from_edges({("a", "to", "b"): ([0], [1])}, num_nodes={"a": nodes}, memory=small),
+        ep.GraphBuilder(num_nodes=nodes, memory=small).build,
+    ):
+        with pytest.raises(ep.OutOfMemoryError, match=f"a table of {nodes} nodes needs at least"):
+            build()
 
 
 @pytest.mark.parametrize(("limit", "most"), [(None, 12 * 6_000_000), ("32MiB", 2**25)])

@@ -8,7 +8,7 @@ import pytest
 import safetensors.numpy
 
 import edgepack as ep
-from edgepack.table._load import is_saved_table
+from edgepack.table.saving._container import is_saved_table
 from support.saved import Saved
 from support.specimens import named
 
@@ -144,6 +144,7 @@ def test_an_absurd_tensor(whole, path, cpu):
         ("hubs", "graph.relations.0.columns.order.floor", 1, "time order is not in the list"),
         ("hubs", "graph.relations.0.columns.zeros.step", 2, "zero weights are miscounted"),
         ("shop", "graph.relations.0.columns.weights.step", 0, "zero weights are miscounted"),
+        ("shop", "graph.relations.1.time_dtype", "datetime64[s]", "has dates, and times of another type"),
         ("shop", "graph.relations.0.reverse", 1, "a reverse that is none"),
         ("shop", "graph.relations.0.reverse", 9, "a reverse that is none"),
         ("shop", "graph.relations.0.direction", "both", "direction cannot be 'both'"),

@@ -1,5 +1,5 @@
 py.install_sources(
-  '__init__.py', '_base.pyi', '_cpu.pyi', '_cuda.pyi', '_devices.py', '_encode.pyi',
+  '__init__.py', '_base.pyi', '_check.pyi', '_cpu.pyi', '_cuda.pyi', '_devices.py', '_encode.pyi',
   subdir: 'edgepack/backend',
 )
 
@@ -7,6 +7,7 @@ py.extension_module('_base', '_base.pyx', subdir: 'edgepack/backend', kwargs: cy
 foreach name : ['_cpu', '_encode']
   py.extension_module(name, name + '.pyx', link_with: cpu_library, subdir: 'edgepack/backend', kwargs: cython_module)
 endforeach
+py.extension_module('_check', '_check.pyx', link_with: check_library, subdir: 'edgepack/backend', kwargs: cython_module)
 # -isystem, because meson refuses an absolute include directory inside the tree, where .venv is.
 py.extension_module(
   '_cuda',
@@ -15,6 +16,3 @@ py.extension_module(
   subdir: 'edgepack/backend',
   kwargs: cython_module,
 )
-
-py.install_sources('_check.pyi', subdir: 'edgepack/backend')
-py.extension_module('_check', '_check.pyx', link_with: check_library, subdir: 'edgepack/backend', kwargs: cython_module)

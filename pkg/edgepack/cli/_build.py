@@ -15,7 +15,7 @@ from edgepack.cli._options import describe_table, device_facts, memory_arguments
 from edgepack.cli._output import check_apart
 from edgepack.io.pglbox._read import PGLBoxData
 from edgepack.memory._reservation import Reservation
-from edgepack.table._load import is_saved_table
+from edgepack.table.saving._container import is_saved_table
 
 _SETTINGS = "metapaths", "steps", "walks_per_node", "window", "negatives", "exclude", "fanouts", "weighted", "skipped"
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from edgepack._sizes import format_size
 from edgepack.table import _queries
-from edgepack.table._container import VERSION
 from edgepack.table._format import Header, RowsHeader
-from edgepack.table._load import survey
-from edgepack.table._save import name_tensors
-from edgepack.table._schema import NAME_OFFSETS, NAME_TEXT
 from edgepack.table._stored import StoredGraph
+from edgepack.table.saving._container import VERSION
+from edgepack.table.saving._load import survey
+from edgepack.table.saving._save import name_tensors
+from edgepack.table.saving._schema import NAME_OFFSETS, NAME_TEXT
 
 # Bytes for each edge in a CSR, and in Paddle's table as PGLBox shipped it, which has no times or edge ids.
 _CSR = {"lists": 4, "weights": 4, "times": 8, "edge_ids": 8}

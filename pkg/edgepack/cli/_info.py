@@ -13,7 +13,7 @@ from edgepack.cli import _contents
 from edgepack.cli._input import add_file_options, read_graph
 from edgepack.cli._options import memory_arguments
 from edgepack.memory._reservation import Reservation
-from edgepack.table._load import is_saved_table
+from edgepack.table.saving._container import is_saved_table
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:

@@ -12,8 +12,9 @@ from edgepack.io.pglbox._read import PGLBoxData, read_pglbox
 from edgepack.memory._reservation import Reservation
 from edgepack.table._build import DIRECTIONS
 from edgepack.table._graph import GraphTable
-from edgepack.table._load import is_saved_table, load
 from edgepack.table._typed import TypedGraph
+from edgepack.table.saving._container import is_saved_table
+from edgepack.table.saving._load import load
 
 Graph = GraphTable | TypedGraph
 

@@ -19,9 +19,9 @@ from edgepack.memory._inputs import host_ids
 from edgepack.memory._reservation import Reservation
 from edgepack.table._build import EdgeOptions, NodeOptions
 from edgepack.table._builder import GraphBuilder
-from edgepack.table._container import is_saved_table
 from edgepack.table._graph import GraphTable
 from edgepack.table._names import as_names
+from edgepack.table.saving._container import is_saved_table
 
 
 def read_edges(

@@ -1,14 +1,13 @@
 """Matches a caller's rows with a graph's nodes or edges, puts them in storage order, and stores them."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgepack._errors import EdgepackError, InputError, OutOfMemoryError, UnknownKeyError
+from edgepack._errors import InputError, UnknownKeyError
 from edgepack._settings import Settings
 from edgepack._sizes import round_up
 from edgepack.backend import _encode
@@ -140,13 +139,3 @@ class Arrangement:
 
 def _invert(permutation: Rows, out: NDArray[np.uint32]) -> None:
     out[permutation] = np.arange(len(permutation), dtype=np.uint32)
-
-
-@contextmanager
-def host_scratch() -> Iterator[None]:
-    try:
-        yield
-    except MemoryError as error:
-        if isinstance(error, EdgepackError):
-            raise
-        raise OutOfMemoryError(f"the host has too little memory to build the table: {error}") from error

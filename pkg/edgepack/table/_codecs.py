@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from edgepack._arguments import choice
 from edgepack._errors import InputError
-from edgepack._sizes import round_up
+from edgepack.table._format import row_stride
 
 _STORAGES = ("float16", "bfloat16", "int8")
 _MAX_ROW_BYTES = 2**31 - 1
@@ -31,7 +31,7 @@ class Encoder:
         self.dtype = np.dtype(np.float32) if self.storage else values.dtype.newbyteorder("=")
         if (nbytes := self._width * self.dtype.itemsize) > _MAX_ROW_BYTES:
             raise InputError(f"a row of values has {nbytes} bytes; a table holds at most {_MAX_ROW_BYTES} a row")
-        self.stride = 4 + round_up(self._width, 4) if storage == "int8" else nbytes // 2 if self.storage else nbytes
+        self.stride = row_stride(self._width, self.dtype.itemsize, self.storage)
 
     def write(self, sources: NDArray[np.intp] | None, out: NDArray[np.uint8]) -> None:
         """Row i of ``out`` is ``values[sources[i]]``. It goes a piece at a time, so temporaries stay small."""

@@ -43,6 +43,15 @@ def read_times(values: object, name: str, size: int, stream: object) -> NDArray[
     return times.astype(widest, copy=False)
 
 
+def common_date_type(dtypes: Collection[np.dtype[Any]], name: str) -> np.dtype[Any]:
+    try:
+        return np.result_type(*dtypes)
+    except (OverflowError, TypeError):
+        raise InputError(
+            f"{name} mix {' and '.join(sorted(set(map(str, dtypes))))}, which have no common unit"
+        ) from None
+
+
 def common_time_type(extremes: Collection[NDArray[Any]], name: str) -> np.dtype[Any]:
     """The type that holds several results of ``read_times`` exactly. Each is given by its least and its greatest."""
     kinds = {times.dtype.kind for times in extremes}
@@ -50,7 +59,10 @@ def common_time_type(extremes: Collection[NDArray[Any]], name: str) -> np.dtype[
     if "M" in kinds:
         if len(kinds) > 1:
             raise InputError(f"{name} mix dates and numbers")
-        dtype = np.result_type(*extremes)
+        units = [times.dtype for times in extremes]
+        if len({np.datetime_data(unit)[0] in ("Y", "M") for unit in units}) > 1:
+            units.append(np.dtype("datetime64[D]"))  # A month starts on a day, but not always on a week.
+        dtype = common_date_type(units, name)
         exact = all(np.array_equal(times.astype(dtype).astype(times.dtype), times) for times in extremes)
     else:
         integers = [time for times in extremes if times.dtype.kind != "f" for time in times.tolist()]

@@ -6,7 +6,8 @@ from typing import Any, TypeVar, overload
 from edgepack.memory._array import Array
 from edgepack.memory._reservation import Reservation
 from edgepack.table import _gather
-from edgepack.table._arrange import Arrangement, host_scratch
+from edgepack.table._arrange import Arrangement
+from edgepack.table._build import host_scratch
 from edgepack.table._codecs import Encoder
 from edgepack.table._graph import GraphTable
 from edgepack.table._rows import StoredRows

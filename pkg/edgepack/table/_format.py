@@ -5,6 +5,8 @@ from functools import cached_property
 from itertools import accumulate
 from typing import Any, Self
 
+from edgepack._sizes import round_up
+
 MAX_DEGREE = 2**32 - 1
 VALUES_ALIGN = 256  # Of features and slots: a row of 128 floats then touches four cache lines, not five.
 
@@ -24,6 +26,11 @@ def stream_sections(relation: int, stream: str) -> list[str]:
     index_part, part = ("row_index", "lists") if stream == "lists" else (COLUMN_PARTS[stream],) * 2
     parts = {"groups": index_part, "differences": index_part, "bits": part}
     return [f"{part}/{relation}/{stream}/{name}" for name, part in parts.items()]
+
+
+def row_stride(width: int, itemsize: int, storage: str | None) -> int:
+    """The stored bytes of a row of features, whose values have ``itemsize`` bytes when they are gathered."""
+    return width * itemsize if storage is None else 4 + round_up(width, 4) if storage == "int8" else 2 * width
 
 
 @dataclass(frozen=True)
@@ -76,7 +83,7 @@ class Header(Sections):
     node_types: tuple[NodeType, ...]
     relations: tuple[Relation, ...]
     sizes: dict[str, int]
-    checksum: int = 0  # The image's CRC-32, which tells apart two graphs of one shape.
+    checksum: int = 0  # A hash of the image, which tells apart two graphs of one shape.
 
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> Self:

@@ -16,9 +16,9 @@ from edgepack.memory._sharing import TableHandle
 from edgepack.memory._storage import Storage
 from edgepack.table._format import RowsHeader
 from edgepack.table._gather import RowsView
-from edgepack.table._save import Contents, rows_contents
 from edgepack.table._stored import StoredGraph
 from edgepack.table._table import StoredTable
+from edgepack.table.saving._save import Contents, rows_contents
 
 
 class StoredRows(StoredTable):

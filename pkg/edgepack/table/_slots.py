@@ -12,7 +12,8 @@ from edgepack.memory._array import Array
 from edgepack.memory._inputs import host_ids
 from edgepack.memory._reservation import Reservation
 from edgepack.table import _gather
-from edgepack.table._arrange import Arrangement, Bytes, Rows, host_scratch
+from edgepack.table._arrange import Arrangement, Bytes, Rows
+from edgepack.table._build import host_scratch
 from edgepack.table._graph import GraphTable
 from edgepack.table._rows import StoredRows
 from edgepack.table._typed import TypedGraph

@@ -15,9 +15,9 @@ from edgepack.memory._storage import Storage
 from edgepack.table import _queries
 from edgepack.table._format import Header
 from edgepack.table._names import Names
-from edgepack.table._save import Contents, graph_contents, name_tensors
 from edgepack.table._table import StoredTable
 from edgepack.table._view import GraphView
+from edgepack.table.saving._save import Contents, graph_contents, name_tensors
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ from edgepack._arguments import flag
 from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import TableHandle
 from edgepack.memory._storage import Storage
-from edgepack.table._container import Path
-from edgepack.table._save import Contents, save
+from edgepack.table.saving._container import Path
+from edgepack.table.saving._save import Contents, save
 
 
 class StoredTable(ABC):

@@ -14,6 +14,7 @@ from edgepack.memory._array import Array
 from edgepack.memory._reservation import Reservation
 from edgepack.table import _queries
 from edgepack.table._build import EdgeOptions, NodeOptions, building, host_scratch, memory_near
+from edgepack.table._columns import common_date_type
 from edgepack.table._edges import Ids
 from edgepack.table._format import EdgeType
 from edgepack.table._stored import StoredGraph
@@ -215,7 +216,7 @@ def _in_one_unit(relations: dict[EdgeType, Edges[Ids]]) -> dict[EdgeType, Edges[
         return relations
     if len(dated) < len(timed):
         raise InputError(f"times[{next(iter(dated))!r}] are dates, so those of every relation must be")
-    unit = np.result_type(*dated.values())
+    unit = common_date_type([times.dtype for times in dated.values()], "times")
     for name, edges in relations.items():
         if edges.times is not None:
             times = edges.times.astype(unit)

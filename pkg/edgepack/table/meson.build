@@ -1,8 +1,8 @@
 py.install_sources(
-  '__init__.py', '_attach.py', '_borrowed.py', '_build.py', '_columns.py', '_edges.py', '_estimate.py', '_format.py', '_graph.py',
-  '_queries.pyi', '_stored.py', '_typed.py', '_view.pyi', '_builder.py', '_names.py',
-  '_arrange.py', '_codecs.py', '_degrees.pyi', '_features.py', '_gather.pyi', '_rows.py', '_slots.py', '_tensors.pyi',
-  '_arrival.py', '_container.py', '_kinds.py', '_load.py', '_save.py', '_schema.py', '_table.py', '_verify.py',
+  '__init__.py', '_arrange.py', '_attach.py', '_borrowed.py', '_build.py', '_builder.py', '_codecs.py', '_columns.py',
+  '_degrees.pyi', '_edges.py', '_estimate.py', '_features.py', '_format.py', '_gather.pyi', '_graph.py', '_kinds.py',
+  '_names.py', '_queries.pyi', '_rows.py', '_slots.py', '_stored.py', '_table.py', '_tensors.pyi', '_typed.py',
+  '_view.pyi',
   subdir: 'edgepack/table',
 )
 
@@ -11,3 +11,4 @@ foreach name : ['_degrees', '_gather', '_queries', '_tensors', '_view']
 endforeach
 
 subdir('pipeline')
+subdir('saving')

@@ -49,7 +49,7 @@ class SortedRelation:
             self.columns.pop("zeros", None)
 
     def encode(self) -> dict[str, RowStream]:
-        """ "lists" and each column. It can be called once."""
+        """The lists and each column, by name. It can be called once."""
         streams = {name: RowStream(self._scratch) for name in ("lists", *self.columns)}
         with self._crew.stage("encoding", self.num_edges) as advance:
             for slab, encoded in zip(self._slabs, self._crew.map(self._encode, self._read()), strict=True):

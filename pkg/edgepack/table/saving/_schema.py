@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from edgepack._sizes import round_up
-from edgepack.table._container import DamageError, parse_json
-from edgepack.table._format import Header, NodeType, Relation, RowsHeader, key_sections, stream_sections
+from edgepack.table._format import Header, NodeType, Relation, RowsHeader, key_sections, row_stride, stream_sections
+from edgepack.table.saving._container import DamageError, parse_json
 
 GRAPH, ROWS, NAME_OFFSETS, NAME_TEXT = "graph/", "rows/", "names/offsets", "names/text"
 
@@ -141,6 +141,8 @@ class Description:
                 other = relations[relation.reverse] if relation.reverse < len(relations) else None
                 mutual = other and other.reverse == number and other.name[::2] == relation.name[::-2]
                 fields.require(mutual, f"gives relation {number} a reverse that is none")
+        if any(r.num_inputs and (r.time_dtype or "").startswith("datetime64") for r in relations):
+            fields.require(len({r.time_dtype for r in relations} - {None}) == 1, "has dates, and times of another type")
         fingerprint = fields.integer("fingerprint", _U64)
         fields.finish()
 
@@ -253,6 +255,4 @@ def _read_features(fields: _Fields) -> tuple[str, str | None, tuple[Any, ...], i
     shape, itemsize = tuple(fields.items("shape", int)), np.dtype(dtype).itemsize
     fields.require(len(shape) < 64 and all(size >= 0 for size in shape), "has an impossible shape")
     fields.require(math.prod(max(size, 1) for size in shape) * itemsize < 2**31, "has rows of 2 GiB or more")
-    width = math.prod(shape)
-    stride = width * itemsize if storage is None else 4 + round_up(width, 4) if storage == "int8" else 2 * width
-    return dtype, storage, shape, stride
+    return dtype, storage, shape, row_stride(math.prod(shape), itemsize, storage)

@@ -13,21 +13,19 @@ from edgepack._progress import Advance, progress_bar
 from edgepack._settings import Settings
 from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.memory._storage import Storage
-from edgepack.table import _verify
-from edgepack.table._arrival import Arrival, DeviceArrival, HostArrival, receive
-from edgepack.table._container import Container, Path, is_saved_table, opened
 from edgepack.table._features import FeatureTable
 from edgepack.table._format import VALUES_ALIGN, RowsHeader, Sections, key_sections
 from edgepack.table._graph import GraphTable
 from edgepack.table._kinds import open_graph, open_rows
 from edgepack.table._names import Names
-from edgepack.table._save import name_tensors
-from edgepack.table._schema import GRAPH, NAME_OFFSETS, NAME_TEXT, ROWS, Description
 from edgepack.table._slots import SlotTable
 from edgepack.table._stored import StoredGraph, check_graph
 from edgepack.table._typed import TypedGraph
-
-__all__ = ["Survey", "is_saved_table", "load", "survey"]
+from edgepack.table.saving import _verify
+from edgepack.table.saving._arrival import Arrival, DeviceArrival, HostArrival, Transfer, receive
+from edgepack.table.saving._container import Container, Path, opened
+from edgepack.table.saving._save import name_tensors
+from edgepack.table.saving._schema import GRAPH, NAME_OFFSETS, NAME_TEXT, ROWS, Description
 
 
 def load(
@@ -177,7 +175,9 @@ class _Reader:
             sizes[before[-1]] += -sum(sizes[section] for section in before) % VALUES_ALIGN
         return replace(header, sizes=sizes, first_key=first_key), tensors
 
-    def _arriving(self, header: Sections, tensors: Mapping[str, str], storage: Storage, write: Any) -> _verify.Image:
+    def _arriving(
+        self, header: Sections, tensors: Mapping[str, str], storage: Storage, write: Transfer
+    ) -> _verify.Image:
         starts = {section: header.offsets[section] for section in tensors}
         if (image := storage.host_view()) is not None:
             return {section: HostArrival(*self._take(tensors[section]), image[at:]) for section, at in starts.items()}

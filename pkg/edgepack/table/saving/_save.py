@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from edgepack._errors import InputError
 from edgepack.memory._storage import Storage
-from edgepack.table import _schema
-from edgepack.table._container import VERSION, DamageError, Outgoing, Path, write
 from edgepack.table._format import Header, RowsHeader, Sections
 from edgepack.table._names import Names
+from edgepack.table.saving import _schema
+from edgepack.table.saving._container import VERSION, DamageError, Outgoing, Path, write
 
 
 class Contents(NamedTuple):

@@ -9,10 +9,10 @@ import numpy as np
 
 from edgepack._errors import EdgepackError
 from edgepack.backend import _check
-from edgepack.table._arrival import Arrival, Task, receive
-from edgepack.table._container import BLOCK, DamageError, blocks
 from edgepack.table._format import Header, RowsHeader, key_sections, stream_sections
 from edgepack.table._names import Names
+from edgepack.table.saving._arrival import Arrival, Task, receive
+from edgepack.table.saving._container import BLOCK, DamageError, blocks
 
 _TASK_BYTES = 2**23
 

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from edgepack._progress import Advance
 from edgepack._sizes import round_up
-from edgepack.table._container import BLOCK, Container, blocks
+from edgepack.table.saving._container import BLOCK, Container, blocks
 
 Task = Callable[[], object]
 Transfer = Callable[[int, NDArray[np.uint8]], None]
