@@ -14,8 +14,8 @@ import numpy as np
 
 import edgepack as ep
 from edgepack.table._gather import RowsView
-from edgepack.table._load import survey
 from edgepack.table._view import GraphView
+from edgepack.table.saving._load import survey
 from support.saved import Saved
 
 _NUMBERS = [0, 1, 2, 7, 31, 32, 33, 57, 58, 63, 64, 65, 255, 2**31, 2**32 - 1, 2**32, 2**56, 2**63, 2**64 - 1]
@@ -76,6 +76,22 @@ def _assert_below(array, bound):
     assert (array.numpy().astype(np.uint64) < bound).all()
 
 
+def _use_links(graph, relation, rows, neighbors):
+    ends, of_type = (
+        (neighbors, rows) if relation.direction == "in" else (rows, neighbors),
+        [relation.name] * graph._typed,
+    )
+    assert graph.has_edges(*ends, *of_type).shape == rows.shape
+    fanouts = {name: [2] for name in graph.edge_types} if graph._typed else [2]
+    sampler = ep.LinkSampler(graph, fanouts, negatives=ep.Negatives(1, "triplet", true=True), exclude_seed_edges=True)
+    try:
+        batch = sampler.sample(*ends, edge_type=relation.name if graph._typed else None, random_seed=0)
+    except ep.InputError as error:
+        assert "negative" in str(error)  # A source may have an edge to every node.
+    else:
+        assert batch.neg_index.shape == (len(rows), 1)
+
+
 def use_graph(graph):
     header, typed = graph._header, graph._typed
     for relation in header.relations:
@@ -88,13 +104,15 @@ def use_graph(graph):
         def at(name, field):
             return field[name] if typed else field
 
-        offsets, _ = graph.neighbors(keys, *of_type)
+        offsets, found = graph.neighbors(keys, *of_type)
         assert offsets.tolist()[-1] == relation.num_edges
         choices = [{}] + [{"weighted": True}] * ("weights" in relation.columns)
-        choices += [choice | {"temporal": "uniform"} for choice in choices if "times" in relation.columns]
+        if "times" in relation.columns:
+            choices += [*(choice | {"temporal": "uniform"} for choice in choices), {"temporal": "last"}]
         for choice in choices if relation.num_edges else ():
             times = by(rows.name, [2**62] * len(keys.numpy())) if "temporal" in choice else None
-            for fanout, replace in (-1, False), (3, False), (40, False), (5, True):
+            draws = [(-1, False), (3, False), (40, False)] + [(5, True)] * (choice.get("temporal") != "last")
+            for fanout, replace in draws:
                 sampler = ep.NeighborSampler(graph, by(relation.name, [fanout]), replace=replace, **choice)
                 batch = sampler.sample(by(rows.name, keys), seed_times=times, random_seed=0)
                 _assert_below(at(targets.name, batch.indices), targets.size)
@@ -105,6 +123,14 @@ def use_graph(graph):
                 for bias in {}, {"p": 1e-6, "q": 1e6}:
                     walker = ep.RandomWalker(graph, 6, metapath=of_type or None, **choice, **bias)
                     _assert_below(walker.walk(keys, random_seed=0).indices, rows.size)
+        if relation.num_edges:
+            _use_links(graph, relation, np.repeat(keys.numpy(), np.diff(offsets.numpy())), found.numpy())
+    for nodes in header.node_types:
+        if nodes.size <= 500:  # A table that may spill counts each node's edges.
+            name, spilling = nodes.name if typed else None, ep.Reservation("cpu", spill="host")
+            assert ep.FeatureTable(graph, np.zeros(nodes.size), node_type=name, memory=spilling).shape == (nodes.size,)
+    if graph._names is not None:
+        assert graph.names.encode(list(graph.names)).tolist() == list(range(graph.num_nodes))
 
 
 def use_rows(table):

@@ -59,6 +59,7 @@ RING = (
     [1000 + i for i in range(150) for _ in range(i % 4)],
     [1000 + (i + j) % 150 for i in range(150) for j in range(i % 4)],
 )
+ORACLES = {"ring": [Oracle(*RING)]}  # Of each relation.
 
 
 def ring(memory):
@@ -68,13 +69,14 @@ def ring(memory):
 def check_ring(graph):
     assert (type(graph), graph.direction, graph.key_dtype, graph.names) == (ep.GraphTable, "out", np.int64, None)
     assert graph.keys().tolist() == list(range(1000, 1150))
-    check_relation(graph, Oracle(*RING))
+    check_relation(graph, *ORACLES["ring"])
 
 
 # Any 64-bit keys, rows of several blocks, and every column.
 KEYS = np.array([0, 2**64 - 1, *draws(1, 68)], np.uint64)
 HUBS = KEYS[draws(2, 420, 70)], KEYS[[3] * 129 + [5] * 65 + [7] * 64 + draws(3, 162, 60)]
 WEIGHTS, SECONDS = draws(4, 420, 5), [1_700_000_000 + 60 * minute for minute in draws(5, 420, 300)]
+ORACLES["hubs"] = [Oracle(*HUBS, direction="in", nodes=KEYS, weights=WEIGHTS, times=SECONDS)]
 
 
 def hubs(memory):
@@ -83,7 +85,7 @@ def hubs(memory):
 
 
 def check_hubs(graph):
-    oracle = Oracle(*HUBS, direction="in", nodes=KEYS, weights=WEIGHTS, times=SECONDS)
+    (oracle,) = ORACLES["hubs"]
     assert (graph.direction, graph.key_dtype, graph.keys().tolist()) == ("in", np.uint64, sorted(KEYS.tolist()))
     assert graph.max_degree == max(len(oracle.edges(key)) for key in oracle.keys)
     check_relation(graph, oracle, edge_ids=True)
@@ -131,6 +133,12 @@ SHOP = {
 }
 PRICES = [price + 1 for price in draws(10, 90, 1000)]
 TIMES = {BUYS: [(time - 50) / 7 for time in draws(11, 90, 100)], KNOWS: [time - 9 for time in draws(12, 40, 20)]}
+ORACLES["shop"] = [
+    Oracle(*SHOP[BUYS], direction="in", weights=PRICES, times=TIMES[BUYS]),
+    Oracle(*SHOP[KNOWS], direction="both", dedupe=True, times=TIMES[KNOWS]),
+    Oracle([], []),
+    Oracle(*SHOP[BUYS][::-1], direction="in", weights=PRICES, times=TIMES[BUYS]),
+]
 
 
 def shop(memory):
@@ -143,10 +151,28 @@ def check_shop(graph):
     assert graph.num_nodes == {"user": 12, "ítem": 6, "tag": 0, "lone": 3}
     assert graph.direction == {BUYS: "in", KNOWS: "both", TAGS: "out", BOUGHT: "in"}
     assert graph.keys("ítem").tolist() == [0, 5, 2**40, 2**62, -9, -1]
-    for name, ends in (BUYS, SHOP[BUYS]), (BOUGHT, SHOP[BUYS][::-1]):
-        check_relation(graph, Oracle(*ends, direction="in", weights=PRICES, times=TIMES[BUYS]), name, edge_ids=True)
-    check_relation(graph, Oracle(*SHOP[KNOWS], direction="both", dedupe=True, times=TIMES[KNOWS]), KNOWS, edge_ids=True)
-    check_relation(graph, Oracle([], []), TAGS)
+    for name, oracle in zip(graph.edge_types, ORACLES["shop"], strict=True):
+        check_relation(graph, oracle, name, edge_ids=name != TAGS)
+
+
+# The widest fields: indices of 32 bits, and times of 64. Weights without times, with zeros and without.
+RATES, LIKES, VIEWS = ("user", "rates", "film"), ("user", "likes", "film"), ("user", "views", "film")
+FILMS = [0] * 70 + [1, 2, 2, 2], [*draws(13, 70, 2**32 - 1), 2**32 - 2, 0, 0, 2**32 - 2]
+STARS = {RATES: draws(14, 74, 4), LIKES: [stars + 1 for stars in draws(15, 74, 2**31 - 1)]}
+TICKS = [0, 2**64 - 1, *draws(16, 72)]
+ORACLES["wide"] = [*(Oracle(*FILMS, weights=stars) for stars in STARS.values()), Oracle(*FILMS, times=TICKS)]
+
+
+def wide(memory):
+    columns = {"weights": STARS, "times": {VIEWS: TICKS}, "edge_ids": True}
+    edges = dict.fromkeys([RATES, LIKES, VIEWS], FILMS)
+    return ep.TypedGraph.from_edges(edges, num_nodes={"user": 4, "film": 2**32 - 1}, memory=memory, **columns)
+
+
+def check_wide(graph):
+    assert graph.num_nodes == {"user": 4, "film": 2**32 - 1}
+    for name, oracle in zip(graph.edge_types, ORACLES["wide"], strict=True):
+        check_relation(graph, oracle, name, edge_ids=True)
 
 
 def check_bare(graph):
@@ -196,6 +222,28 @@ def check_edge_features(table):
     check_shop(table.graph)
 
 
+# Rows of a type that is not the first, and cells in several groups.
+def typed_features(memory):
+    return ep.FeatureTable(shop(memory), np.array(ITEMS)[:, None] // [1, 2], keys=ITEMS, node_type="ítem")
+
+
+def check_typed_features(table):
+    assert table.gather(ITEMS).tolist() == [[item, item // 2] for item in ITEMS]
+
+
+NOTES = [[i / 3] * (i % 3) for i in range(90)]
+
+
+def edge_slots(memory):
+    notes = np.cumsum([0, *map(len, NOTES)]), [*chain(*NOTES)]
+    return ep.SlotTable(shop(memory), {"notes": notes}, edge_type=BOUGHT)
+
+
+def check_edge_slots(table):
+    offsets, found = (array.tolist() for array in table.gather(range(90)))
+    assert [found[a:b] for a, b in pairwise(offsets)] == NOTES
+
+
 def slots(values, dtype, *, place=lambda memory: memory):
     lists = {"tags": [values[:2], [], values[2:5], [], values[5:]], "città": [[], values[:1], [], [], values]}
 
@@ -220,6 +268,7 @@ SPECIMENS = {
     "hubs": Specimen(hubs, check_hubs),
     "named": Specimen(named, check_named),
     "shop": Specimen(shop, check_shop),
+    "wide": Specimen(wide, check_wide),
     "bare": Specimen(lambda memory: ep.TypedGraph.from_edges({}, num_nodes={"a": 2}, memory=memory), check_bare),
     "empty": Specimen(lambda memory: ep.GraphTable.from_edges([], [], memory=memory), check_empty),
     "features": features(np.arange(30).reshape(5, 2, 3) / 7),
@@ -230,6 +279,8 @@ SPECIMENS = {
     "features-int8": features(_WHOLE / 2, "int8"),
     "features-by-degree": features(_WHOLE, place=spilling),
     "features-of-edges": Specimen(edge_features, check_edge_features),
+    "features-of-a-type": Specimen(typed_features, check_typed_features),
+    "slots-of-edges": Specimen(edge_slots, check_edge_slots),
     "slots-narrow": slots([-300, 2, 3, 4, 5, 300], np.int64),
     "slots-wide": slots([2**64 - 1, 0, 1, 2, 3, 2**63], np.uint64),
     "slots-floats-by-degree": slots([0.5, -1.0, 2.0, 3.0, 4.0, 2.0**90], np.float32, place=spilling),

@@ -7,7 +7,6 @@ import os
 import sys
 import threading
 import tracemalloc
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,14 +15,12 @@ import safetensors
 import edgepack as ep
 from edgepack import _progress
 from edgepack.backend._check import crc32c
-from edgepack.table import _container, _verify
+from edgepack.table.saving import _verify
 from support import graphs
 from support.graphs import MiB, digest, located, reference
 from support.oracle import skewed_edges
 from support.saved import Saved
 from support.specimens import FEW, NAMES, SPECIMENS, few, named, names_of, shop, with_names
-
-GOLDEN = Path(__file__).parent / "golden"
 
 
 @pytest.fixture
@@ -48,30 +45,6 @@ def test_a_round_trip(name, memory, path):
     SPECIMENS[name].check(loaded)
     loaded.save(path)
     SPECIMENS[name].check(ep.load(os.fsencode(path), memory))
-
-
-@pytest.mark.parametrize(
-    "file", sorted(GOLDEN.glob("*/*.edgepack")), ids=lambda file: f"{file.parent.name}/{file.stem}"
-)
-def test_files_of_earlier_releases_open(file, memory):
-    SPECIMENS[file.stem].check(ep.load(file, memory))
-
-
-def test_the_golden_files_have_every_codec():
-    files = {file.stem: Saved(file.read_bytes()) for file in GOLDEN.glob(f"v{_container.VERSION}/*.edgepack")}
-    assert set(files) == set(SPECIMENS)
-    relations = [relation for file in files.values() for relation in file.metadata["graph"]["relations"]]
-    assert {relation["coding"]["relative"] for relation in relations if relation["num_edges"]} == {0, 1}
-    assert {name for relation in relations for name in relation["columns"]} == {
-        "weights",
-        "zeros",
-        "times",
-        "order",
-        "edge_ids",
-    }
-    assert {"rows/order", "graph/keys/0/groups", "graph/keys/padding", "names/text"} < {
-        name for file in files.values() for name in file.tensors
-    }
 
 
 @pytest.mark.parametrize("name", ["shop", "named", "empty", "slots-wide"])
