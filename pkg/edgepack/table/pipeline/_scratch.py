@@ -33,19 +33,21 @@ class Scratch:
         self.limit, self._folder = limit, folder
         self._resident = 2**62 if limit is None else limit // 2 // EXTENT  # Extents from this one on are in the file.
         self._arenas: list[tuple[mmap.mmap, Bytes]] = []
-        self._arrays: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
+        self._arrays: list[weakref.ref[mmap.mmap]] = []  # A WeakSet's callback would swallow Ctrl-C.
         self._free: list[int] = []
         self._made = 0
         self._lock = threading.Lock()
         self._file = None if limit is None else self._open()
-        if self._file is not None:
-            weakref.finalize(self, self._file.close)
+        self._close_file = None if self._file is None else weakref.finalize(self, self._file.close)
 
     def array(self, size: int, dtype: DTypeLike) -> NDArray[Any]:
         """Zeros, for random access. Beyond the share they are mapped from a file, so the kernel can evict them."""
         nbytes = max(size * np.dtype(dtype).itemsize, 1)
-        if self.limit is None or nbytes + sum(map(len, self._arrays)) <= self.limit // 4:
-            self._arrays.add(pages := _anonymous(nbytes, huge=True))
+        if self.limit is None:
+            pages = _anonymous(nbytes, huge=True)
+        elif nbytes + sum(len(held() or b"") for held in self._arrays) <= self.limit // 4:
+            pages = _anonymous(nbytes, huge=True)
+            self._arrays = [*(held for held in self._arrays if held()), weakref.ref(pages)]
         else:
             with self._open() as file, self._explaining():
                 os.posix_fallocate(file.fileno(), 0, nbytes)  # Or a full disk would be a SIGBUS.
@@ -99,8 +101,8 @@ class Scratch:
 
     def close(self) -> None:
         self._arenas.clear()
-        if self._file is not None:
-            self._file.close()
+        if self._close_file is not None:
+            self._close_file()
 
     def _position(self, extent: int) -> int:
         return (extent - self._resident) * EXTENT
