@@ -43,13 +43,15 @@ def read_times(values: object, name: str, size: int, stream: object) -> NDArray[
     return times.astype(widest, copy=False)
 
 
+def _listed(dtypes: Collection[np.dtype[Any]]) -> str:
+    return " and ".join(sorted(set(map(str, dtypes))))
+
+
 def common_date_type(dtypes: Collection[np.dtype[Any]], name: str) -> np.dtype[Any]:
     try:
         return np.result_type(*dtypes)
     except (OverflowError, TypeError):
-        raise InputError(
-            f"{name} mix {' and '.join(sorted(set(map(str, dtypes))))}, which have no common unit"
-        ) from None
+        raise InputError(f"{name} mix {_listed(dtypes)}, which have no common unit") from None
 
 
 def common_time_type(extremes: Collection[NDArray[Any]], name: str) -> np.dtype[Any]:
@@ -72,7 +74,7 @@ def common_time_type(extremes: Collection[NDArray[Any]], name: str) -> np.dtype[
             dtype = np.dtype(np.int64 if "i" in kinds and max(integers, default=0) < 2**63 else np.uint64)
             exact = dtype == np.int64 or min(integers, default=0) >= 0
     if not exact:
-        types = " and ".join(sorted({str(times.dtype) for times in extremes}))
+        types = _listed([times.dtype for times in extremes])
         raise InputError(f"{name} mix {types}, and no one type holds them all exactly")
     return dtype
 
