@@ -87,7 +87,8 @@ def _use_links(graph, relation, rows, neighbors):
     try:
         batch = sampler.sample(*ends, edge_type=relation.name if graph._typed else None, random_seed=0)
     except ep.InputError as error:
-        assert "negative" in str(error)  # A source may have an edge to every node.
+        if "has an edge to every node" not in str(error):
+            raise
     else:
         assert batch.neg_index.shape == (len(rows), 1)
 

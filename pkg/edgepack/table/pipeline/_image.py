@@ -22,11 +22,12 @@ from edgepack.table.pipeline._vectors import Vector, pieces
 
 _ALIGN = 16  # Of a directory's entries.
 _BYTES_AT_ONCE = 2**21
+_FEW_ROWS = 2**24  # So quick to encode that a refusal may as well give the table's exact size.
 
 
 def check_rows(memory: Reservation, rows: int) -> None:
     """A row costs time and two bits even if it is empty, so too many are refused before any is encoded."""
-    if rows // 4 > memory.limit and memory.settings.spill != "host":
+    if rows > _FEW_ROWS and rows // 4 > memory.limit and memory.settings.spill != "host":
         raise OutOfMemoryError(
             f"a table of {rows} nodes needs at least {exact_size(rows // 4)}, but the limit is "
             f"{exact_size(memory.limit)}. Without num_nodes, only the ids that occur are nodes."
