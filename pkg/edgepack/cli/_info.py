@@ -12,7 +12,7 @@ from edgepack.backend._devices import open_device, visible_gpus
 from edgepack.cli import _contents
 from edgepack.cli._input import add_file_options, read_graph
 from edgepack.cli._options import host_memory, memory_arguments
-from edgepack.table._load import is_saved_table
+from edgepack.table.saving._container import is_saved_table
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
