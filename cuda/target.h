@@ -24,6 +24,13 @@ EDGEPACK_HD T lesser(T a, T b) {
   return b < a ? b : a;
 }
 
+template <class To, class From>
+EDGEPACK_HD To bit_cast(From from) {
+  To to;
+  std::memcpy(&to, &from, sizeof to);
+  return to;
+}
+
 #if defined(__CUDA_ARCH__)
 
 // Reads memory that no thread writes while the operation runs.

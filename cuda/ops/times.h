@@ -7,13 +7,6 @@ namespace edgepack {
 
 enum TimeKind : u32 { kSignedTime, kUnsignedTime, kFloatTime };
 
-template <class To, class From>
-EDGEPACK_HD To bits_as(From from) {
-  To to;
-  std::memcpy(&to, &from, sizeof to);
-  return to;
-}
-
 struct Time {
   u64 bits;  // Of an i64, a u64 or a double.
   u32 kind;
@@ -24,7 +17,7 @@ struct Time {
   // times do; table/_columns.py makes the stored ones.
   EDGEPACK_HD bool latest_code(u32 stored, u64& code) const {
     constexpr u64 kSign = u64{1} << 63;
-    double real = bits_as<double>(bits);
+    double real = bit_cast<double>(bits);
     if (stored == kFloatTime) {
       bool rounded_up = false;
       if (kind == kSignedTime) {
@@ -34,7 +27,7 @@ struct Time {
         real = bits;
         rounded_up = real >= 0x1p64 || static_cast<u64>(real) > bits;
       }
-      code = real == 0 ? 0 : bits_as<u64>(real);
+      code = real == 0 ? 0 : bit_cast<u64>(real);
       code = (code & kSign ? ~code : code | kSign) - rounded_up;
       return true;
     }
@@ -60,7 +53,7 @@ struct Times {
 
   EDGEPACK_HD Time operator[](u64 i) const {
     u64 bits = values[i];
-    if (kind == kFloatTime && values.width == 4) bits = bits_as<u64, double>(bits_as<float, u32>(bits));
+    if (kind == kFloatTime && values.width == 4) bits = bit_cast<u64, double>(bit_cast<float, u32>(bits));
     return {bits, kind};
   }
 };

@@ -21,13 +21,6 @@ struct alignas(4 * N) Floats {
   float values[N];
 };
 
-template <class To, class From>
-EDGEPACK_HD To bit_cast(From from) {
-  To to;
-  memcpy(&to, &from, sizeof to);
-  return to;
-}
-
 template <class T>
 struct Verbatim {
   using Stored = T;
