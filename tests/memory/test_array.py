@@ -43,6 +43,21 @@ def test_both_capsules_are_offered_and_other_devices_refused(sampler):
         array.__dlpack__(dl_device=(2, 7))
 
 
+def test_a_copy_is_flagged(sampler, device):
+    array = sampler.sample([1]).nodes
+    ways = [{}, {"copy": True}, {"dl_device": (1, 0)}]
+    flags = [gpu.flags_of(array.__dlpack__(max_version=(1, 0), **way)) for way in ways]
+    assert flags == [0, 2, 0 if device == "cpu" else 2]
+
+
+def test_an_empty_export_has_no_address_and_holds_nothing(sampler, memory):
+    before = memory.used
+    tensor = gpu.consume(sampler.sample([3]).edge_index)
+    assert (tensor.data, tensor.shape[:2], memory.used) == (None, [2, 0], before)
+    gpu.delete(tensor)
+    assert np.from_dlpack(sampler.sample([3]).edge_index, device="cpu").shape == (2, 0)
+
+
 def test_an_export_holds_memory_until_its_deleter_runs_on_any_thread(sampler, memory):
     before = memory.used
     tensor = gpu.consume(sampler.sample([1]).nodes)

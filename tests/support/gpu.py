@@ -139,6 +139,11 @@ def address_of(array):
     return address
 
 
+def flags_of(capsule):
+    """They follow the version, the owner and the deleter."""
+    return ctypes.c_uint64.from_address(_pointer_in(capsule, b"dltensor_versioned") + 24).value
+
+
 @contextmanager
 def marker(stream):
     """An event after the stream's queued work."""

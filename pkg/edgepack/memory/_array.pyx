@@ -112,9 +112,9 @@ cdef class Array:
 
     def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
         if dl_device is not None and tuple(dl_device) != self.__dlpack_device__():
-            if dl_device[0] != DL_CPU or copy is False:
+            if tuple(dl_device) != (DL_CPU, 0) or copy is False:
                 raise BufferError(f"an array on {self.device} can only be exported there, or copied to the CPU")
-            return self.numpy().__dlpack__(**({} if max_version is None else {"max_version": max_version}))
+            return export_host_copy(self.numpy(), max_version)
         self.block.heap.backend.check_process()
         # The consumer waits for any unfinished write, and reuse must wait for the consumer.
         # With -1 it names no stream, and the best that can be done is the one that most others order with.
@@ -182,11 +182,21 @@ cdef void delete_unused(object capsule) noexcept:
         delete(<DLManagedTensorVersioned*>PyCapsule_GetPointer(capsule, "dltensor_versioned"))
 
 
+cdef object export_host_copy(values, max_version):
+    capsule = values.__dlpack__(max_version=max_version)
+    if PyCapsule_IsValid(capsule, "dltensor_versioned"):
+        (<DLManagedTensorVersioned*>PyCapsule_GetPointer(capsule, "dltensor_versioned")).flags |= DL_IS_COPIED
+    return capsule
+
+
 cdef object export(Array array, bint versioned, bint copied):
     cdef DLTensor tensor
     cdef int axis
     cdef int64_t stride = 1
-    tensor.data, tensor.byte_offset, tensor.ndim = <void*>array.address, 0, len(array.shape)
+    owner = None if 0 in array.shape else array  # An empty tensor has no address, and holds no memory.
+    # DLPack asks for an aligned pointer and an offset, but several frameworks ignore the offset.
+    tensor.data = NULL if owner is None else <void*>array.address
+    tensor.byte_offset, tensor.ndim = 0, len(array.shape)
     tensor.device_type, tensor.device_id = array.__dlpack_device__()
     tensor.code, tensor.bits, tensor.lanes = TYPE_CODES[array.dtype.kind], 8 * array.dtype.itemsize, 1
 
@@ -200,11 +210,11 @@ cdef object export(Array array, bint versioned, bint copied):
         tensor.shape[axis], tensor.strides[axis] = array.shape[axis], stride
         stride *= max(tensor.shape[axis], 1)
 
-    Py_INCREF(array)
+    Py_INCREF(owner)
     if versioned:
         (<DLManagedTensorVersioned*>memory)[0] = DLManagedTensorVersioned(
-            1, 0, <void*>array, delete[DLManagedTensorVersioned], DL_IS_COPIED if copied else 0, tensor
+            1, 0, <void*>owner, delete[DLManagedTensorVersioned], DL_IS_COPIED if copied else 0, tensor
         )
         return PyCapsule_New(memory, "dltensor_versioned", delete_unused)
-    (<DLManagedTensor*>memory)[0] = DLManagedTensor(tensor, <void*>array, delete[DLManagedTensor])
+    (<DLManagedTensor*>memory)[0] = DLManagedTensor(tensor, <void*>owner, delete[DLManagedTensor])
     return PyCapsule_New(memory, "dltensor", delete_unused)
