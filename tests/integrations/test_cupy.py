@@ -1,5 +1,7 @@
 """tests/memory/test_lending.py runs the allocator itself on the stand-in driver."""
 
+import gc
+
 import pytest
 
 import edgepack as ep
@@ -36,7 +38,10 @@ def test_arrays_come_from_the_reservation(cupy):
         with pytest.raises(ep.OutOfMemoryError, match="CuPy needs"):
             cupy.empty(2**21)
         assert ones.sum() == 2**20
-        del ones
+        cycle = [ones, cupy.empty(0)]
+        cycle.append(cycle)
+        del ones, cycle
+        gc.collect()
         assert memory.allocate("16MiB").nbytes == 2**24
 
 

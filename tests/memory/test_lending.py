@@ -1,5 +1,6 @@
 """Memory that frameworks borrow from a reservation. PyTorch's hooks are called through their C interface."""
 
+import gc
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -91,19 +92,30 @@ def test_a_late_write_never_lands_in_the_next_owner(torch, memory, told):
 
 def test_the_per_thread_stream_orders_nothing_between_threads(memory):
     [lender] = lenders(memory, "CuPy").values()
-    address = lender.allocate(16 * MiB, 2)
-    fill(address, 1, 2)
-    lender.free(address)
+    lease = lender.allocate(16 * MiB, 2)
+    fill(address := lease.address, 1, 2)
+    del lease
 
     def reuse():
         with gpu.context():
-            fill(lender.allocate(16 * MiB, 2), 2, 2)
+            fill((lease := lender.allocate(16 * MiB, 2)).address, 2, 2)
+        return lease
 
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(reuse).result()
+        assert thread.submit(reuse).result().address == address
         assert first_byte(address) == 2
-    assert memory.report().owners == {"CuPy": 16 * MiB}
-    lender.free(address)
+
+
+def test_a_lease_ends_when_it_is_collected(memory):
+    [lender] = lenders(memory, "CuPy").values()
+    cycle = [lender.allocate(0, 0), lender.allocate(MiB, 0)]
+    cycle.append(cycle)
+    memory.trim()
+    assert (cycle[0].address, memory.report().owners) == (0, {"CuPy": MiB})
+    del cycle
+    gc.collect()
+    memory.trim()
+    assert memory.used == 0
 
 
 def test_the_cache_gives_way_to_results_and_tables_before_anything_spills(library):

@@ -45,13 +45,14 @@ def use_reservation(memory: Reservation) -> None:
     check_lendable(memory, "CuPy")
     accounts = lenders(memory, "CuPy")
 
-    def allocate(nbytes: int, gpu: int) -> int:
-        if gpu not in accounts:
+    # Not through PythonFunctionAllocator, which never frees an array that is collected in a cycle.
+    def allocate(nbytes: int) -> Any:
+        if (gpu := cupy.cuda.runtime.getDevice()) not in accounts:
             raise InputError(f"CuPy asked for memory on cuda:{gpu}, which is not a device of its reservation")
         stream = cupy.cuda.get_current_stream()
         if stream.ptr and stream.is_capturing():  # CuPy does not say how long a graph lives.
             raise InputError("CuPy cannot allocate from a reservation during capture; make the arrays beforehand")
-        return accounts[gpu].allocate(nbytes, stream.ptr)
+        lease = accounts[gpu].allocate(nbytes, stream.ptr)
+        return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(lease.address, nbytes, lease, gpu), 0)
 
-    allocator = cupy.cuda.PythonFunctionAllocator(allocate, lambda address, gpu: accounts[gpu].free(address))
-    cupy.cuda.set_allocator(allocator.malloc)
+    cupy.cuda.set_allocator(allocate)

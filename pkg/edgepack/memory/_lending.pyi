@@ -5,12 +5,14 @@ import numpy as np
 from edgepack.memory._array import Array
 from edgepack.memory._pool import Pool
 
+class Lease:
+    @property
+    def address(self) -> int: ...
+
 class Lender:
     def __init__(self, pool: Pool, owner: str) -> None: ...
-    def allocate(self, nbytes: int, stream: int) -> int:
-        """The address of at least one byte, for work on ``stream``."""
-    def free(self, address: int) -> None:
-        """Work that is queued on that stream may still use it."""
+    def allocate(self, nbytes: int, stream: int) -> Lease:
+        """A block for work on ``stream``, which may still be queued when it is dropped. No bytes are at address 0."""
     def flush(self) -> None:
         """Give the pool what has been freed. If there is any, it waits for the device."""
 

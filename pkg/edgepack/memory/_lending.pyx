@@ -52,6 +52,16 @@ cdef dict lenders = {}  # By number. One that has blocks out must outlive whoeve
 
 
 @cython.final
+cdef class Lease:
+    """A borrowed block, which is returned when this is dropped. It holds no object that the collector could clear."""
+
+    cdef readonly uintptr_t address
+
+    def __dealloc__(self):
+        cache.give_back(self.address)
+
+
+@cython.final
 cdef class Lender:
     """One framework's account with one pool. What it has returned stays its own until the pool runs short."""
 
@@ -69,10 +79,10 @@ cdef class Lender:
 
     def allocate(self, size_t nbytes, uintptr_t stream):
         cdef Shelf shelf = cache.shelf(self.number, self.device, nbytes, stream)
-        return cache.reuse(shelf) or self.lend(shelf)
-
-    def free(self, uintptr_t address):
-        cache.give_back(address)
+        cdef Lease lease = Lease()
+        if nbytes:
+            lease.address = cache.reuse(shelf) or self.lend(shelf)
+        return lease
 
     def flush(self):
         if self.pool.closed:
