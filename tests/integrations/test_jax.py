@@ -38,6 +38,7 @@ def test_arrays_go_in_and_come_out_uncopied_and_outlive_their_reservation(memory
     edge_index, center = to_jax(batch.edge_index), to_jax(batch.center)
     assert edge_index.unsafe_buffer_pointer() == gpu.address_of(batch.edge_index)
     assert graph.keys_at(to_jax(batch.indices) // 2).tolist() == [1, 1, 2, 2]
+    assert to_jax(graph.contains([])).shape == (0,)
     del batch, graph
     memory.close()
     assert ((edge_index + 1).tolist(), (center + 1).tolist()) == ([[1, 3, 4], [2, 2, 2]], [2, 2, 2])
@@ -83,7 +84,7 @@ def test_typed_batches_are_uncopied_too(memory):
     assert [batch["input_id"]["item"].tolist() for batch in batches] == [[-1] * 4, [0, 1, 2, -1], [3, -1, -1, -1]]
     fields = loader._prepare(np.arange(9), 0, 0)
     arrays = jax.tree.leaves([fields[name] for name in ("indices", "seed_index", "edge_index")])
-    assert {gpu.address_of(array) % 64 for array in arrays} == {0}
+    assert {gpu.address_of(array) % 64 for array in arrays if array.nbytes} == {0}
 
 
 def test_walks_and_idle_ranks_are_padded(graph):
@@ -111,6 +112,13 @@ def test_what_cannot_have_a_fixed_shape_is_refused(graph):
         Loader(ep.LinkSampler(graph, [1]), (KEYS, KEYS), 4)
     with pytest.raises(ep.InputError, match="ragged"):
         Loader(sampler, features={"s": ep.SlotTable(graph, {"a": (np.arange(51), np.arange(50))})})
+
+
+def test_a_cpu_build_is_refused_a_gpu_table(stand_in):
+    graph = ep.GraphTable.from_edges([1], [2], memory=ep.Reservation("cuda"))
+    for attempt in lambda: to_jax(graph.contains([1])), lambda: Loader(ep.RandomWalker(graph, 1), None, 1):
+        with pytest.raises(ep.DeviceError, match=r"jax\[cuda13\]"):
+            attempt()
 
 
 def test_the_example_trains_with_one_compilation(capsys):

@@ -100,6 +100,13 @@ def test_walks_start_from_every_node_and_bring_their_pairs(loader, memory):
     assert second.pairs.negatives.shape == (2, 3)
 
 
+def test_a_mask_needs_no_room_for_every_key(loader, device):
+    with ep.Reservation(device, limit="6MiB") as memory:
+        graph = ep.GraphTable.from_edges([0], [1], num_nodes=600_000, memory=memory)
+        [batch] = loader(ep.NeighborSampler(graph, [0]), np.arange(600_000) % 250_000 == 7, 3)
+    assert batch.nodes.tolist() == [7, 250_007, 500_007]
+
+
 def test_each_loop_is_a_new_epoch_that_set_epoch_repeats(loader, sampler):
     epochs = loader(sampler, KEYS, shuffle=True)
     first, second = list(epochs), list(epochs)

@@ -48,6 +48,8 @@ def test_the_loader_leaks_no_array_that_shares_an_address(memory):
         for kind, array in getattr(expected, name).items():
             assert getattr(batch, name)[kind].tolist() == array.numpy().astype(np.int64).tolist()
     assert batch.neighbor[shop.BUYS].data_ptr() == batch.edge_index[shop.BUYS].data_ptr()
+    empty = [paddle.from_dlpack(array) for array in expected.center.values() if not len(array)]
+    assert {tuple(each.shape) for each in empty} == {(0,)}
     del batch, expected, array
     assert memory.used == before
 

@@ -39,9 +39,10 @@ def one(data, fanouts, seeds, **options):
     return batch
 
 
-@pytest.mark.parametrize("name", ["NeighborLoader", "LinkNeighborLoader"])
+@pytest.mark.parametrize("name", ["NeighborLoader", "LinkNeighborLoader", "NeighborSampler"])
 def test_the_arguments_are_pygs(name):
-    ours, theirs = (inspect.signature(getattr(module, name)).parameters for module in (pyg, geometric.loader))
+    home = geometric.loader if name.endswith("Loader") else geometric.sampler
+    ours, theirs = (inspect.signature(getattr(module, name)).parameters for module in (pyg, home))
     kept = [(key, each.default) for key, each in ours.items() if key not in ("device", "memory")]
     assert kept == [(key, each.default) for key, each in theirs.items()]
 
@@ -136,6 +137,12 @@ def test_a_seed_has_its_own_time_and_last_takes_the_latest(memory):
     assert one(data, [9], [0], time_attr="time", input_time=[2**60 + 19], memory=memory).n_id.tolist() == [0, 1]
 
 
+def test_times_and_weights_may_be_columns():
+    data = star(year=torch.tensor([[3], [1], [4], [2], [3]]), weight=torch.tensor([[1], [1], [0], [2]]))
+    batch = one(data, [9], [0], time_attr="year", weight_attr="weight", device="cpu")
+    assert (batch.n_id.tolist(), batch.year.tolist(), batch.weight.tolist()) == ([0, 1, 4], [[3], [1], [3]], [[1], [2]])
+
+
 def test_times_in_a_list_are_not_rounded():
     data = star(edge_time=[1e9 + 0.5, 1e9 + 1.5, 1e9 + 2.5, 1e9 + 3.5])
     batch = one(data, [9], [0], time_attr="edge_time", input_time=[1e9 + 2], device="cpu")
@@ -193,6 +200,7 @@ def test_the_forms_of_input_nodes():
     mask = np.array([False, True, False, False, True])
     forms = [(form, [1, 4]) for form in (mask, mask.tolist(), torch.from_numpy(mask))]
     forms += [(form, [0, 1]) for form in ([1, 4], (1, 4), np.array([1, 4], np.uint8), torch.tensor([1, 4]).int())]
+    forms += [(mask[:, None], [1, 4]), (torch.from_numpy(mask).nonzero(), [0, 1])]
     for form, places in forms:
         (batch,) = pyg.NeighborLoader(star(), [1], form, batch_size=9, device="cpu")
         assert (batch.n_id.tolist(), batch.input_id.tolist()) == ([1, 4], places)
@@ -287,6 +295,14 @@ def test_transforms(memory):
     options = {"transform_sampler_output": reverse, "transform": lambda batch: batch.edge_index.tolist()}
     for per_worker in False, True:
         assert one(star(), [-1], [0], filter_per_worker=per_worker, memory=memory, **options) == [[0] * 4, [1, 2, 3, 4]]
+    batch = one(star(), [-1], [0], transform_sampler_output=lambda out: out.to_bidirectional(True), memory=memory)
+    assert (batch.num_edges, batch._orig_edge_index.tolist()) == (8, star().edge_index.tolist())
+
+
+def test_pyg_infers_layer_by_layer_through_the_loader():
+    data, model = plain_data(), geometric.nn.GraphSAGE(3, 4, num_layers=2).eval()
+    loader = pyg.NeighborLoader(data, [-1], batch_size=9, device="cpu")
+    torch.testing.assert_close(model.inference(loader), model(data.x, data.edge_index))
 
 
 def test_pytorchs_seed_decides_on_every_device(memory):

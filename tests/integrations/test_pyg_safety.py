@@ -124,6 +124,11 @@ def test_what_a_link_loader_refuses(message, arguments):
         pyg.LinkNeighborLoader(typed_data(), [1], device="cpu", **{"edge_label_index": BUYS} | arguments)
 
 
+def test_the_sampler_does_not_go_backward():
+    with pytest.raises(ep.InputError, match="sample_direction is 'backward'"):
+        pyg.NeighborSampler(plain_data(), [1], sample_direction="backward")
+
+
 def test_a_given_sampler_must_agree():
     sampler = pyg.NeighborSampler(plain_data(), [1], device="cpu")
     for message, arguments in [

@@ -1,7 +1,9 @@
-"""Imports a framework, or says how to get it."""
+"""Imports a framework, or says how to get it, or a build of it that can use a GPU."""
 
 import importlib
 from types import ModuleType
+
+from edgepack._errors import DeviceError
 
 _PACKAGES = {"torch_geometric": "torch-geometric", "cupy": "cupy-cuda13x", "paddle": "paddlepaddle"}
 
@@ -19,3 +21,10 @@ def require(module: str, extra: str) -> ModuleType:
             f'Run `pip install {package}`, or `pip install ".[{extra}]"` in a clone of edgepack.',
             name=module,
         ) from None
+
+
+def cannot_use_gpu(framework: str, device: str, remedy: str) -> DeviceError:
+    return DeviceError(
+        f"the table is on {device}, but this {framework} cannot use a GPU. {remedy}, or keep the table in "
+        "ep.Reservation('cpu')."
+    )

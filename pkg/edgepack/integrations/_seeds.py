@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from edgepack._arguments import instance
 from edgepack._errors import InputError
+from edgepack.integrations._masks import is_mask, masked_keys
 from edgepack.memory._inputs import host_ids
 from edgepack.sampling._links import LinkSampler
 from edgepack.sampling._neighbors import NeighborSampler
 from edgepack.sampling._options import check_times
 from edgepack.sampling._walker import RandomWalker
-from edgepack.table._tensors import host_values
 
 AnySampler = NeighborSampler | LinkSampler | RandomWalker
 Rows = NDArray[np.int64]
@@ -79,20 +79,9 @@ class Seeds:
         return [{kind: keys[rows[kind]] for kind, (keys,) in self.columns.items()}], keywords
 
     def _keys(self, values: Any, name: str, node_type: int) -> NDArray[Any]:
-        graph = self._sampler._graph
-        if values is not None and not _is_mask(values):
+        if values is not None and not is_mask(values):
             return np.array(host_ids(values, name))
-        keys = graph._keys(node_type, 0, None, None).numpy()
-        if values is None:
-            return keys.copy()
-        mask, _ = host_values(values, name, None)
-        if mask.shape != keys.shape:
-            raise InputError(
-                f"{name} is a mask of shape {mask.shape}, but there are {len(keys)} nodes. "
-                "Give one entry for each node, in index order, or give the keys."
-            )
-        chosen: NDArray[Any] = keys[mask]
-        return chosen
+        return masked_keys(self._sampler._graph, node_type, values, name, None)[0]
 
     def _links(self, seeds: Any) -> list[NDArray[Any]]:
         try:
@@ -114,9 +103,3 @@ class Seeds:
                 self.times[kind] = np.array(host_ids(checked, name, any_number=True))
                 if len(self.times[kind]) != len(keys):
                     raise InputError(f"{name} has {len(self.times[kind])} entries for {len(keys)} seeds")
-
-
-def _is_mask(values: Any) -> bool:
-    if isinstance(values, list | tuple):
-        return bool(values) and all(isinstance(value, bool | np.bool_) for value in values)
-    return "bool" in str(getattr(values, "dtype", "")).lower()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack.integrations._loader import BaseLoader, Fields
-from edgepack.integrations._require import require
+from edgepack.integrations._require import cannot_use_gpu, require
 from edgepack.integrations._seeds import AnySampler, Rows
 from edgepack.memory._array import Array
 from edgepack.memory._lending import alias, pool_of
@@ -39,6 +39,7 @@ def to_jax(array: Array) -> Any:
         )
     lent, pool = alias(array, alignment=_ALIGNMENT), pool_of(array)
     if not pool.backend.on_host:
+        _check_gpu(array.device)
         # JAX names a stream on which it only waits, and lets go of a buffer once its last reader has been queued.
         pool.hold_after(lent, alias(lent))
     return jax.dlpack.from_dlpack(lent)
@@ -128,6 +129,7 @@ class Loader(BaseLoader):
         return jax.process_index(), jax.process_count()
 
     def _side_stream(self, gpu: int) -> object:
+        _check_gpu(f"cuda:{gpu}")
         return None  # JAX's streams do not wait for the legacy one.
 
     def _tensor(self, array: Any) -> Any:
@@ -135,6 +137,13 @@ class Loader(BaseLoader):
 
     def _pack(self, fields: Fields) -> Any:
         return fields
+
+
+def _check_gpu(device: str) -> None:
+    try:
+        jax.devices("cuda")
+    except RuntimeError as error:
+        raise cannot_use_gpu("JAX", device, 'Install "jax[cuda13]"') from error
 
 
 def _narrows(dtype: np.dtype[Any]) -> bool:

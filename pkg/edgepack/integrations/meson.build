@@ -1,5 +1,5 @@
 py.install_sources(
-  '__init__.py', '_lenders.py', '_loader.py', '_prefetch.py', '_require.py', '_schedule.py', '_seeds.py',
+  '__init__.py', '_lenders.py', '_loader.py', '_masks.py', '_prefetch.py', '_require.py', '_schedule.py', '_seeds.py',
   '_torch_allocator.py', '_torch_ranks.py', 'cupy.py', 'jax.py', 'paddle.py', 'torch.py',
   subdir: 'edgepack/integrations',
 )

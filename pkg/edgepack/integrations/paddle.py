@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from edgepack._errors import DeviceError
 from edgepack.integrations._loader import BaseLoader, Fields
-from edgepack.integrations._require import require
+from edgepack.integrations._require import cannot_use_gpu, require
 from edgepack.memory._lending import alias
 
 paddle = require("paddle", "paddle")
@@ -23,14 +22,11 @@ class Loader(BaseLoader):
 
     def _side_stream(self, gpu: int) -> object:
         if not paddle.is_compiled_with_cuda():
-            raise DeviceError(
-                f"the sampler is on cuda:{gpu}, but this Paddle cannot use a GPU. Install paddlepaddle-gpu, "
-                "or keep the table in ep.Reservation('cpu')."
-            )
+            raise cannot_use_gpu("Paddle", f"cuda:{gpu}", "Install paddlepaddle-gpu")
         return _side_stream(gpu)
 
     # Paddle knows an import by its address, and of two at one address it never releases the first. So the rows of
-    # edge_index are sliced rather than imported, and an empty array, which lies where the next one does, is made anew.
+    # edge_index are sliced rather than imported, and an empty array, whose address is null, is made anew.
 
     def _hand_over(self, fields: Fields, place: Any) -> Any:
         rows = [name for name in ("neighbor", "center") if fields.pop(name, None) is not None]
@@ -45,6 +41,8 @@ class Loader(BaseLoader):
             array = alias(array, np.dtype(np.int64))
         if not array.nbytes:
             return paddle.to_tensor(np.empty(array.shape, array.dtype), place=array.device.replace("cuda", "gpu"))
+        if array.device != "cpu":  # Paddle destroys a stream that nobody holds.
+            array.record_stream(paddle.device.current_stream(paddle.CUDAPlace(array.__dlpack_device__()[1])))
         return paddle.from_dlpack(array)
 
 

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from edgepack._errors import DeviceError
 from edgepack.integrations._loader import BaseLoader
-from edgepack.integrations._require import require
+from edgepack.integrations._require import cannot_use_gpu, require
 from edgepack.integrations._torch_allocator import use_reservation
 from edgepack.integrations._torch_ranks import once_per_machine, ranks
 
@@ -21,10 +20,7 @@ class Loader(BaseLoader):
 
     def _side_stream(self, gpu: int) -> object:
         if not torch.cuda.is_available():
-            raise DeviceError(
-                f"the sampler is on cuda:{gpu}, but this PyTorch cannot use a GPU. Install a CUDA build of it, "
-                "or keep the table in ep.Reservation('cpu')."
-            )
+            raise cannot_use_gpu("PyTorch", f"cuda:{gpu}", "Install a CUDA build of it")
         return torch.cuda.Stream(gpu, priority=-1).cuda_stream  # From a pool that lasts as long as the process.
 
     def _tensor(self, array: Any) -> Any:

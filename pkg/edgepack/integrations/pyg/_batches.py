@@ -77,12 +77,15 @@ class Assembly:
         for name in "batch", "num_sampled_nodes", "num_sampled_edges":
             for kind, value in self._by_type(name).items():
                 self.put(kind, **{name: value})
+        for kind, row in self._by_type("orig_row").items():
+            if row is not None:
+                self.put(kind, _orig_edge_index=_stacked(row, self._by_type("orig_col")[kind]))
 
     def put(self, kind: object, **values: Any) -> None:
         """None removes an attribute."""
         store = self._store(kind)
         for name, value in values.items():
-            store[name] = value.to(self._home) if isinstance(value, Tensor) else value
+            setattr(store, name, value.to(self._home) if isinstance(value, Tensor) else value)
 
     def finish(self) -> Any:
         if self._device is not None:

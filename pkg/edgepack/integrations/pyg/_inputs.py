@@ -8,13 +8,13 @@ from torch import Tensor
 from torch_geometric.sampler import NegativeSampling
 
 from edgepack._errors import InputError, UnknownKeyError
-from edgepack.integrations.pyg._options import edge_type_named
+from edgepack.integrations._masks import AT_ONCE, is_mask, masked_keys
+from edgepack.integrations.pyg._devices import current_stream
+from edgepack.integrations.pyg._options import as_vector, edge_type_named
 from edgepack.integrations.pyg._stores import graph_store_of, node_counts, query, relations
 from edgepack.integrations.pyg._tables import edge_stores, edges_of, ends
 from edgepack.memory._inputs import host_ids
 from edgepack.table._stored import StoredGraph
-
-_AT_ONCE = 2**17  # So that checking the seeds takes little of the reservation.
 
 
 def as_keys(values: Any, name: str) -> Tensor:
@@ -23,13 +23,9 @@ def as_keys(values: Any, name: str) -> Tensor:
     return torch.from_numpy(ids.astype(np.int64))
 
 
-def _keys_at(graph: StoredGraph, indices: Tensor, node_type: str | None) -> Tensor:
-    return torch.cat([query(graph, "keys_at", part, node_type).view(torch.int64) for part in indices.split(_AT_ONCE)])
-
-
 def _known_keys(graph: StoredGraph, values: Any, node_type: str | None, name: str) -> Tensor:
     keys = as_keys(values, name)
-    known = torch.cat([query(graph, "contains", part, node_type) for part in keys.split(_AT_ONCE)])
+    known = torch.cat([query(graph, "contains", part, node_type) for part in keys.split(AT_ONCE)])
     if not known.all():
         at = int(known.byte().argmin())
         key = values[at].item() if hasattr(values[at], "item") else values[at]
@@ -63,29 +59,17 @@ def _split(value: Any) -> tuple[Any, Any]:
     return None, value
 
 
-def _is_mask(values: Any) -> bool:
-    if isinstance(values, tuple | list):
-        return len(values) > 0 and isinstance(values[0], bool | np.bool_)
-    return str(getattr(values, "dtype", None)) in ("bool", "torch.bool")
-
-
 def read_nodes(graph: StoredGraph, input_nodes: Any) -> tuple[str | None, Tensor, Tensor | None]:
     """Their type and keys; and of a mask, the places that are set."""
     name, values = _split(input_nodes)
     node_type = _node_type(graph, name, "input_nodes")
-    count = node_counts(graph)[node_type]
-    if values is None:
-        return node_type, _keys_at(graph, torch.arange(count, device="cpu"), node_type), None
-    if not _is_mask(values):
+    values = as_vector(values.cpu() if isinstance(values, Tensor) else values)
+    if values is not None and not is_mask(values):
         return node_type, _known_keys(graph, values, node_type, "input_nodes"), None
-    mask = values.cpu() if isinstance(values, Tensor) else torch.from_numpy(np.array(values))
-    if mask.shape != (count,):
-        raise InputError(
-            f"input_nodes is a mask of shape {tuple(mask.shape)}, but there are {count} nodes; "
-            "give one entry for each node, or the nodes' ids"
-        )
-    places = mask.nonzero().view(-1)
-    return node_type, _keys_at(graph, places, node_type), places
+    stream = current_stream(graph.memory.devices[0])
+    keys, mask = masked_keys(graph, graph._node_type(node_type), values, "input_nodes", stream)
+    places = None if mask is None else torch.from_numpy(np.flatnonzero(mask))
+    return node_type, torch.from_numpy(keys.view(np.int64)), places
 
 
 def read_links(graph: StoredGraph, data: Any, edge_label_index: Any) -> tuple[Any, Tensor]:

@@ -69,7 +69,7 @@ class NeighborLoader(pyg.NeighborLoader):
         memory: Reservation | None = None,
         **kwargs: Any,
     ) -> None:
-        flag(is_sorted, "is_sorted")  # A promise that the builder does not need.
+        flag(is_sorted, "is_sorted")
         name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
         options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr)
         sampler = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)

@@ -100,10 +100,16 @@ def edge_type_named(name: Any, edge_types: Sequence[Any], argument: str) -> Any:
     raise InputError(f"unknown edge type {name!r} in {argument}; the graph has {', '.join(map(repr, edge_types))}")
 
 
+def as_vector(values: Any) -> Any:
+    """A single column, as ``nonzero()`` and OGB's data sets have them, stands for its entries."""
+    return values[:, 0] if tuple(getattr(values, "shape", ()))[1:] == (1,) else values
+
+
 def one_each(values: Any, name: str, count: int, unit: str, *, rows: bool = False) -> Tensor | None:
     """``values`` as a tensor with a number, or with ``rows`` a row of any shape, for each of ``count`` ``unit``."""
     if values is None:
         return None
+    values = values if rows else as_vector(values)
     if not isinstance(values, Tensor):
         try:  # PyTorch would round a list of times to float32.
             values = torch.tensor(values) if rows else torch.from_numpy(host_ids(values, name, any_number=True).copy())

@@ -16,6 +16,7 @@ from torch_geometric.sampler import (
 from torch_geometric.sampler.neighbor_sampler import edge_sample
 
 import edgepack as ep
+from edgepack._arguments import flag
 from edgepack._errors import InputError
 from edgepack.integrations.pyg._devices import check_device, current_stream, memory_for, to_tensor
 from edgepack.integrations.pyg._inputs import as_keys, check_negatives
@@ -52,8 +53,8 @@ class _TableNegatives:
 class NeighborSampler(BaseSampler):
     """PyG's ``NeighborSampler``, on a compressed table. It serves PyG's own ``NodeLoader`` and ``LinkLoader`` too.
 
-    The arguments are those of ``NeighborLoader``. Outputs are on the device that samples, and their ``metadata``
-    on the CPU. Each call takes its seed from PyTorch's generator.
+    It takes PyG's arguments, and ``device`` and ``memory`` as ``NeighborLoader`` does. Outputs are on the device that
+    samples, and their ``metadata`` on the CPU. Each call takes its seed from PyTorch's generator.
 
     Examples
     --------
@@ -73,11 +74,19 @@ class NeighborSampler(BaseSampler):
         temporal_strategy: str = "uniform",
         time_attr: str | None = None,
         weight_attr: str | None = None,
+        is_sorted: bool = False,
+        share_memory: bool = False,
+        directed: bool = True,
+        sample_direction: str = "forward",
         *,
         device: object = None,
         memory: ep.Reservation | None = None,
     ) -> None:
-        name, wanted = subgraph_name(subgraph_type), check_device(device)
+        flag(is_sorted, "is_sorted")  # A promise that the builder does not need.
+        flag(share_memory, "share_memory")  # Workers always share the table.
+        if sample_direction != "forward":
+            raise InputError(f"sample_direction is {sample_direction!r}, but the table lists only incoming edges")
+        name, wanted = subgraph_name(subgraph_type, directed), check_device(device)
         self._options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr)
         self._node_times: dict[Any, Tensor] = {}
         self._timeless: list[Any] = []
