@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pytest
 
@@ -7,7 +5,6 @@ import edgepack as ep
 from support import frameworks, gpu, shop
 from support.oracle import skewed_edges
 
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # The other frameworks need the card too.
 jax = pytest.importorskip("jax")
 
 from edgepack.integrations.jax import Loader, to_jax  # noqa: E402

@@ -8,20 +8,16 @@ from pathlib import Path
 import pytest
 
 import edgepack as ep
-from support.pyg import torch
+import support.pyg  # noqa: F401  # Skips without PyG.
 
 DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.fixture(autouse=True)
 def on_the_cpu(monkeypatch):
-    """The stand-in driver would take minutes, and so would PyTorch's threads on a busy machine."""
+    """The stand-in driver would take minutes. The benchmark gives PyTorch as many threads as edgepack has."""
     monkeypatch.setenv("EDGEPACK_DEVICES", "cpu")
     monkeypatch.setenv("EDGEPACK_THREADS", "1")
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
 
 
 def scores(example, arguments, capsys):

@@ -195,6 +195,7 @@ def test_nothing_waits_for_another_stream_than_pytorchs(stand_in, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded", "ignore:This DataLoader will create")
+@pytest.mark.filterwarnings("ignore:os.fork.. was called")  # By JAX, if its tests ran; the workers never touch it.
 @pytest.mark.parametrize("per_worker", [False, True])
 def test_forked_workers(per_worker):
     data = plain_data()

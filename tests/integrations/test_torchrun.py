@@ -19,7 +19,7 @@ def ranks(tmp_path_factory):
     launch = ["--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     program = [Path(__file__).parents[1] / "support/ranks.py", folder, EXAMPLES / "train_torch.py"]
     command = ["timeout", "300", sys.executable, "-m", "torch.distributed.run", *launch, *program]
-    subprocess.run(command, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}, check=True)
+    subprocess.run(command, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, check=True)
     return [json.loads((folder / f"{rank}.json").read_text()) for rank in range(2)]
 
 
