@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.sampler import NumNeighbors
@@ -102,7 +103,7 @@ def edge_type_named(name: Any, edge_types: Sequence[Any], argument: str) -> Any:
 
 def as_vector(values: Any) -> Any:
     """A single column, as ``nonzero()`` and OGB's data sets have them, stands for its entries."""
-    return values[:, 0] if tuple(getattr(values, "shape", ()))[1:] == (1,) else values
+    return values[:, 0] if isinstance(values, Tensor | np.ndarray) and values.shape[1:] == (1,) else values
 
 
 def one_each(values: Any, name: str, count: int, unit: str, *, rows: bool = False) -> Tensor | None:
