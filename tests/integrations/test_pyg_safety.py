@@ -124,6 +124,11 @@ def test_what_a_link_loader_refuses(message, arguments):
         pyg.LinkNeighborLoader(typed_data(), [1], device="cpu", **{"edge_label_index": BUYS} | arguments)
 
 
+def test_the_sampler_does_not_go_backward():
+    with pytest.raises(ep.InputError, match="sample_direction is 'backward'"):
+        pyg.NeighborSampler(plain_data(), [1], sample_direction="backward")
+
+
 def test_a_given_sampler_must_agree():
     sampler = pyg.NeighborSampler(plain_data(), [1], device="cpu")
     for message, arguments in [
@@ -190,6 +195,7 @@ def test_nothing_waits_for_another_stream_than_pytorchs(stand_in, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:This process .* is multi-threaded", "ignore:This DataLoader will create")
+@pytest.mark.filterwarnings("ignore:os.fork.. was called")  # By JAX, if its tests ran; the workers never touch it.
 @pytest.mark.parametrize("per_worker", [False, True])
 def test_forked_workers(per_worker):
     data = plain_data()
