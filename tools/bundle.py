@@ -8,6 +8,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUNDLE = ROOT / "dist" / "bundle"
+FOR_TESTS = ["pytest", "safetensors"]
 PEER = [f"{name}-cu13==26.10.*" for name in ("libwholegraph", "pylibwholegraph", "librmm", "rmm")]
 PLATFORMS = [f"--platform=manylinux_2_{glibc}_x86_64" for glibc in (17, 24, 27, 28)]
 
@@ -18,13 +19,13 @@ def pip(*arguments: str | Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--dependencies", action="store_true", help="add NumPy, cuda-python and pytest")
+    parser.add_argument("--dependencies", action="store_true", help="add the packages that edgepack and its tests need")
     parser.add_argument("--peer", action="store_true", help="add WholeGraph, which needs PyTorch there")
     arguments = parser.parse_args()
 
     shutil.rmtree(BUNDLE, ignore_errors=True)
     wheels = BUNDLE / "wheels"
-    pip("wheel", "--wheel-dir", wheels, ROOT, "pytest" if arguments.dependencies else "--no-deps")
+    pip("wheel", "--wheel-dir", wheels, ROOT, *(FOR_TESTS if arguments.dependencies else ["--no-deps"]))
     if arguments.peer:
         pip("download", "--dest", wheels, "--no-deps", *PLATFORMS, *PEER, "rapids-logger==0.3.*")
     for folder in "tests", "tools", "docs":

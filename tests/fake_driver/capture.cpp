@@ -131,6 +131,7 @@ DRIVER_CALL(cuGraphDestroy, CUgraph graph) { require(machine.graphs.erase(reinte
 DRIVER_CALL(cuGraphInstantiateWithFlags, CUgraphExec* handle, CUgraph graph, unsigned long long flags) {
   require(!(flags & ~(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH | CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY)),
           CUDA_ERROR_NOT_SUPPORTED);
+  refuse_if_unsafe_for_capture();
   create(machine.executables, handle,
          {lookup(machine.graphs, graph, CUDA_ERROR_INVALID_VALUE), reinterpret_cast<Id>(graph)});
 }

@@ -34,6 +34,8 @@ void add_fault(Faults& faults, std::string_view item) {
     faults.init = static_cast<CUresult>(number(value, CUDA_ERROR_UNKNOWN));
   } else if (name == "version") {
     faults.version = number(value, INT32_MAX);
+  } else if (name == "empty_node") {
+    faults.nearest_node = number(value, INT32_MAX);
   } else if (name == "taken") {
     auto [gpu, bytes] = split(value, ':');
     faults.taken[gpu_number(gpu)] = number(bytes, INT64_MAX);

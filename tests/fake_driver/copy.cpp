@@ -20,9 +20,14 @@ struct End {
     return {{reinterpret_cast<char*>(address), size, kHost}};
   }
 
-  GpuSet homes(int gpu, size_t size, int rights) const {
+  // Between a host pointer and mapped host pages, the driver may copy with the CPU, which then needs the rights too.
+  GpuSet homes(int gpu, size_t size, int rights, End other) const {
     GpuSet homes = 0;
-    for (const Piece& piece : pieces(gpu, size, rights)) homes |= only(piece.home);
+    CUdeviceptr at = address;
+    for (const Piece& piece : pieces(gpu, size, rights)) {
+      if (on_device && !other.on_device && piece.home == kHost) resolve(kHost, at, piece.size, rights);
+      homes |= only(piece.home), at += piece.size;
+    }
     return homes;
   }
 };
@@ -61,7 +66,7 @@ int issuing_gpu(CUstream stream) {
 void copy(End to, End from, size_t size, CUstream stream, std::shared_ptr<void> staged = nullptr) {
   int gpu = issuing_gpu(stream);
   if (!size) return;
-  GpuSet touches = to.homes(gpu, size, PROT_WRITE) | from.homes(gpu, size, PROT_READ);
+  GpuSet touches = to.homes(gpu, size, PROT_WRITE, from) | from.homes(gpu, size, PROT_READ, to);
   if (machine.faults.crash_copy[gpu] & touches) crash();
   auto run = [gpu, to, from, size, staged] { transfer(gpu, to, from, size); };
   enqueue(stream, {Operation::kCopy, run, touches});
@@ -119,7 +124,7 @@ DRIVER_CALL(cuMemsetD8Async, CUdeviceptr to, unsigned char value, size_t size, C
       if (!drops(gpu, target)) std::memset(target.bytes, value, target.size);
     }
   };
-  enqueue(stream, {Operation::kCopy, run, device(to).homes(gpu, size, PROT_WRITE)});
+  enqueue(stream, {Operation::kCopy, run, device(to).homes(gpu, size, PROT_WRITE, device(to))});
 }
 
 }  // namespace stand_in

@@ -38,11 +38,12 @@ int attribute_of(int gpu, CUdevice_attribute attribute) {
       return !(machine.faults.no_vmm & only(gpu));
     case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
       return 1;
+    case CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID:
+      return machine.faults.nearest_node;
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
       return gpu + 1;
     case CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID:
     case CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID:
-    case CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID:
     case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
     case CU_DEVICE_ATTRIBUTE_INTEGRATED:
       return 0;

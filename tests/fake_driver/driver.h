@@ -35,6 +35,7 @@ using Id = std::uintptr_t;
 struct Faults {
   CUresult init = CUDA_SUCCESS;
   int version = 13000;
+  int nearest_node = 0;  // Only node 0 has memory.
   std::array<size_t, kMaxGpus> taken{};
   GpuSet no_vmm = 0, wrong_bytes = 0, crash = 0;
   std::array<GpuSet, kMaxGpus> no_peer{}, drop_writes{}, bad_reads{}, hang{}, crash_copy{};  // [A] holds B.

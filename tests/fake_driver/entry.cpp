@@ -54,8 +54,9 @@ CUresult enter(const char* name, const std::function<void()>& body) {
 
   std::lock_guard lock(machine.mutex);
   ++calls[call];
-  // No caller could recover from a failed pop.
-  if (call != "cuCtxPopCurrent" && failure.countdown > 0 && --failure.countdown == 0) {
+  // These only change the thread's own state, and no caller could recover from their failure.
+  bool infallible = call == "cuCtxPopCurrent" || call == "cuThreadExchangeStreamCaptureMode";
+  if (!infallible && failure.countdown > 0 && --failure.countdown == 0) {
     failure.victim = name;
     return failure.code;
   }

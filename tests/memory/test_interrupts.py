@@ -5,17 +5,20 @@ import dis
 import functools
 import gc
 import itertools
+import os
+import socket
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import edgepack as ep
-from edgepack.memory import _pool
+from edgepack.memory import _pool, _sharing
 from edgepack.memory._storage import Storage
 
-LAYER = (str(Path(_pool.__file__).parent), contextlib.__file__)
+LAYER = (str(Path(_pool.__file__).parent), contextlib.__file__, socket.__file__)
 IMAGE = np.arange(256, dtype=np.uint8)
 
 
@@ -106,3 +109,44 @@ def test_an_interrupt_at_each_point(stand_in, device, operation, monkeypatch):
             break
     assert n > 10
     assert set(ignored) <= {KeyboardInterrupt}
+
+
+def attached(memory, handle):
+    storage = Storage(memory, "table", {"bytes": len(IMAGE)})
+    with _sharing.fetch(handle) as parcel:
+        assert np.array_equal(parcel.arrays()[0], IMAGE)
+        storage.attach(parcel)
+    return storage
+
+
+SHARING = {
+    "share": lambda memory, tables: tables[1].share({}, [IMAGE]),
+    "attach": lambda memory, tables: tables.append(attached(memory, tables[0].share({}))),
+    "withdraw": lambda memory, tables: tables[0].close(),
+}
+
+
+@pytest.mark.parametrize("operation", SHARING)
+def test_an_interrupted_sharing_leaves_no_descriptor_or_thread(stand_in, device, operation, monkeypatch):
+    def held():
+        return len(os.listdir("/proc/self/fd")), set(threading.enumerate()), stand_in.live()
+
+    ignored = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda report: ignored.append(report.exc_type))
+    ep.Reservation(device)
+    gc.collect()
+    before = held()
+    for n in itertools.count(1):
+        with ep.Reservation(device) as memory:
+            tables = [table(memory), table(memory)]
+            tables[0].share({}, [IMAGE])
+            interrupted = interrupt(functools.partial(SHARING[operation], memory, tables), n)
+            assert attached(memory, tables[1].share({}, [IMAGE])).nbytes == len(IMAGE), n
+            tables.clear()
+        for thread in set(threading.enumerate()) - before[1]:
+            thread.join(60)  # An interrupted destructor has not waited for it.
+        assert held() == before, n
+        if not interrupted:
+            break
+    assert n > 10
+    assert set(ignored) <= {KeyboardInterrupt, ResourceWarning}  # A socket that is dropped warns, and closes.

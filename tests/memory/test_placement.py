@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import edgepack as ep
-from edgepack.memory._placement import CHUNKS, even_shares, stripe
+from edgepack.memory._placement import CHUNKS, HOST_CHUNKS, even_shares, stripe
 from support import gpu
 from support.graphs import MiB, build, digest, located, reference
 
@@ -16,10 +16,12 @@ PAGE = 2 * MiB
 @pytest.mark.parametrize("cards", [1, 2, 3, 8])
 @pytest.mark.parametrize("pages", [1, 7, 64, 1001, 40_000])
 def test_stripes_are_even_and_few(cards, pages):
-    chunks = stripe(pages + 5, even_shares(pages, cards), divide=True)
+    chunks = stripe(2 * pages, even_shares(pages, cards), divide=True)
     held = [sum(size for where, size in chunks if where == card) for card in range(cards)]
-    assert (sum(held), max(held), chunks[-1]) == (pages, -(-pages // cards), (None, 5))
-    assert len(chunks) <= CHUNKS + 1
+    spilled = [size for where, size in chunks if where is None]
+    assert (sum(held), max(held), sum(spilled), max(spilled)) == (pages, -(-pages // cards), pages, -(-pages // 16))
+    assert chunks[-len(spilled) :] == [(None, size) for size in spilled]
+    assert len(chunks) <= CHUNKS + HOST_CHUNKS
 
 
 @pytest.mark.parametrize("placement", ["shard", "replicate"])
@@ -103,6 +105,14 @@ def test_in_the_end_everything_spills(device):
     assert memory.used == 8 * MiB
     memory.allocate(8 * MiB)
     assert (located(memory), digest(graph)) == ({"host": graph.nbytes}, reference()[1])
+
+
+def test_host_pages_come_from_another_node_if_the_nearest_has_none(stand_in):
+    memory = ep.Reservation("cuda:0", limit=PAGE, spill="host")
+    graph = ep.GraphTable.from_edges([1], [2], memory=memory)
+    with stand_in.faults("empty_node=1"):
+        assert graph.keys().tolist() == [1, 2]
+    assert located(memory) == {"host": graph.nbytes}
 
 
 def test_a_second_tables_index_displaces_the_firsts_lists(device):

@@ -56,6 +56,16 @@ def test_attaching_copies_nothing():
     assert (attached.footprint(), digest(attached)) == (graph.footprint(), reference()[1])
 
 
+def test_an_attached_table_can_be_read_back_from_host_pages(tmp_path):
+    memory = ep.Reservation("cuda:0", limit="2MiB", spill="host")
+    graph = ep.GraphTable.from_edges([1], [2**60], memory=memory)
+    memory.allocate("2MiB")
+    attached = ep.attach(graph.share())
+    assert located(attached.memory) == {"host": graph.nbytes}
+    attached.save(tmp_path / "table")
+    assert ep.load(tmp_path / "table").keys().tolist() == [1, 2**60]
+
+
 def test_each_gpu_attaches_its_own_replica(stand_in):
     graph = ep.GraphTable.from_edges([5], [2**60], memory=ep.Reservation(["cuda:0", "cuda:1"]), placement="replicate")
     with stand_in.faults("no_peer=1>0;no_peer=0>1"):

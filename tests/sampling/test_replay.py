@@ -68,7 +68,7 @@ def test_a_batch_is_one_launch_and_one_wait(stand_in, graph):
     sampler.sample(seeds)
     calls = stand_in.calls() - before
     assert calls.pop("cuGraphExecKernelNodeSetParams") <= 2  # The seeds, and the result.
-    work = {name: count for name, count in calls.items() if not name.startswith(("cuCtx", "cuStreamIsCapturing"))}
+    work = {name: count for name, count in calls.items() if not name.startswith(("cuCtx", "cuStreamIsCapturing", "cuThread"))}
     assert work == {"cuGraphLaunch": 1, "cuStreamSynchronize": 1}
 
 
@@ -88,7 +88,7 @@ def test_each_call_of_the_first_replay_fails_in_turn(stand_in, graph, code):
         assert stand_in.live()["graphs"] == graphs, failure.name
         if failure.name is None:
             break
-    assert ("cuGraphInstantiateWithFlags" in survived) == (code == 2)  # A full card still takes plain launches.
+    assert survived >= {"cuGraphCreate", "cuGraphAddKernelNode", "cuGraphInstantiateWithFlags"}  # By plain launches.
 
 
 def test_dropping_a_sampler_does_not_end_a_capture(graph):

@@ -14,6 +14,7 @@ import ctypes
 import os
 from collections import namedtuple
 from importlib.resources import files
+from pathlib import Path
 from uuid import UUID
 
 from edgepack._errors import DeviceError, EdgepackError, InputError, OutOfMemoryError
@@ -45,10 +46,11 @@ cdef shared_mutex launches
 OLDEST_DRIVER = 13000  # The first that loads the shipped PTX.
 
 
+@cython.no_gc_clear  # Destructors use it, at exit too.
 cdef class CudaBackend(Backend):
     """One GPU's primary context and kernels. Made once, and kept for the life of the process.
 
-    Each method makes that context current only for its own driver calls.
+    Each method makes that context current, and eases the thread's capture mode, only for its own driver calls.
     """
 
     cdef cu.CUdevice device
@@ -58,8 +60,6 @@ cdef class CudaBackend(Backend):
     cdef vector[cu.CUevent] spare_events
     cdef dict spare_mailboxes  # Pinned host memory, by size.
     cdef bint can_share
-    cdef int host_node
-    cdef set host_handles
 
     def __init__(self, int ordinal):
         version, visible = driver_version(), cards()
@@ -71,16 +71,15 @@ cdef class CudaBackend(Backend):
         self.name, self.model, self.uuid, _ = visible[ordinal]
         self.dlpack_device = (2, ordinal)
         self.address_space = 2**39
-        self.host_handles, self.spare_mailboxes = set(), {}
+        self.spare_mailboxes = {}
         self.device = device_at(ordinal)
         if not attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
             raise DeviceError(f"{self.name} does not support virtual memory management. Run edgepack-verify.")
         self.can_share = attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)
-        self.host_node = max(attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID), 0)
         with nogil:
             check(cu.cuDevicePrimaryCtxRetain(&self.context, self.device), "cuDevicePrimaryCtxRetain")
         try:
-            self.page = max(self.granularity("heap"), self.granularity("table"))
+            self.page = max(self.granularity("heap", self.device), self.granularity("table", self.device))
             self.load_kernels(files("edgepack.backend").joinpath("kernels.ptx").read_bytes())
         except BaseException:
             cu.cuDevicePrimaryCtxRelease(self.device)
@@ -118,15 +117,22 @@ cdef class CudaBackend(Backend):
             raise DeviceError(FORK_ADVICE)
         return 0
 
-    cdef int enter(self) except -1 nogil:
+    cdef int enter(self, cu.CUstreamCaptureMode mode=cu.CU_STREAM_CAPTURE_MODE_RELAXED) except -1 nogil:
         if forked:
             with gil:
                 self.check_process()
-        return check(cu.cuCtxPushCurrent(self.context), "cuCtxPushCurrent")
+        check(cu.cuCtxPushCurrent(self.context), "cuCtxPushCurrent")
+        ease_capture_mode(mode)
+        return 0
+
+    cdef int enter_to_wait(self) except -1 nogil:
+        """A call from the very thread that is capturing must fail, or the graph would silently lack its work."""
+        return self.enter(cu.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
 
     cdef int leave(self, cu.CUresult result=cu.CUDA_SUCCESS, const char* call="") except -1 nogil:
         """Restore the caller's context, and only then check the call that was made in ours."""
         cdef cu.CUcontext ours
+        restore_capture_mode()
         cdef cu.CUresult popped = cu.cuCtxPopCurrent(&ours)
         check(result, call)
         return check(popped, "cuCtxPopCurrent")
@@ -166,7 +172,8 @@ cdef class CudaBackend(Backend):
                 check(cu.cuDeviceCanAccessPeer(&access, self.device, device_at(ordinal)), "cuDeviceCanAccessPeer")
         return bool(access)
 
-    cdef cu.CUmemAllocationProp properties(self, str kind):
+    cdef cu.CUmemAllocationProp properties(self, str kind, int place):
+        """`place` is a device, or for host pages a NUMA node."""
         cdef cu.CUmemAllocationProp properties
         memset(&properties, 0, sizeof(properties))
         properties.type = cu.CU_MEM_ALLOCATION_TYPE_PINNED
@@ -174,13 +181,13 @@ cdef class CudaBackend(Backend):
         properties.location.type = (
             cu.CU_MEM_LOCATION_TYPE_HOST_NUMA if kind == "host" else cu.CU_MEM_LOCATION_TYPE_DEVICE
         )
-        properties.location.id = self.host_node if kind == "host" else self.device
+        properties.location.id = place
         if kind != "heap" and self.can_share:
             properties.requestedHandleTypes = cu.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
         return properties
 
-    cdef size_t granularity(self, str kind) except 0:
-        cdef cu.CUmemAllocationProp properties = self.properties(kind)
+    cdef size_t granularity(self, str kind, int place) except 0:
+        cdef cu.CUmemAllocationProp properties = self.properties(kind, place)
         cdef size_t size = 0
         self.enter()
         self.leave(
@@ -203,19 +210,29 @@ cdef class CudaBackend(Backend):
                 self.leave(cu.cuMemAddressFree(address, size), "cuMemAddressFree")
 
     def create(self, size_t size, str kind):
-        cdef cu.CUmemAllocationProp properties = self.properties(kind)
+        if kind != "host":
+            return self.create_at(size, kind, self.device)
+        # Pages come from the one node named, which may be full, have no memory, or be outside this container.
+        failure = None
+        for node in host_nodes(self.device):
+            try:
+                if self.page % self.granularity(kind, node):
+                    raise DeviceError(f"{self.name} cannot spill: its host pages are larger than its own")
+                return self.create_at(size, kind, node)
+            except EdgepackError as error:
+                if failure is None or isinstance(error, OutOfMemoryError):
+                    failure = error
+        raise failure
+
+    cdef object create_at(self, size_t size, str kind, int place):
+        cdef cu.CUmemAllocationProp properties = self.properties(kind, place)
         cdef cu.CUmemGenericAllocationHandle handle = 0
-        if kind == "host" and self.page % self.granularity(kind):
-            raise DeviceError(f"{self.name} cannot spill: its host pages are larger than its own")
         with nogil:
             self.enter()
             self.leave(cu.cuMemCreate(&handle, size, &properties, 0), "cuMemCreate")
-        if kind == "host":
-            self.host_handles.add(handle)
         return handle
 
     def release(self, cu.CUmemGenericAllocationHandle handle):
-        self.host_handles.discard(handle)
         if not forked:
             with nogil:
                 self.enter()
@@ -224,16 +241,22 @@ cdef class CudaBackend(Backend):
     def map(self, size_t address, size_t size, cu.CUmemGenericAllocationHandle handle, readers, bint writable):
         cdef vector[cu.CUmemAccessDesc] rights
         cdef cu.CUmemAccessDesc right
+        cdef cu.CUmemAllocationProp made
         cdef CudaBackend reader
         right.location.type = cu.CU_MEM_LOCATION_TYPE_DEVICE
         right.flags = cu.CU_MEM_ACCESS_FLAGS_PROT_READWRITE if writable else cu.CU_MEM_ACCESS_FLAGS_PROT_READ
         for reader in dict.fromkeys(readers):
             right.location.id = reader.device
             rights.push_back(right)
-        if handle in self.host_handles:  # The driver may copy from host to host with the CPU.
-            right.location.type, right.location.id = cu.CU_MEM_LOCATION_TYPE_HOST_NUMA, self.host_node
-            rights.push_back(right)
         with nogil:
+            self.enter()
+            self.leave(
+                cu.cuMemGetAllocationPropertiesFromHandle(&made, handle), "cuMemGetAllocationPropertiesFromHandle"
+            )
+            # The driver may copy from host to host with the CPU, whichever process made the pages.
+            if made.location.type == cu.CU_MEM_LOCATION_TYPE_HOST_NUMA:
+                right.location, right.flags = made.location, cu.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+                rights.push_back(right)
             self.enter()
             self.leave(cu.cuMemMap(address, size, 0, handle, 0), "cuMemMap")
         try:
@@ -355,7 +378,7 @@ cdef class CudaBackend(Backend):
         return self.leave(result, "cuLaunchKernel")
 
     cdef int wait(self, size_t stream) except -1 nogil:
-        self.enter()
+        self.enter_to_wait()
         return self.leave(cu.cuStreamSynchronize(<cu.CUstream>stream), "cuStreamSynchronize")
 
     cdef Sequence sequence(self):

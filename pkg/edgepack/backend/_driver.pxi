@@ -7,6 +7,10 @@ FORK_ADVICE = (
     "CUDA cannot be used in a process that was forked after CUDA was started. "
     "Start workers with the 'spawn' method, or keep the table on the CPU."
 )
+CAPTURE_ADVICE = (
+    "A CUDA graph is being captured on another stream. Make this call before or after the capture, "
+    "or use sample_into or gather(out=) on the stream that is being captured."
+)
 
 Card = namedtuple("Card", ["name", "model", "uuid", "total"])
 
@@ -38,7 +42,33 @@ cdef int check(cu.CUresult result, const char* call) except -1 nogil:
         failure = f"{call.decode()} failed with {describe(result)}"
         if result == cu.CUDA_ERROR_OUT_OF_MEMORY:
             raise OutOfMemoryError(failure)
+        if cu.CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED <= result <= cu.CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD:
+            raise DeviceError(f"{failure}. {CAPTURE_ADVICE}")
         raise DeviceError(f"{failure}. Run edgepack-verify to check this machine.")
+
+
+cdef extern from * nogil:
+    """
+    static thread_local unsigned long long callers_modes;
+    """
+    u64 callers_modes  # A stack, with two bits for each.
+
+
+cdef void ease_capture_mode(cu.CUstreamCaptureMode mode) noexcept nogil:
+    """In the default mode, a thread that waits, polls or allocates ends the capture of any other thread."""
+    global callers_modes
+    cdef cu.CUstreamCaptureMode theirs = mode
+    cu.cuThreadExchangeStreamCaptureMode(&theirs)
+    callers_modes = callers_modes << 2 | <u64>theirs
+    if theirs > mode:  # Easier still.
+        cu.cuThreadExchangeStreamCaptureMode(&theirs)
+
+
+cdef void restore_capture_mode() noexcept nogil:
+    global callers_modes
+    cdef cu.CUstreamCaptureMode theirs = <cu.CUstreamCaptureMode>(callers_modes & 3)
+    callers_modes >>= 2
+    cu.cuThreadExchangeStreamCaptureMode(&theirs)
 
 
 def driver_version():
@@ -79,6 +109,13 @@ cdef int attribute(cu.CUdevice device, cu.CUdevice_attribute which) except? -1:
     cdef int value
     check(cu.cuDeviceGetAttribute(&value, which, device), "cuDeviceGetAttribute")
     return value
+
+
+cdef list host_nodes(cu.CUdevice device):
+    """The NUMA nodes, starting with the GPU's own. A machine without NUMA has node 0."""
+    nearest = max(attribute(device, cu.CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID), 0)
+    listed = sorted([int(path.name[4:]) for path in Path("/sys/devices/system/node").glob("node[0-9]*")])
+    return list(dict.fromkeys([nearest, *listed, 0]))
 
 
 def cards():

@@ -53,7 +53,7 @@ cdef class Replay(Sequence):
                 self.record_copy(address, nbytes)
                 if not self.same_kernels():
                     self.instantiate()
-        except OutOfMemoryError:  # The card is full to its last page, and plain launches need none.
+        except EdgepackError:  # Plain launches need no memory of the driver's, and will report a fault of the device.
             self.discard()
             self.runs = -RUNS_AFTER_A_REFUSAL
             self.launch_recorded(stream)
@@ -129,7 +129,7 @@ cdef class Replay(Sequence):
         cdef cu.CUresult result
         cdef void* argument
         cdef size_t i, at, size
-        self.gpu.enter()
+        self.gpu.enter_to_wait()
         try:
             for i in range(self.recorded.size()):
                 at, size = self.recorded[i].at, kKernels[<int>self.recorded[i].op].argument_bytes
@@ -164,14 +164,13 @@ cdef class Replay(Sequence):
 
     cdef void discard(self) noexcept nogil:
         """It may run in a destructor during someone's capture, which it must not end."""
-        cdef cu.CUstreamCaptureMode mode = cu.CU_STREAM_CAPTURE_MODE_RELAXED
         cdef cu.CUcontext ours
         if self.graph and cu.cuCtxPushCurrent(self.gpu.context) == cu.CUDA_SUCCESS:
-            cu.cuThreadExchangeStreamCaptureMode(&mode)
+            ease_capture_mode(cu.CU_STREAM_CAPTURE_MODE_RELAXED)
             if self.executable:
                 cu.cuGraphExecDestroy(self.executable)
             cu.cuGraphDestroy(self.graph)
-            cu.cuThreadExchangeStreamCaptureMode(&mode)
+            restore_capture_mode()
             cu.cuCtxPopCurrent(&ours)
         self.graph = NULL
         self.executable = NULL

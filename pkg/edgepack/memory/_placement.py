@@ -5,6 +5,8 @@ from collections.abc import Sequence
 # A table that is sharded or may spill has about this many chunks: enough that spilling one moves little, and
 # few enough that sharing it, at a file descriptor a chunk, stays cheap.
 CHUNKS = 64
+# A chunk on the host has to fit in one NUMA node, and a machine may have eight.
+HOST_CHUNKS = 16
 
 
 def even_shares(pages: int, cards: int) -> list[int]:
@@ -24,6 +26,4 @@ def stripe(pages: int, shares: Sequence[int], *, divide: bool) -> list[tuple[int
         for card, share in enumerate(shares)
         if share > turn * step
     ]
-    if pages > sum(shares):
-        chunks.append((None, pages - sum(shares)))
-    return chunks
+    return chunks + [(None, size) for size in even_shares(pages - sum(shares), HOST_CHUNKS) if size]

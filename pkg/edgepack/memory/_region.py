@@ -11,6 +11,7 @@ from edgepack._errors import OutOfMemoryError
 from edgepack._sizes import round_up
 from edgepack.backend._base import Backend
 from edgepack.memory import _peers
+from edgepack.memory._descriptor import Descriptor, opened_by
 from edgepack.memory._heap import Claim
 from edgepack.memory._locks import new_lock
 from edgepack.memory._placement import even_shares, stripe
@@ -84,12 +85,12 @@ class Region:
             for maker, address, part in self._split(offset, out):
                 maker.read(address, part)
 
-    def export(self, descriptors: list[int]) -> None:
+    def export(self, descriptors: list[Descriptor]) -> None:
         """Append a descriptor for each piece. Other processes will map these pages, so they never move again."""
         with self._lock:
             for piece in self.pieces:
                 maker = self.range.chunks[piece.offset].maker
-                while (descriptor := maker.export(self.range.chunks[piece.offset].handle)) is None:
+                while (descriptor := opened_by(maker.export, self.range.chunks[piece.offset].handle)) is None:
                     self.range.move(piece.offset, maker, "shared")
                 descriptors.append(descriptor)
             self._pinned = True

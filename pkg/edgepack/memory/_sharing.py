@@ -12,10 +12,10 @@ import secrets
 import select
 import socket
 import struct
+import sys
 import threading
-import weakref
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 
 from edgepack._errors import DeviceError, InputError
 from edgepack.backend._devices import open_device
+from edgepack.memory._descriptor import Descriptor, accept, opened_by, pipe, receive
 from edgepack.memory._weak import WeakList
 
 _TIMEOUT = 60  # Seconds. Only a stopped process takes this long.
@@ -42,15 +43,16 @@ class Parcel:
     """Owns its descriptors until an Offer takes them."""
 
     description: dict[str, Any]
-    descriptors: list[int] = field(default_factory=list)
-    listener: socket.socket | None = None
+    descriptors: list[Descriptor] = field(default_factory=list)
+    listener: Descriptor | None = None  # Of `handle`, if anyone offers it yet.
+    handle: TableHandle = field(default_factory=lambda: TableHandle(f"edgepack-{secrets.token_hex(16)}"))
 
     def enclose(self, arrays: Sequence[NDArray[np.uint8]]) -> None:
         """Add bytes that stay on the host, as the last descriptor. All who attach map one copy of them."""
         self.description["arrays"] = [len(array) for array in arrays]
         if arrays:
-            self.descriptors.append(open_device("cpu").create(sum(map(len, arrays)), "shared"))
-            with open(self.descriptors[-1], "wb", closefd=False) as out:
+            self.descriptors.append(opened_by(open_device("cpu").create, sum(map(len, arrays)), "shared"))
+            with open(self.descriptors[-1].number, "wb", closefd=False) as out:
                 out.writelines(array.data for array in arrays)
 
     def arrays(self) -> list[NDArray[np.uint8]]:
@@ -58,14 +60,14 @@ class Parcel:
         if not (sizes := self.description["arrays"]):
             return []
         try:
-            whole = np.frombuffer(mmap.mmap(self.descriptors[-1], sum(sizes), access=mmap.ACCESS_READ), np.uint8)
+            whole = mmap.mmap(self.descriptors[-1].number, sum(sizes), access=mmap.ACCESS_READ)
         except OSError as error:
             raise DeviceError(f"cannot map the shared table's names: {error}") from error
-        return np.split(whole, np.cumsum(sizes[:-1]))
+        return np.split(np.frombuffer(whole, np.uint8), np.cumsum(sizes[:-1]))
 
     def close(self) -> None:
         while self.descriptors:
-            os.close(self.descriptors.pop())
+            self.descriptors.pop().close()
         if self.listener:
             self.listener.close()
 
@@ -81,22 +83,37 @@ def _peer_user(connection: socket.socket) -> int:
     return int(user)
 
 
+def _listen(handle: TableHandle) -> Descriptor:
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(f"\0{handle.name}")
+        listener.listen()
+        listener.setblocking(False)
+        return opened_by(os.dup, listener.fileno())
+
+
 class _Server(threading.Thread):
-    def __init__(self, parcel: Parcel, listener: socket.socket) -> None:
+    """Answers until ``wake`` is written to, or its other end is closed."""
+
+    def __init__(self, parcel: Parcel, listener: Descriptor, wake: Descriptor) -> None:
         super().__init__(name="edgepack-share", daemon=True)
-        self.listener = listener
-        self.wake, self.waker = os.pipe()
-        self.parcel = Parcel(parcel.description, parcel.descriptors, listener)
+        self.parcel = replace(parcel, listener=listener)
+        self.listener, self.wake = listener, wake
+        self.claim = threading.Lock()  # Whoever takes it closes: the thread, or `stop` if the thread has not begun.
         parcel.descriptors, parcel.listener = [], None
-        self.open = True
+
+    @property
+    def open(self) -> bool:
+        return self.wake.number >= 0
 
     def run(self) -> None:
+        if not self.claim.acquire(blocking=False):
+            return
         waiting = select.poll()
-        waiting.register(self.listener, select.POLLIN)
-        waiting.register(self.wake, select.POLLIN)
-        while self.wake not in dict(waiting.poll()):
+        waiting.register(self.listener.number, select.POLLIN)
+        waiting.register(self.wake.number, select.POLLIN)
+        while self.wake.number not in dict(waiting.poll()):
             # Another holder may have taken the caller, or the caller may have gone.
-            with contextlib.suppress(OSError), self.listener.accept()[0] as connection:
+            with contextlib.suppress(OSError), accept(self.listener) as connection:
                 connection.settimeout(_TIMEOUT)
                 self.answer(connection)
         self.close()
@@ -105,42 +122,41 @@ class _Server(threading.Thread):
         if _peer_user(connection) != os.geteuid():
             connection.sendall(_REFUSED, socket.MSG_NOSIGNAL)
             return
-        descriptors = [self.listener.fileno(), *self.parcel.descriptors]
-        for start in range(0, len(descriptors), _BATCH):
-            socket.send_fds(connection, [_DESCRIPTORS], descriptors[start : start + _BATCH])
+        numbers = [descriptor.number for descriptor in [self.listener, *self.parcel.descriptors]]
+        for start in range(0, len(numbers), _BATCH):
+            socket.send_fds(connection, [_DESCRIPTORS], numbers[start : start + _BATCH])
         connection.sendall(_DESCRIPTION + json.dumps(self.parcel.description).encode(), socket.MSG_NOSIGNAL)
 
-    def stop(self) -> None:
-        if self.open:
-            os.write(self.waker, b"x")
+    def stop(self, waker: Descriptor) -> None:
+        if self.claim.acquire(blocking=False):
+            self.close()
+        elif self.open:
+            os.write(waker.number, b"x")  # Closing is not enough, since a forked child has a copy.
             if self is not threading.current_thread():
                 self.join(_TIMEOUT)
 
     def close(self) -> None:
-        if self.open:
-            self.open = False
-            self.parcel.close()
-            os.close(self.wake)
-            os.close(self.waker)
+        self.parcel.close()
+        self.wake.close()
 
 
 class Offer:
     """Takes over a parcel, and hands out copies of it until it is dropped."""
 
     def __init__(self, parcel: Parcel) -> None:
+        self.handle = parcel.handle
         try:
-            if parcel.listener is None:
-                parcel.listener = socket.socket(socket.AF_UNIX)
-                parcel.listener.bind(f"\0edgepack-{secrets.token_hex(16)}")
-                parcel.listener.listen()
-            parcel.listener.setblocking(False)
-            self.handle = TableHandle(parcel.listener.getsockname()[1:].decode())
-            self._server = _Server(parcel, parcel.listener)
+            wake, self._waker = pipe()
+            self._server = _Server(parcel, parcel.listener or _listen(self.handle), wake)
         except OSError as error:
             raise DeviceError(f"cannot open a socket to share the table on: {error}") from error
         _servers.add(self._server)
         self._server.start()
-        weakref.finalize(self, self._server.stop).atexit = False
+
+    def __del__(self) -> None:
+        """If Ctrl-C cuts this short, the thread ends a little later, when the waker has been dropped."""
+        if hasattr(self, "_server") and not sys.is_finalizing():
+            self._server.stop(self._waker)
 
     @property
     def open(self) -> bool:
@@ -150,7 +166,7 @@ class Offer:
 
 def fetch(handle: TableHandle) -> Parcel:
     """The caller closes the parcel."""
-    parcel = Parcel({})
+    parcel = Parcel({}, handle=handle)
     try:
         with socket.socket(socket.AF_UNIX) as connection:
             # Connect while blocking, so that a crowd of ranks queues rather than fails.
@@ -175,17 +191,15 @@ def fetch(handle: TableHandle) -> Parcel:
 def _receive(connection: socket.socket, parcel: Parcel) -> None:
     tag = _DESCRIPTORS if _peer_user(connection) == os.geteuid() else _REFUSED
     while tag == _DESCRIPTORS:
-        tag, descriptors, flags, _ = socket.recv_fds(connection, 1, _BATCH)
+        tag, descriptors, flags = receive(connection, _BATCH)
         parcel.descriptors += descriptors
-        for descriptor in descriptors:
-            os.set_inheritable(descriptor, False)
         if flags & socket.MSG_CTRUNC:
             raise DeviceError("too many open files to attach the table; raise `ulimit -n`")
     if tag == _REFUSED:
         raise InputError("the table was shared by another user; only the same user may attach it")
     with connection.makefile("rb") as rest:
         parcel.description = json.load(rest)
-    parcel.listener = socket.socket(fileno=parcel.descriptors.pop(0))
+    parcel.listener = parcel.descriptors.pop(0)
 
 
 _servers = WeakList[_Server]()

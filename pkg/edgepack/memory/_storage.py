@@ -87,14 +87,15 @@ class Storage:
                         region.export(parcel.descriptors)
                         parcel.description["regions"].append([_describe(region, piece) for piece in region.pieces])
                     parcel.enclose(arrays)
-                    self._offer = Offer(parcel)
-                _shared_here[self._offer.handle] = self
+                    offer = Offer(parcel)
+                _shared_here[offer.handle] = self
+                self._offer = offer
             return self._offer.handle
 
     def attach(self, parcel: Parcel) -> None:
         """Map what another table offers, and join in offering it."""
         descriptors = iter(parcel.descriptors)
-        copies = [[(piece, next(descriptors)) for piece in pieces] for pieces in parcel.description["regions"]]
+        copies = [[(piece, next(descriptors).number) for piece in pieces] for pieces in parcel.description["regions"]]
         readers: defaultdict[int, list[Pool]] = defaultdict(list)
         for pool in self.memory._pools:
             local = [sum(p["size"] for p, _ in copy if p["uuid"] == pool.backend.uuid) for copy in copies]

@@ -1,4 +1,4 @@
-"""A small graph, and questions about it that between them launch every kernel of a table and a sampler."""
+"""A small graph, and questions about it that reach each way in which a GPU runs edgepack's operations."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -59,6 +59,13 @@ class Workload:
         yield from self.queries(graph)
         for batch in self.batches(graph):
             yield from fields(batch)
+        sampler = ep.NeighborSampler(graph, [2])
+        for run in range(4):  # The third makes a CUDA graph, and the fourth changes its arguments.
+            batch = sampler.sample(self.seeds[run:][:8], random_seed=run)
+            yield "nodes of a repeated batch", batch.nodes.numpy()
+        yield "walks", ep.RandomWalker(graph, 10).walk(self.seeds, random_seed=0).nodes.numpy()
+        rows = np.arange(3 * graph.num_nodes, dtype=np.float32).reshape(-1, 3)
+        yield "features", ep.FeatureTable(graph, rows).gather(batch).numpy()
 
 
 def fields(batch: ep.Batch) -> Iterator[Answer]:
