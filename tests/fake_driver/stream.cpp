@@ -45,7 +45,11 @@ Frontier& awaited(CUevent handle) {
 
 Stream& stream_of(CUstream handle) {
   if (!handle || handle == CU_STREAM_LEGACY) return legacy_stream(current_gpu());
-  if (handle != CU_STREAM_PER_THREAD) return lookup(machine.streams, handle);
+  if (handle != CU_STREAM_PER_THREAD) {
+    // A real handle is a pointer to freed memory by then, which need not give an error.
+    if (!machine.streams.count(reinterpret_cast<Id>(handle))) machine.violations.push_back("a dead stream was used");
+    return lookup(machine.streams, handle);
+  }
   int gpu = current_gpu();
   return default_stream(per_thread_streams[gpu], Stream::kPerThread, gpu);
 }

@@ -135,7 +135,7 @@ def child(code, pass_fds=(), **environment):
     return subprocess.run(command, env=environment, pass_fds=pass_fds, capture_output=True, text=True, timeout=60)
 
 
-def test_handles_belong_to_a_context_and_die(gpu):
+def test_handles_belong_to_a_context_and_die(gpu, stand_in):
     function, stream, event = gpu.copy_kernel(), gpu.stream(), gpu.event()
     with current(1):
         assert status(launch_copy(function, 0, 0, 0)) == "INVALID_HANDLE"
@@ -144,6 +144,7 @@ def test_handles_belong_to_a_context_and_die(gpu):
     dead = ok(cu.cuStreamCreate(0))
     ok(cu.cuStreamDestroy(dead))
     assert status(cu.cuStreamSynchronize(dead)) == "INVALID_HANDLE"
+    assert stand_in.violations() == ["a dead stream was used"]
     context = ok(cu.cuCtxPopCurrent())
     assert status(cu.cuStreamSynchronize(LEGACY)) == "INVALID_CONTEXT"
     ok(cu.cuCtxPushCurrent(context))
