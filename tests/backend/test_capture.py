@@ -33,15 +33,14 @@ def capturing(outcome=cu.CUresult.CUDA_SUCCESS):
 
 def test_a_thread_samples_while_another_captures():
     def work():
-        with gpu.context(), gpu.Stream() as side:
-            for step in range(5):  # Launched, then replayed. Each polls the fence of the one before.
-                nodes = sampler.sample([step], stream=side).nodes
-                nodes.record_stream(side)
-                assert nodes.numpy(stream=side).tolist() == [step, 100 + step]
-                del nodes
+        for step in range(5):  # Launched, then replayed. Each polls the fence of the one before.
+            nodes = sampler.sample([step], stream=side).nodes
+            nodes.record_stream(side)
+            assert nodes.numpy(stream=side).tolist() == [step, 100 + step]
+            del nodes
 
     sampler = chain()
-    with capturing(), ThreadPoolExecutor(1) as thread:
+    with gpu.context(), gpu.Stream() as side, capturing(), ThreadPoolExecutor(1) as thread:
         thread.submit(work).result()
 
 

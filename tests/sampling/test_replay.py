@@ -104,4 +104,5 @@ def test_dropping_a_sampler_does_not_end_a_capture(graph):
         stream.synchronize()
         gpu.ok(cu.cuGraphExecDestroy(replay))
         gpu.ok(cu.cuGraphDestroy(captured))
-    assert buffers.nodes.tolist() == ORACLE.sample([7], [2], 0)["nodes"]
+        assert buffers.nodes.tolist() == ORACLE.sample([7], [2], 0)["nodes"]
+        del buffers, seeds  # Before their stream.
