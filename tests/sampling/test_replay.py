@@ -68,7 +68,11 @@ def test_a_batch_is_one_launch_and_one_wait(stand_in, graph):
     sampler.sample(seeds)
     calls = stand_in.calls() - before
     assert calls.pop("cuGraphExecKernelNodeSetParams") <= 2  # The seeds, and the result.
-    work = {name: count for name, count in calls.items() if not name.startswith(("cuCtx", "cuStreamIsCapturing", "cuThread"))}
+    work = {
+        name: count
+        for name, count in calls.items()
+        if not name.startswith(("cuCtx", "cuStreamIsCapturing", "cuThread"))
+    }
     assert work == {"cuGraphLaunch": 1, "cuStreamSynchronize": 1}
 
 
