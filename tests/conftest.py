@@ -2,6 +2,7 @@
 
 import gc
 import os
+import random
 import subprocess
 import sys
 import textwrap
@@ -18,6 +19,12 @@ TESTS = Path(__file__).parent
 def pytest_addoption(parser):
     parser.addoption("--driver", choices=["stand-in", "real"], default="stand-in", help="what runs on 'cuda'")
     parser.addoption("--large", action="store_true", help="also run the tests that take gigabytes or minutes")
+    parser.addoption("--shuffle", type=int, metavar="SEED", help="run the tests in a random order, across files")
+
+
+def pytest_collection_modifyitems(config, items):
+    if (seed := config.getoption("--shuffle")) is not None:
+        random.Random(seed).shuffle(items)
 
 
 def pytest_runtest_setup(item):
@@ -27,6 +34,8 @@ def pytest_runtest_setup(item):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: runs only with --large")
+    if config.getoption("--shuffle") is not None and config.getoption("dist", None) == "loadfile":
+        config.option.dist = "load"  # Or each worker would get whole files again.
     for name in [name for name in os.environ if name.startswith("EDGEPACK_") and name != "EDGEPACK_DATA"]:
         del os.environ[name]
     if config.getoption("--driver") == "stand-in":
