@@ -2,11 +2,14 @@
 
 from edgepack.backend._native cimport kSmallestTile
 from edgepack.memory._heap cimport aligned
+from edgepack.memory._poison cimport RED_ZONE, poison, unpoison
 
 
 cdef inline void* carve(size_t* cursor, size_t nbytes) noexcept nogil:
     cdef size_t start = cursor[0]
-    cursor[0] += aligned(nbytes)
+    cursor[0] += aligned(nbytes + RED_ZONE)
+    unpoison(start, nbytes)
+    poison(start + nbytes, cursor[0] - start - nbytes)
     return <void*>start
 
 

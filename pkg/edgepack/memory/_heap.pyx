@@ -10,6 +10,7 @@ cimport cython
 from cython.operator cimport dereference, predecrement
 
 from edgepack.backend._base cimport PER_THREAD_STREAM
+from edgepack.memory._poison cimport poison, unpoison
 
 from edgepack._errors import InputError
 
@@ -41,6 +42,7 @@ cdef class Heap:
             self.grow(size, owner)
             block.address = self.take(size)
         block.heap, block.owner, block.size = self, owner, size
+        poison(block.address + nbytes, size - nbytes)
         self.charge(owner, size)
         return block
 
@@ -59,6 +61,7 @@ cdef class Heap:
 
     cpdef int add(self, size_t address, size_t size) except -1:
         cdef size_t end = address + size
+        poison(address, size)
         after = self.size_ending_at.upper_bound(address)
         if after != self.size_ending_at.begin():
             before = after
@@ -130,6 +133,7 @@ cdef class Heap:
         else:
             self.size_ending_at[end] = free - size
             self.by_size.insert(Pair(free - size, end))
+        unpoison(end - free, size)
         return end - free
 
     cdef size_t unlist(self, map[size_t, size_t].iterator stretch) noexcept:

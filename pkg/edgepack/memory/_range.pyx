@@ -7,6 +7,7 @@ driver call and the record of it, so no handle, mapping or free stretch is ever 
 cimport cython
 
 from edgepack.memory._heap cimport Py_IsFinalizing
+from edgepack.memory._poison cimport unpoison
 
 import warnings
 
@@ -123,6 +124,7 @@ cdef class AddressRange:
     cdef unmap(self, offset):
         """The caller has synchronised."""
         cdef Chunk chunk = self.chunks[offset]
+        unpoison(self.address + offset, chunk.size)
         self.backend.unmap(self.address + offset, chunk.size)
         del self.chunks[offset]
         self.mapped -= chunk.size

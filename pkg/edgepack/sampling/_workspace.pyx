@@ -5,6 +5,7 @@ from libc.string cimport memset
 
 from edgepack.backend._native cimport Row
 from edgepack.memory._carve cimport carve, tiles
+from edgepack.memory._poison cimport unpoison
 from edgepack.sampling._ops cimport BatchStatus, Choices, Pick, form_layout, kNarrowFanout
 
 
@@ -104,6 +105,7 @@ cdef Workspace lay_out(Plan plan, Block block, size_t offset=0):
         else:
             space.nodes[i].positions.words = words(&cursor, plan.num_nodes[i])
     space.cleared_bytes = cursor - start
+    unpoison(start, space.cleared_bytes)  # These parts are cleared and copied as one.
 
     for i in range(plan.nodes.size()):
         space.nodes[i].indices = words(&cursor, plan.nodes[i])
