@@ -140,7 +140,7 @@ def memory_near(memory: Reservation | None, inputs: Iterable[object]) -> Reserva
 def building(memory: Reservation, ids: int) -> Iterator[Image]:
     """An image made wholly in host memory, from about this many ids."""
     with host_scratch(), closing(Scratch()) as scratch, Crew(memory.settings.threads, None, ids, False) as crew:
-        yield Image(scratch, crew)
+        yield Image(scratch, crew, memory)
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from edgepack.table._edges import Ids
 from edgepack.table._graph import GraphTable
 from edgepack.table._names import Names
 from edgepack.table.pipeline._crew import Crew
-from edgepack.table.pipeline._image import Image
+from edgepack.table.pipeline._image import Image, check_rows
 from edgepack.table.pipeline._records import Edges
 from edgepack.table.pipeline._scratch import Scratch
 from edgepack.table.pipeline._vectors import Recoded, Spool, Vector
@@ -147,6 +147,7 @@ class GraphBuilder:
             self._check_open()
             near = None if self._gpu is None else f"cuda:{self._gpu}"
             memory = reservation_for(self._memory if memory is None else memory, near)
+            check_rows(memory, self._nodes.num_nodes or 0)
             try:
                 self._image = self._image or self._encode(memory.settings.threads, codes)
             except BaseException:  # The edges are partly used up.

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgepack._errors import OutOfMemoryError
 from edgepack._progress import progress_bar
-from edgepack._sizes import round_up
+from edgepack._sizes import exact_size, round_up
 from edgepack.memory._reservation import Reservation
 from edgepack.memory._storage import Storage
 from edgepack.table._format import PARTS, EdgeType, Header, NodeType, Relation, key_sections, stream_sections
@@ -23,9 +24,20 @@ _ALIGN = 16  # Of a directory's entries.
 _BYTES_AT_ONCE = 2**21
 
 
+def check_rows(memory: Reservation, rows: int) -> None:
+    """A row costs time and two bits even if it is empty, so too many are refused before any is encoded."""
+    if rows // 4 > memory.limit and memory.settings.spill != "host":
+        raise OutOfMemoryError(
+            f"a table of {rows} nodes needs at least {exact_size(rows // 4)}, but the limit is "
+            f"{exact_size(memory.limit)}. Without num_nodes, only the ids that occur are nodes."
+        )
+
+
 class Image:
-    def __init__(self, scratch: Scratch, crew: Crew) -> None:
-        self._scratch, self._crew = scratch, crew
+    """``memory`` is where it will be stored, if that is settled."""
+
+    def __init__(self, scratch: Scratch, crew: Crew, memory: Reservation | None = None) -> None:
+        self._scratch, self._crew, self._memory = scratch, crew, memory
         self._keys: dict[str, KeySet] = {}
         self._node_types: list[NodeType] = []
         self._relations: list[Relation] = []
@@ -46,6 +58,8 @@ class Image:
     def add_edges(self, name: EdgeType, edges: Edges[Vector], reverse: int | None = None) -> None:
         row_type, target_type = (name[2], name[0]) if edges.direction == "in" else (name[0], name[2])
         keys, targets = self._keys[row_type], self._keys[target_type]
+        if self._memory is not None:
+            check_rows(self._memory, keys.size)
         buckets = distribute(edges, keys, targets, self._scratch, self._crew)
         relation = SortedRelation(edges, buckets, targets.size, self._scratch, self._crew)
         for stream, writer in relation.encode().items():
