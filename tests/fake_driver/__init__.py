@@ -21,14 +21,11 @@ CACHE = ROOT / "build" / "stand-in"
 LIBRARY = "libcuda.so.1"
 
 FLAGS = ["-std=c++17", "-g1", "-fPIC", "-pthread", "-fvisibility=hidden", "-Wall", "-Wextra", "-Werror"]
-KERNEL_FLAGS = [
-    "-O2",
-    "-fno-strict-aliasing",
-    "-Wno-unknown-pragmas",
-    # A misaligned access is an error on a GPU.
-    "-fsanitize=alignment",
-    "-fsanitize-undefined-trap-on-error",
-]
+KERNEL_FLAGS = ["-O2", "-fno-strict-aliasing", "-Wno-unknown-pragmas"]
+# A misaligned access is an error on a GPU.
+ALIGNMENT_FLAGS = ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]
+# ThreadSanitizer takes a grid to be the work of the thread that runs it, so fibres stay off that thread's call stack.
+FIBRE_FLAGS = ["--param=tsan-instrument-func-entry-exit=0"]
 
 
 def _digest(*parts):
@@ -54,14 +51,18 @@ def _make(target, *command):
 
 def build():
     """Compile the library unless it is cached, and return the folder that holds it."""
-    compiler = [*shlex.split(os.environ.get("CXX") or "g++"), *FLAGS]
+    sanitizers = shlex.split(os.environ.get("STAND_IN_SANITIZE", ""))
+    compiler = [*shlex.split(os.environ.get("CXX") or "g++"), *FLAGS, *sanitizers]
+    kernel_flags = KERNEL_FLAGS + ([] if sanitizers else ALIGNMENT_FLAGS)
     headers = sorted(HERE.glob("*.h"))
     product = sorted(path for path in (ROOT / "cuda").rglob("*") if path.suffix in {".h", ".cuh", ".cu"})
 
     # Each object is named after what it is made from, so a change to a kernel recompiles one file.
     objects = {}
     for source in sorted(HERE.glob("*.cpp")):
-        flags, inputs = (KERNEL_FLAGS, product) if source.stem == "kernels" else (["-O1"], [])
+        flags, inputs = (kernel_flags, product) if source.stem == "kernels" else (["-O1"], [])
+        if sanitizers and source.stem in ("kernels", "fibres"):
+            flags = [*flags, *FIBRE_FLAGS]
         digest = _digest(compiler, flags, source, *headers, *inputs)
         objects[CACHE / "objects" / f"{source.stem}-{digest}.o"] = [*compiler, *flags, "-c", source]
     exports = HERE / "exports.map"

@@ -1,10 +1,7 @@
 // Runs a grid: one block at a time, a fibre for each thread, and a random ready fibre next at every switch.
 //
-// makecontext only starts the fibres. swapcontext makes a system call, so switches use _setjmp and _longjmp,
-// whose fortified forms refuse to change stacks.
-#undef _FORTIFY_SOURCE
-
-#include <setjmp.h>
+// makecontext only starts the fibres. swapcontext makes a system call, so switches use the compiler's own setjmp and
+// longjmp, which neither the C library nor a sanitizer intercepts.
 #include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -16,14 +13,25 @@
 
 #include "kernel.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
+#endif
+
 namespace stand_in {
 namespace {
 
 constexpr size_t kStackSize = 256 << 10;
 constexpr std::uint64_t kUndefined = 0xa5a5a5a5a5a5a5a5;
 
+struct Context {
+  void* registers[5];
+  const void* stack;
+  size_t stack_size;
+  void* frames;  // Those that AddressSanitizer keeps off the stack.
+};
+
 struct Fibre {
-  jmp_buf state;
+  Context state;
   // The shuffle that the thread waits in.
   unsigned mask, source_lane;
   std::uint64_t offered, received;
@@ -49,7 +57,7 @@ Fibre fibres[kMaxThreads];
 Warp warps[kMaxThreads / kWarpSize];
 Threads ready, at_barrier;
 unsigned alive;
-jmp_buf launcher;
+Context launcher;
 
 // The seed is fixed, so a failure repeats.
 unsigned random_below(unsigned bound) {
@@ -58,13 +66,35 @@ unsigned random_below(unsigned bound) {
   return (state >> 32) * bound >> 32;
 }
 
+// AddressSanitizer must know which stack is in use. It tells us where the launcher's is, which depends on the thread.
+#ifdef __SANITIZE_ADDRESS__
+Context* left;
+void leave(Context& from, const Context& to) {
+  left = &from;
+  __sanitizer_start_switch_fiber(&from.frames, to.stack, to.stack_size);
+}
+void arrive(void* frames) { __sanitizer_finish_switch_fiber(frames, &left->stack, &left->stack_size); }
+#else
+void leave(Context&, const Context&) {}
+void arrive(void*) {}
+#endif
+
+// It may not share a function with the setjmp. Instrumented, it would wipe the red zones of the stack that it leaves.
+__attribute__((noipa, no_sanitize_address)) void jump(Context& to) { __builtin_longjmp(to.registers, 1); }
+
+// With `start`, `to` has not run yet.
+void switch_to(Context& from, Context& to, const ucontext_t* start = nullptr) {
+  leave(from, to);
+  if (!__builtin_setjmp(from.registers)) start ? void(setcontext(start)) : jump(to);
+  arrive(from.frames);
+}
+
 // Saves the caller in `state` and runs another fibre, or the launcher once the block has ended.
-void suspend(jmp_buf state) {
-  if (_setjmp(state)) return;
-  if (!alive) _longjmp(launcher, 1);
+void suspend(Context& state) {
+  if (!alive) return switch_to(state, launcher);
   if (!ready.size) die("deadlock: every thread waits at a barrier or a shuffle that others never reach");
   thread_index = ready.take(random_below(ready.size));
-  _longjmp(fibres[thread_index].state, 1);
+  switch_to(state, fibres[thread_index].state);
 }
 
 void suspend() { suspend(fibres[thread_index].state); }
@@ -94,6 +124,7 @@ void exit_thread() {
 
 // A fibre parks itself once, and from then on serves its thread of every block.
 void fibre_main() {
+  arrive(nullptr);
   for (;;) {
     suspend();
     grid.kernel->run_thread(grid.parameter);
@@ -110,7 +141,9 @@ void start_fibre() {
   context.uc_stack.ss_sp = stack;
   context.uc_stack.ss_size = kStackSize - thread_index * 320;  // Staggered, or all share a few cache sets.
   makecontext(&context, fibre_main, 0);
-  if (!_setjmp(launcher)) setcontext(&context);
+  Context& state = fibres[thread_index].state;
+  state.stack = stack, state.stack_size = kStackSize;
+  switch_to(launcher, state, &context);
 }
 
 void run_block() {
