@@ -13,6 +13,8 @@ from edgepack._errors import EdgepackError, InputError, UnknownKeyError
 
 # What calls held when their stream could not be waited for. Leaking is better than freeing under a kernel.
 cdef list abandoned = []
+# A broadcast view can be of any length. Below this one, no size that follows from it wraps.
+cdef size_t MAX_IDS = 2**36
 
 
 @cython.final
@@ -101,6 +103,8 @@ cdef class Call:
 
     cdef Vector read(self, object values, str name, bint any_number=False):
         cdef Vector found = vector(values, name, self.backend, self.stream, any_number)
+        if found.ids.size > MAX_IDS:
+            raise InputError(f"{name} must have at most {MAX_IDS} entries, not {found.ids.size}")
         found.ours = found.gpu is not None and type(values) is Array
         self.held.append(found)
         return found
@@ -109,12 +113,12 @@ cdef class Call:
         """A view that this call's operations can read."""
         if values.gpu is not None or self.backend.on_host or values.ids.size == 0:
             return values.ids
+        cdef size_t nbytes = values.source.nbytes
+        cdef size_t address = self.scratch(nbytes).address  # First, so that the host copies only what fits.
         # A call that does not wait must not see what the caller writes there next.
         compact = np.array(values.source, order="C", copy=None if self.keeper is None else True)
         self.held.append(compact)
         cdef Ids ids = host_view(compact)
-        cdef size_t nbytes = compact.nbytes
-        cdef size_t address = self.scratch(nbytes).address
         with nogil:
             self.backend.upload(address, ids.data, nbytes, self.stream)
         ids.data = <const char*>address

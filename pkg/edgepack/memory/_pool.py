@@ -111,6 +111,10 @@ class Pool(Heap):
         self._recall(nbytes)
         if (short := nbytes - self._obtainable()) > 0 and short > self._spillable(cold=False):
             raise self.refusal(nbytes, owner)
+        # The host counts a page as free until it is written, so it would grant the parts of too much one by one.
+        idle = self._obtainable() - (self.budget.cap - self.reserved)
+        if self.backend.on_host and nbytes > idle and nbytes - idle > self._room():
+            raise self.refusal(nbytes, owner)
 
     @_locked
     def grow(self, nbytes: int, owner: str) -> None:
@@ -121,7 +125,11 @@ class Pool(Heap):
         if self.fits(nbytes):
             return
         self.check_fits(nbytes, owner)
-        if self._gap(nbytes).needed > self._room():
+        try:
+            gap = self._gap(nbytes)
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(f"{owner} needs {exact_size(nbytes)}, and addresses ran out: {error}") from None
+        if gap.needed > self._room():
             self._collect()
             if self.fits(nbytes):
                 return

@@ -1,6 +1,7 @@
 """Checks the options that samplers share, and the times of their seeds."""
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from edgepack.sampling._plan import MAX_ITEMS
 from edgepack.sampling._recipe import ALL, TEMPORAL, TIME_KINDS, Options, Relation
 from edgepack.table._stored import StoredGraph
 
+MAX_HOPS = 2**16
+
 _ATTOSECONDS = {name: 1000**power for power, name in enumerate(["as", "fs", "ps", "ns", "us", "ms", "s"])}
 _ATTOSECONDS |= {name: seconds * 10**18 for name, seconds in {"m": 60, "h": 3600, "D": 86_400, "W": 604_800}.items()}
 
@@ -20,6 +23,8 @@ _ATTOSECONDS |= {name: seconds * 10**18 for name, seconds in {"m": 60, "h": 3600
 def check_fanouts(fanouts: Any, replace: bool, name: str = "fanouts") -> tuple[int, ...]:
     if isinstance(fanouts, str | Mapping | set) or not np.iterable(fanouts):
         raise InputError(f"{name} must be a list with one integer for each hop, not {fanouts!r}")
+    if len(fanouts := list(islice(fanouts, MAX_HOPS + 1))) > MAX_HOPS:
+        raise InputError(f"{name} must have at most {MAX_HOPS} hops")
     most = MAX_ITEMS if flag(replace, "replace") else None  # Without replacement the degree is the bound.
     return tuple(integer(fanout, f"{name}[{hop}]", ALL, most) for hop, fanout in enumerate(fanouts))
 

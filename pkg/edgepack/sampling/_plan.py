@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from edgepack._errors import OutOfMemoryError
-from edgepack._sizes import format_size
+from edgepack._sizes import exact_size
 from edgepack.sampling._recipe import ALL, Options, Recipe, Step
 
 # Seeds and edges of one batch. Positions, and the bids for them, then fit 31 bits.
@@ -38,6 +38,15 @@ class Stretch(NamedTuple):
     room: Room
 
 
+def check_items(items: int, index_bytes: int) -> None:
+    if items > MAX_ITEMS:
+        raise OutOfMemoryError(
+            f"the batch would have at least {items} seeds and edges, which need "
+            f"{exact_size(2 * index_bytes * items)}; one batch holds at most {MAX_ITEMS}. "
+            "Use fewer seeds or smaller fanouts."
+        )
+
+
 def _centers(options: Options, step: Step, seeds: int, tallies: Sequence[int]) -> int:
     rows = options.relations[step.relation].rows
     first = options.node_tally(rows, ALL if options.revisit else step.hop - 1)
@@ -51,13 +60,7 @@ def _plan(
     """With ``patience`` None no step is counted first; otherwise one that could have more edges than that is."""
     options, bounds, following = recipe.options, [], None
     items = sum(seeding.counts) + sum(tallies[options.edge_tally(0) :])
-    if items + (counted or 0) > MAX_ITEMS:
-        items += counted or 0
-        raise OutOfMemoryError(
-            f"the batch would have at least {items} seeds and edges, which need "
-            f"{format_size(2 * options.index_bytes * items)}; one batch holds at most {MAX_ITEMS}. "
-            "Use fewer seeds or smaller fanouts."
-        )
+    check_items(items + (counted or 0), options.index_bytes)
     for step in recipe.steps[start:]:
         relation = options.relations[step.relation]
         seeds = seeding.counts[relation.rows] if step.hop == 0 or options.revisit else 0

@@ -24,7 +24,7 @@ from edgepack.sampling._ops cimport (
 from edgepack.table._view cimport GraphView
 
 from edgepack._errors import InputError
-from edgepack.sampling._plan import Seeding
+from edgepack.sampling._plan import Seeding, check_items
 
 cdef dict TIME_KINDS = {"i": kSignedTime, "u": kUnsignedTime, "f": kFloatTime}
 
@@ -147,6 +147,7 @@ cdef class LinkSeeds(Seeds):
             links.source_draw = node_draw(table, source, sums)
             links.destination_draw = node_draw(table, destination, sums)
         self.seeding = link_seeding(table.keys.size(), source, destination, size, negatives)
+        check_items(sum(self.seeding.counts), self.index_bytes)
         self.result_bytes = link_bytes(self.seeding, self.index_bytes)
 
     cdef int plant(self, Launcher queue, Workspace space, size_t stream) except -1 nogil:
