@@ -97,7 +97,7 @@ def data():
 def python(tmp_path):
     """python(code, **environment) runs a program outside the checkout, and returns what it printed."""
 
-    def run(code, **environment):
+    def run(code, timeout=120, **environment):
         script = tmp_path / "program.py"
         script.write_text("import numpy as np, edgepack as ep\n" + textwrap.dedent(code))
         merged = (
@@ -106,7 +106,7 @@ def python(tmp_path):
             | environment
         )
         done = subprocess.run(
-            [sys.executable, script], cwd=tmp_path, env=merged, capture_output=True, text=True, timeout=120
+            [sys.executable, script], cwd=tmp_path, env=merged, capture_output=True, text=True, timeout=timeout
         )
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout.strip()
