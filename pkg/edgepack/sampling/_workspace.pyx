@@ -125,6 +125,7 @@ cdef Workspace lay_out(Plan plan, Block block, size_t offset=0):
     if plan.chooses:
         hop.choices = <Choices*>carve(&cursor, plan.centers * sizeof(Choices))
         hop.picks = <Pick*>carve(&cursor, plan.step_edges * sizeof(Pick))
-    hop.offsets.ticket = hop.ranks.ticket = space.end_ranks.ticket = &hop.ledger.status.ticket
+    if block is not None:
+        hop.offsets.ticket = hop.ranks.ticket = space.end_ranks.ticket = &hop.ledger.status.ticket
     space.nbytes = cursor - start
     return space

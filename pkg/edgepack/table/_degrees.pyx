@@ -17,7 +17,6 @@ cdef size_t lay_out(Tally* op, size_t cursor) noexcept:
     op.rows = <Row*>carve(&cursor, WINDOW * sizeof(Row))
     op.offsets.within = <u64*>carve(&cursor, WINDOW * sizeof(u64))
     op.offsets.tiles = <u64*>carve(&cursor, tiles(WINDOW) * sizeof(u64))
-    op.offsets.ticket = &op.status.ticket
     return cursor
 
 
@@ -27,7 +26,7 @@ def degrees(Call call not None, GraphView table not None, int node_type):
     cdef Tally op
     cdef u64 edges
     lay_out(&op, call.scratch(lay_out(&op, 0)).address)
-    op.counts, op.count = <u32*>out.address, size
+    op.counts, op.count, op.offsets.ticket = <u32*>out.address, size, &op.status.ticket
     with nogil:
         call.backend.fill_ones(<size_t>op.status, sizeof(Status), call.stream)
         call.backend.launch(CLEAR_TALLY, &op, size, call.stream)
