@@ -112,8 +112,8 @@ class Pool(Heap):
         if (short := nbytes - self._obtainable()) > 0 and short > self._spillable(cold=False):
             raise self.refusal(nbytes, owner)
         # The host counts a page as free until it is written, so it would grant the parts of too much one by one.
-        idle = self._obtainable() - (self.budget.cap - self.reserved)
-        if self.backend.on_host and nbytes > idle and nbytes - idle > self._room():
+        unmapped = short + self.budget.cap - self.reserved
+        if self.backend.on_host and unmapped > 0 and unmapped > self.backend.memory_info()[0] - self.budget.keep_free:
             raise self.refusal(nbytes, owner)
 
     @_locked
