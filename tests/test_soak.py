@@ -1,13 +1,15 @@
 import json
+import math
 
 import pytest
 
+from fake_driver import SANITIZERS
 from support.soak import PLANS, THREADS
 
 # What may grow between rounds, by amounts that do not follow the number of batches.
 SLACK = {
     "objects": 200,  # The measurements themselves, and Python's caches.
-    "resident": 2**21,
+    "resident": math.inf if SANITIZERS else 2**21,  # A sanitizer holds on to freed memory.
     "threads": THREADS,  # One that has been joined may not have left yet.
     "events": 2 * THREADS,  # These two are kept for reuse: as many as were ever needed at once.
     "graphs": 2 * PLANS * THREADS,

@@ -20,6 +20,7 @@ ROOT = HERE.parent.parent
 CACHE = ROOT / "build" / "stand-in"
 LIBRARY = "libcuda.so.1"
 
+SANITIZERS = shlex.split(os.environ.get("STAND_IN_SANITIZE", ""))  # Set by `tools/dev sanitize`.
 FLAGS = ["-std=c++17", "-g1", "-fPIC", "-pthread", "-fvisibility=hidden", "-Wall", "-Wextra", "-Werror"]
 KERNEL_FLAGS = ["-O2", "-fno-strict-aliasing", "-Wno-unknown-pragmas"]
 # A misaligned access is an error on a GPU.
@@ -51,9 +52,8 @@ def _make(target, *command):
 
 def build():
     """Compile the library unless it is cached, and return the folder that holds it."""
-    sanitizers = shlex.split(os.environ.get("STAND_IN_SANITIZE", ""))
-    compiler = [*shlex.split(os.environ.get("CXX") or "g++"), *FLAGS, *sanitizers]
-    kernel_flags = KERNEL_FLAGS + ([] if sanitizers else ALIGNMENT_FLAGS)
+    compiler = [*shlex.split(os.environ.get("CXX") or "g++"), *FLAGS, *SANITIZERS]
+    kernel_flags = KERNEL_FLAGS + ([] if SANITIZERS else ALIGNMENT_FLAGS)
     headers = sorted(HERE.glob("*.h"))
     product = sorted(path for path in (ROOT / "cuda").rglob("*") if path.suffix in {".h", ".cuh", ".cu"})
 
@@ -61,7 +61,7 @@ def build():
     objects = {}
     for source in sorted(HERE.glob("*.cpp")):
         flags, inputs = (kernel_flags, product) if source.stem == "kernels" else (["-O1"], [])
-        if sanitizers and source.stem in ("kernels", "fibres"):
+        if SANITIZERS and source.stem in ("kernels", "fibres"):
             flags = [*flags, *FIBRE_FLAGS]
         digest = _digest(compiler, flags, source, *headers, *inputs)
         objects[CACHE / "objects" / f"{source.stem}-{digest}.o"] = [*compiler, *flags, "-c", source]
