@@ -2,6 +2,7 @@
 
 import gc
 import os
+import random
 import subprocess
 import sys
 import textwrap
@@ -18,15 +19,26 @@ TESTS = Path(__file__).parent
 def pytest_addoption(parser):
     parser.addoption("--driver", choices=["stand-in", "real"], default="stand-in", help="what runs on 'cuda'")
     parser.addoption("--large", action="store_true", help="also run the tests that take gigabytes or minutes")
+    parser.addoption("--shuffle", type=int, metavar="SEED", help="run the tests in a random order, across files")
+
+
+def pytest_collection_modifyitems(config, items):
+    if (seed := config.getoption("--shuffle")) is not None:
+        random.Random(seed).shuffle(items)
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("large") and not item.config.getoption("--large"):
         pytest.skip("takes gigabytes or minutes; pass --large")
+    if item.get_closest_marker("resident") and fake_driver.SANITIZERS:
+        pytest.skip("measures resident memory, which a sanitizer inflates")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: runs only with --large")
+    config.addinivalue_line("markers", "resident: is skipped under a sanitizer")
+    if config.getoption("--shuffle") is not None and config.getoption("dist", None) == "loadfile":
+        config.option.dist = "load"  # Or each worker would get whole files again.
     for name in [name for name in os.environ if name.startswith("EDGEPACK_") and name != "EDGEPACK_DATA"]:
         del os.environ[name]
     if config.getoption("--driver") == "stand-in":
@@ -88,7 +100,7 @@ def data():
 def python(tmp_path):
     """python(code, **environment) runs a program outside the checkout, and returns what it printed."""
 
-    def run(code, **environment):
+    def run(code, timeout=120, **environment):
         script = tmp_path / "program.py"
         script.write_text("import numpy as np, edgepack as ep\n" + textwrap.dedent(code))
         merged = (
@@ -97,7 +109,7 @@ def python(tmp_path):
             | environment
         )
         done = subprocess.run(
-            [sys.executable, script], cwd=tmp_path, env=merged, capture_output=True, text=True, timeout=120
+            [sys.executable, script], cwd=tmp_path, env=merged, capture_output=True, text=True, timeout=timeout
         )
         assert (done.returncode, done.stderr) == (0, "")
         return done.stdout.strip()

@@ -304,6 +304,7 @@ def test_empty_rows_that_cannot_fit_are_refused_at_once():
             build()
 
 
+@pytest.mark.resident
 @pytest.mark.parametrize(("limit", "most"), [(None, 12 * 6_000_000), ("32MiB", 2**25)])
 def test_the_peak_of_host_memory(python, limit, most):
     code = f"""

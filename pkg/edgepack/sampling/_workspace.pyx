@@ -5,6 +5,7 @@ from libc.string cimport memset
 
 from edgepack.backend._native cimport Row
 from edgepack.memory._carve cimport carve, tiles
+from edgepack.memory._poison cimport unpoison
 from edgepack.sampling._ops cimport BatchStatus, Choices, Pick, form_layout, kNarrowFanout
 
 
@@ -104,6 +105,7 @@ cdef Workspace lay_out(Plan plan, Block block, size_t offset=0):
         else:
             space.nodes[i].positions.words = words(&cursor, plan.num_nodes[i])
     space.cleared_bytes = cursor - start
+    unpoison(start, space.cleared_bytes)  # These parts are cleared and copied as one.
 
     for i in range(plan.nodes.size()):
         space.nodes[i].indices = words(&cursor, plan.nodes[i])
@@ -123,6 +125,7 @@ cdef Workspace lay_out(Plan plan, Block block, size_t offset=0):
     if plan.chooses:
         hop.choices = <Choices*>carve(&cursor, plan.centers * sizeof(Choices))
         hop.picks = <Pick*>carve(&cursor, plan.step_edges * sizeof(Pick))
-    hop.offsets.ticket = hop.ranks.ticket = space.end_ranks.ticket = &hop.ledger.status.ticket
+    if block is not None:
+        hop.offsets.ticket = hop.ranks.ticket = space.end_ranks.ticket = &hop.ledger.status.ticket
     space.nbytes = cursor - start
     return space
