@@ -34,15 +34,6 @@ def check_rows(memory: Reservation, rows: int) -> None:
         )
 
 
-def check_rows(memory: Reservation, rows: int) -> None:
-    """A row costs time and two bits even if it is empty, so too many are refused before any is encoded."""
-    if rows // 4 > memory.limit and memory.settings.spill != "host":
-        raise OutOfMemoryError(
-            f"a table of {rows} nodes needs at least {exact_size(rows // 4)}, but the limit is "
-            f"{exact_size(memory.limit)}. Without num_nodes, only the ids that occur are nodes."
-        )
-
-
 class Image:
     """``memory`` is where it will be stored, if that is settled."""
 
