@@ -56,6 +56,27 @@ def test_a_dropped_result_is_not_reused_under_its_reader(side, how):
         assert later[0].nodes.tolist() == [2, 102]
 
 
+def test_a_stream_may_end_before_an_array_that_a_call_read_on_it():
+    sampler = chain()
+    seeds = sampler.graph.keys_at([1])
+    with gpu.context(), gpu.Stream() as stream:
+        assert sampler.sample(seeds, stream=stream).nodes.tolist() == [1, 101]
+    del seeds
+    assert sampler.sample([2]).nodes.tolist() == [2, 102]
+
+
+def test_a_dropped_input_is_not_reused_under_a_call_that_does_not_wait(side):
+    sampler = chain()
+    buffers, seeds = sampler.buffers(max_nodes=2, max_edges=1), sampler.graph.keys_at([1])
+    sampler.sample_into(buffers, seeds, stream=side)
+    side.delay()
+    sampler.sample_into(buffers, seeds, stream=side)
+    del seeds
+    later = [sampler.graph.keys_at([2]) for _ in range(3)]
+    side.synchronize()
+    assert (buffers.nodes.tolist(), later[0].tolist()) == ([1, 101], [2])
+
+
 def test_a_full_reservation_waits_for_a_reader_rather_than_fail(side):
     memory = ep.Reservation("cuda:0", limit="2MiB")
     first = memory.allocate("2MiB")

@@ -12,3 +12,4 @@ cdef class Array:
 
 
 cdef Array view(Block block, size_t offset, tuple shape, object dtype)
+cdef object export(Array array, bint versioned, bint copied)

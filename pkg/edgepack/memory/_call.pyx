@@ -106,7 +106,7 @@ cdef class Call:
         if found.ids.size > MAX_IDS:
             raise InputError(f"{name} must have at most {MAX_IDS} entries, not {found.ids.size}")
         found.ours = found.gpu is not None and type(values) is Array
-        self.held.append(found)
+        self.held += (found, values) if found.ours else (found,)
         return found
 
     cdef Ids stage(self, Vector values) except *:

@@ -6,6 +6,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from edgepack.backend._base cimport LEGACY_STREAM, PER_THREAD_STREAM, stream_handle
 from edgepack.backend._ids cimport host_view, ids_width
 from edgepack.backend._native cimport i64
+from edgepack.memory._array cimport Array, export
 from edgepack.memory._dlpack cimport (
     DL_CUDA,
     DL_CUDA_MANAGED,
@@ -150,6 +151,10 @@ cdef DLTensor* tensor_in(capsule, str name) except NULL:
 
 cdef object capsule_of(values, str name, Backend home, size_t stream):
     """Export `values` from the GPU `home`, ready for `stream`."""
+    if type(values) is Array:  # It need not learn of the stream, which may end first, unless the call does not wait.
+        home.check_process()
+        (<Array>values).block.order_before(stream)
+        return export(<Array>values, True, False)
     if stream == PER_THREAD_STREAM:  # PyTorch refuses it, and it waits for the legacy stream anyway.
         stream = LEGACY_STREAM
     try:
