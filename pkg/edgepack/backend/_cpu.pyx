@@ -41,6 +41,18 @@ cdef extern from *:
     int new_memory_file()
 
 
+cdef extern from *:
+    """
+    #ifdef __SANITIZE_THREAD__
+    extern "C" void AnnotateIgnoreWritesBegin(const char*, int), AnnotateIgnoreWritesEnd(const char*, int);
+    #define hide_writes(hide) (hide ? AnnotateIgnoreWritesBegin : AnnotateIgnoreWritesEnd)(__FILE__, __LINE__)
+    #else
+    #define hide_writes(hide) ((void)0)
+    #endif
+    """
+    void hide_writes(bint hide)
+
+
 cdef enum:
     PRIVATE = -1  # The handle of pages that exist only as a mapping. Other handles are file descriptors.
 
@@ -119,7 +131,12 @@ cdef class CpuBackend(Backend):
         map_pages(address, size, PROT_NONE, PRIVATE)
 
     def remap(self, size_t address, size_t size, int old, int new, readers):
-        self.map(address, size, new, readers, False)
+        # ThreadSanitizer takes a mapping for a write. This one swaps in equal bytes at once, so readers may go on.
+        hide_writes(True)
+        try:
+            self.map(address, size, new, readers, False)
+        finally:
+            hide_writes(False)
 
     def export(self, int handle):
         return None if handle == PRIVATE else self.adopt(handle)
