@@ -59,10 +59,11 @@ def requests(memory):
     }
     if memory.limit < 2**30:
         how = {"num_nodes": 2**32 - 1, "memory": memory}
+        by_type = how | {"num_nodes": {"a": 2**32 - 1}}
         found |= {
             "num_nodes": (lambda: ep.GraphTable.from_edges([0], [1], **how), 2**29),
             "num_nodes of a CSR": (lambda: ep.GraphTable.from_csr([0, 1], [0], **how), 2**29),
-            "num_nodes of a type": (lambda: ep.TypedGraph.from_edges({("a", "r", "b"): ([0], [1])}, **how), 2**29),
+            "num_nodes of a type": (lambda: ep.TypedGraph.from_edges({("a", "r", "a"): ([0], [1])}, **by_type), 2**29),
             "num_nodes of a builder": (ep.GraphBuilder(**how).build, 2**29),
         }
     by_length = {
