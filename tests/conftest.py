@@ -30,13 +30,13 @@ def pytest_collection_modifyitems(config, items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("large") and not item.config.getoption("--large"):
         pytest.skip("takes gigabytes or minutes; pass --large")
-    if item.get_closest_marker("resident") and fake_driver.SANITIZERS:
-        pytest.skip("measures resident memory, which a sanitizer inflates")
+    if item.get_closest_marker("footprint") and fake_driver.SANITIZERS:
+        pytest.skip("measures memory, which a sanitizer inflates")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "large: runs only with --large")
-    config.addinivalue_line("markers", "resident: is skipped under a sanitizer")
+    config.addinivalue_line("markers", "footprint: is skipped under a sanitizer")
     if config.getoption("--shuffle") is not None and config.getoption("dist", None) == "loadfile":
         config.option.dist = "load"  # Or each worker would get whole files again.
     for name in [name for name in os.environ if name.startswith("EDGEPACK_") and name != "EDGEPACK_DATA"]:

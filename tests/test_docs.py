@@ -32,7 +32,9 @@ def test_docstrings(name):
         assert runner.run(example).failed == 0
 
 
-@pytest.mark.parametrize("page", PAGES)
+@pytest.mark.parametrize(
+    "page", [pytest.param(page, marks=[pytest.mark.footprint] * (page == "docs/memory.md")) for page in PAGES]
+)
 def test_pages(page):
     examples = "\n".join(re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
     examples = examples.replace("\n\n", "\n")  # A blank line would end the expected output.

@@ -255,7 +255,7 @@ def test_a_thread_builds_after_the_main_one_has_ended():
     assert "200000 edges" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
 
 
-@pytest.mark.resident
+@pytest.mark.footprint
 @pytest.mark.parametrize(("limit", "most"), [(None, 12 * 6_000_000), ("32MiB", 2**25)])
 def test_the_peak_of_host_memory(python, limit, most):
     code = f"""
