@@ -114,13 +114,45 @@ inline void run(const DrawNarrow& shared, Custom, int threads) {
   });
 }
 
+// The numbers that one centre's draws have taken, in a table that is at most a quarter full.
+struct Taken {
+  u32* slots;
+  u32 size;
+
+  void clear() const { std::fill_n(slots, size, kNone); }
+
+  bool add(u32 number) const {
+    u32 slot = hash_below(number, size);
+    for (; slots[slot] != kNone; slot = slot + 1 == size ? 0 : slot + 1)
+      if (slots[slot] == number) return false;
+    slots[slot] = number;
+    return true;
+  }
+};
+
+// One thread makes all the draws that may collide with each other, in order, and needs no shared map of proposals.
+inline void run(const ClearProposals&, Map, int) {}
+inline void run(const Propose&, Spread, int) {}
+
 inline void run(const DrawWide& shared, Spread, int threads) {
+  auto boundary = [&](u64 e) {
+    if (e == shared.size()) return e;
+    u64 i = shared.offsets.owner(e, shared.items()), first = shared.offsets[i];
+    return first < e && shared.may_collide(shared.row_of(i)) ? first + shared.fanout : e;
+  };
   for_ranges(threads, shared.size(), kGrain, [&](u64 begin, u64 end) {
+    if ((begin = boundary(begin)) == (end = boundary(end))) return;
     const DrawWide op = shared;
     Decoder decoder(shared, begin);
-    for_units(op, begin, end, [&](u64 i, u32 j, u64 e) {
+    for_units(op, begin, end, [&](u64 i, u32 j, u64) {
       Row row = op.row_of(i);
-      decoder.take(i, row, op.pick(i, row, j, e));
+      u32 pick = op.propose(op.random_of(i), row, j);
+      if (op.may_collide(row)) {
+        Taken taken{reinterpret_cast<u32*>(op.spare + 2 * begin), 4 * op.fanout};
+        if (j == 0) taken.clear();
+        if (!taken.add(pick)) taken.add(pick = op.top(row, j));
+      }
+      decoder.take(i, row, pick);
     });
   });
 }

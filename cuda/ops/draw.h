@@ -3,7 +3,7 @@
 //
 // Without replacement the choice is Floyd's: draw j proposes a number up to top(j) = degree - fanout + j, and
 // takes top(j) itself if an earlier draw took that number. Every subset is equally likely, at a cost that does
-// not depend on the degree. The two draws below find the collisions in different ways, with the same result.
+// not depend on the degree. The draws here and in cpu/hop.h find collisions in different ways, with one result.
 #pragma once
 
 #include "ops/hop.h"
@@ -74,7 +74,7 @@ struct Propose : DrawByEdge {
   }
 };
 
-// For any fanout, an edge at a time.
+// For any fanout; on the GPU, an edge at a time.
 struct DrawWide : DrawByEdge {
   // A number is taken if an earlier draw proposed it, or if it is top(q) of an earlier draw q that collided.
   // That q is uniform below j, so the chain is O(log fanout) long and needs no order among the draws.

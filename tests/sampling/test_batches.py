@@ -37,6 +37,17 @@ def test_batches_of_many_tiles_match_the_oracle(memory, fanouts):
     assert (batch.nodes.dtype, batch.indices.dtype, batch.edge_index.dtype) == (np.uint64, np.int32, np.int32)
 
 
+@pytest.mark.parametrize(("fanout", "repeats"), [(33, 250), (17_000, 1)])
+def test_wide_draws_that_cross_the_tasks_of_the_cpu_match_the_oracle(fanout, repeats):
+    """A task is 8,192 edges. Its ends fall in rows that are drawn from, and in rows that are taken whole."""
+    degrees = [fanout + 1, fanout - 1, 0, fanout * 3 // 2]
+    src, dst = np.repeat(range(4), degrees), np.arange(sum(degrees))
+    seeds = [0, 1, 2, 3] * repeats
+    graph = ep.GraphTable.from_edges(src, dst, memory=ep.Reservation("cpu"))
+    batch = ep.NeighborSampler(graph, [fanout]).sample(seeds, random_seed=1)
+    assert contents(batch) == Oracle(src, dst).sample(seeds, [fanout], 1)
+
+
 def test_a_scan_of_more_tiles_than_a_block_has_threads(memory):
     graph = ep.GraphTable.from_edges([0, 0, 1], [0, 1, 1], memory=memory)
     keys = np.random.default_rng(0).integers(2, size=258 * 1024)
