@@ -2,7 +2,8 @@
 
     python blogcatalog.py FOLDER deepwalk    # FOLDER holds edges.csv.gz and group-edges.csv.gz.
 
-The settings are those of the two papers, and nothing is tuned. One thread makes a seed's result repeatable.
+The walks, window and width are those of the two papers, and the loss is DeepWalk's hierarchical softmax for both. One
+thread makes a seed's result repeatable.
 """
 
 import argparse
@@ -23,10 +24,9 @@ class Method(NamedTuple):
     rounds: int  # Each starts a walk from every node.
     length: int
     bias: float  # Both p and q.
-    negatives: int  # With none, hierarchical softmax.
 
 
-METHODS = {"deepwalk": Method(80, 40, 1, 0), "node2vec": Method(10, 80, 0.25, 5)}
+METHODS = {"deepwalk": Method(80, 40, 1), "node2vec": Method(10, 80, 0.25)}
 
 
 class Corpus:
@@ -43,7 +43,7 @@ class Corpus:
 
 
 def embed(graph: ep.GraphTable, method: Method, seed: int) -> np.ndarray:
-    loss = {"hs": not method.negatives, "negative": method.negatives}
+    loss = {"hs": 1, "negative": 0}
     corpus = Corpus(graph, method, seed)
     model = Word2Vec(corpus, vector_size=128, window=10, sg=1, min_count=0, epochs=1, workers=1, seed=seed, **loss)
     return model.wv.vectors[[model.wv.key_to_index[index] for index in range(graph.num_nodes)]]
