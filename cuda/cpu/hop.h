@@ -184,10 +184,24 @@ inline void run(const Admit& shared, Map, int threads) {
   });
 }
 
+// Fetches the keys that item i of an Emit may write: a known node's, and that of an edge that may have found a new one.
+template <class Writer>
+EDGEPACK_HD void prefetch_keys(const Writer& writer, u64 i) {
+  const Emit& op = writer.op;
+  if (i < writer.known && op.nodes.indices[i] != kNone) prefetch_start(op.keys.sorted, op.nodes.indices[i]);
+  if (writer.labelled <= i && i < writer.edges) prefetch_start(op.keys.sorted, op.rest.drawn[i - writer.labelled]);
+}
+
 inline void run(const Emit& op, Custom, int threads) {
-  op.with_writer([&](const auto& writer) {
-    run(writer, Map{}, threads);
-    writer.finish();
+  op.with_writer([&](const auto& shared) {
+    for_ranges(threads, shared.size(), kGrain, [&](u64 begin, u64 end) {
+      const auto writer = shared;
+      for (u64 i = begin; i < end; ++i) {
+        if (op.keys.sorted.groups) prefetch_keys(writer, i + kAhead);
+        writer(i);
+      }
+    });
+    shared.finish();
   });
 }
 
