@@ -3,6 +3,7 @@
 import gc
 import os
 import random
+import signal
 import subprocess
 import sys
 import textwrap
@@ -39,6 +40,8 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "footprint: is skipped under a sanitizer")
     if config.getoption("--shuffle") is not None and config.getoption("dist", None) == "loadfile":
         config.option.dist = "load"  # Or each worker would get whole files again.
+    # A shell that runs the tests in the background has them, and their children, ignore SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for name in [name for name in os.environ if name.startswith("EDGEPACK_") and name != "EDGEPACK_DATA"]:
         del os.environ[name]
     if config.getoption("--driver") == "stand-in":

@@ -148,11 +148,11 @@ def test_one_sampler_serves_several_threads_and_streams(memory):
 def test_a_warm_batch_waits_as_promised_and_asks_the_driver_for_nothing(stand_in, fanouts, waits):
     graph = ep.GraphTable.from_edges(*skewed_edges(0, 300, 4000), memory=ep.Reservation("cuda:0"))
     sampler = ep.NeighborSampler(graph, fanouts, batch_size=4)
-    for _ in range(3):
+    for _ in range(4):  # The third makes a CUDA graph.
         before = stand_in.calls()
         sampler.sample([0, 1, 2, 3], random_seed=0).nodes.__dlpack__()
     calls = stand_in.calls() - before
     assert calls["cuStreamSynchronize"] == waits
     assert not [name for name in calls if name.startswith("cuMem") and not name.endswith("Async")]
-    assert not calls.keys() & {"cuEventCreate", "cuCtxSynchronize", "cuEventSynchronize"}
+    assert not calls.keys() & {"cuEventCreate", "cuGraphCreate", "cuCtxSynchronize", "cuEventSynchronize"}
     assert stand_in.queued() == 0

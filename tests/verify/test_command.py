@@ -107,12 +107,7 @@ def test_the_caller_runs_once_and_is_left_alone(machine, command, tmp_path, word
 @pytest.mark.parametrize(("sent", "exit_code"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
 def test_no_child_survives_the_command(machine, hangs, command, sent, exit_code):
     machine("hang=0>1", gpus=2)
-    # A shell that runs the tests in the background has them ignore SIGINT, and the command would inherit that.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        process = subprocess.Popen([*command, "--json", "--timeout=3600"], stderr=subprocess.PIPE, text=True)
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    process = subprocess.Popen([*command, "--json", "--timeout=3600"], stderr=subprocess.PIPE, text=True)
     hangs.wait_until(hangs.alive)
     process.send_signal(sent)
     assert "Traceback" not in process.communicate()[1]
