@@ -1,6 +1,7 @@
 """GraphSAGE on Cora's public split. With --loader pyg, the same model is fed by PyG's own loader, which needs pyg-lib.
 
-The folder holds the Planetoid split (Yang et al. 2016) in the text form of Qu et al. 2019.
+The folder holds the Planetoid split (Yang et al. 2016) in the text form of Qu et al. 2019: net.txt.gz,
+feature.txt.gz, label.txt, train.txt, dev.txt and test.txt.
 """
 
 import argparse

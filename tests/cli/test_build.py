@@ -36,6 +36,14 @@ def test_build_saves_what_the_options_ask_for(run, monkeypatch):
     assert {"weights", "times", "edge_ids"} <= set(graph.footprint())
 
 
+def test_build_says_which_files_of_a_folder_it_read(run):
+    assert run("build", "parts", "-o", "g").startswith("read      parts/0, parts/1\ngraph ")
+    for number in range(2, 7):
+        Path(f"parts/{number}").write_text("1 2\n")
+    assert "parts/4, and 2 more\n" in run("build", "parts", "-o", "g")
+    assert run("build", "parts", "-o", "g", "--json")["parts"] == [f"parts/{number}" for number in range(7)]
+
+
 @pytest.mark.parametrize(
     ("source", "output", "message"),
     [

@@ -29,7 +29,7 @@ def test_sample_repeats_from_the_seed_that_it_printed(run, path):
 
 
 def test_errors_are_one_line_or_json(run, path):
-    assert run("sample", path, "--seeds", 8, status=1).startswith("edgepack: seeds[0] is 8, which is not a key")
+    assert run("sample", path, "--seeds", 8, status=1).startswith("edgepack: --seeds holds 8, which is not a node")
     assert run("sample", path, "--limit", 10, "--json", status=1)["error"] == "OutOfMemoryError"
     assert run("demo", "--nodes", 0, status=1) == "edgepack: --nodes must be at least 1, not 0\n"
 

@@ -188,3 +188,15 @@ def test_what_stores_refuse():
     ]:
         with pytest.raises(ep.InputError, match=message):
             attempt()
+
+
+def test_a_newcomer_is_told_what_to_pass(memory, tmp_path):
+    (tmp_path / "people.csv").write_text("ann,bo\n")
+    graph = ep.read_edges(tmp_path / "people.csv", header=False, direction="in", memory=memory)
+    features, store = pyg.FeatureStore(graph), pyg.GraphStore(graph)
+    with pytest.raises(ep.InputError, match=r"not a GraphTable; pass \(FeatureStore\(graph\), GraphStore"):
+        pyg.NeighborLoader(graph, [1])
+    with pytest.raises(ep.InputError, match="not a tuple of GraphStore and FeatureStore"):
+        pyg.NeighborLoader((store, features), [1])
+    with pytest.raises(ep.InputError, match=r"graph\.names\.encode"):
+        pyg.NeighborLoader((features, store), [1], input_nodes=["bo"])

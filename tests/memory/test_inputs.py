@@ -62,7 +62,7 @@ def test_keys_never_pass_through_a_float(memory):
     ("values", "message"),
     [
         ([3, 5.0], r"keys\[1\] must be an integer, not 5.0"),
-        (["3"], r"keys\[0\] must be an integer, not '3'"),
+        (["3"], r"keys\[0\] must be an integer, not '3'; if the graph has names, graph.names.encode"),
         ([3, None], r"keys\[1\] must be an integer, not None"),
         ([True, False], r"keys\[0\] must be an integer, not True"),
         (np.array([True]), "integers, not bool"),

@@ -18,7 +18,7 @@ ADVICE = {
     ),
     "no-driver": Advice(
         "The NVIDIA driver is not installed, or the container was started without GPUs.",
-        "Install driver 580 or later, or start the container with `--gpus all`. To accept the CPU, pass --allow-cpu.",
+        "Install driver 580 or later, or start the container with `--gpus all`. --allow-cpu accepts the CPU.",
         ("libcuda.so.1 was not found",),
     ),
     "stub-driver": Advice(
@@ -28,7 +28,7 @@ ADVICE = {
     ),
     "no-gpu": Advice(
         "CUDA_VISIBLE_DEVICES hides every GPU, or the job was given none.",
-        "Correct or unset the variable, or ask the scheduler for a GPU. To accept the CPU, pass --allow-cpu.",
+        "Correct or unset the variable, or ask the scheduler for a GPU. --allow-cpu accepts the CPU.",
         ("no GPU is visible",),
     ),
     "driver-mismatch": Advice(

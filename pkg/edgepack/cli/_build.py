@@ -13,10 +13,13 @@ from edgepack._sizes import format_size
 from edgepack.cli._input import add_file_options, is_configuration, read_configuration, read_graph
 from edgepack.cli._options import describe_table, device_facts, host_memory, memory_arguments, table_facts
 from edgepack.cli._output import check_apart
+from edgepack.io._datasets import find_edges
+from edgepack.io._files import parts_of
 from edgepack.io.pglbox._read import PGLBoxData
 from edgepack.memory._reservation import Reservation
 from edgepack.table.saving._container import is_saved_table
 
+_SHOWN = 5
 _SETTINGS = "metapaths", "steps", "walks_per_node", "window", "negatives", "exclude", "fanouts", "weighted", "skipped"
 
 
@@ -35,6 +38,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         graph = box.graph if box else read_graph(arguments, memory)
         graph.save(output)
         return device_facts(memory) | {
+            "parts": parts_of(find_edges(arguments.file)[0]) if os.path.isdir(arguments.file) else None,
             "table": table_facts(graph),
             "names": graph._names is not None,
             "output": output,
@@ -45,6 +49,9 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def describe(result: dict[str, Any]) -> str:
     lines = describe_table(result)[1:]
+    if parts := result["parts"]:  # A stray file of labels would pass for edges.
+        rest = f", and {len(parts) - _SHOWN:,} more" * (len(parts) > _SHOWN)
+        lines.insert(0, f"read      {', '.join(parts[:_SHOWN])}{rest}")
     lines.append(f"saved     {result['output']}, {format_size(result['file_bytes'])}{', with names' * result['names']}")
     if box := result["pglbox"]:
         lines += [f"slots     {path}" for kind in ("slots", "float_slots") for path in box[kind].values()]

@@ -25,9 +25,12 @@ def keys_from(text: str, option: str, graph: Graph) -> list[int]:
         raise InputError(f"the quotes of {option} do not pair up in {text!r}") from None
     keys: list[int] = graph._names.encode(names, missing="empty").tolist()
     if -1 in keys:
-        name = names[keys.index(-1)]
-        raise UnknownKeyError(f"{option} holds {name!r}, which is not a node of the graph", name)
+        raise not_a_node(option, names[keys.index(-1)])
     return keys
+
+
+def not_a_node(option: str, node: Any) -> UnknownKeyError:
+    return UnknownKeyError(f"{option} holds {node!r}, which is not a node of the graph", node)
 
 
 def shown(keys: Any, graph: Graph) -> list[Any]:

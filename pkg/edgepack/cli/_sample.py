@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from edgepack._arguments import integer
-from edgepack._errors import InputError
+from edgepack._errors import InputError, UnknownKeyError
 from edgepack.cli._input import Graph, add_file_options, read_graph
-from edgepack.cli._nodes import NODES_HELP, keys_at, keys_from, label, metapath_from, shown, start_type
+from edgepack.cli._nodes import NODES_HELP, keys_at, keys_from, label, metapath_from, not_a_node, shown, start_type
 from edgepack.cli._options import describe_table, device_facts, integers, memory_arguments, table_facts
 from edgepack.memory._reservation import Reservation
 from edgepack.sampling import _seed
@@ -51,7 +51,10 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         fanouts = _along(path, arguments.fanouts, graph, kind) if path else arguments.fanouts
         options = {name: getattr(arguments, name) for name in ("replace", "revisit", "weighted")}
         sampler = NeighborSampler(graph, fanouts, **options)
-        batch = sampler.sample({nodes.name: seeds} if graph._typed else seeds, random_seed=random_seed)
+        try:
+            batch = sampler.sample({nodes.name: seeds} if graph._typed else seeds, random_seed=random_seed)
+        except UnknownKeyError as error:
+            raise not_a_node("--seeds", error.key) from error
         facts = {"table": table_facts(graph), "fanouts": arguments.fanouts, "random_seed": batch.random_seed}
         return (
             device_facts(memory)

@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepack._arguments import integer
-from edgepack._errors import UnknownKeyError
 from edgepack.cli._input import Graph, add_file_options, read_graph
-from edgepack.cli._nodes import NODES_HELP, keys_at, keys_from, metapath_from, shown, start_type
+from edgepack.cli._nodes import NODES_HELP, keys_at, keys_from, metapath_from, not_a_node, shown, start_type
 from edgepack.cli._options import describe_table, device_facts, memory_arguments, table_facts
 from edgepack.cli._output import writing
 from edgepack.memory._reservation import Reservation
@@ -110,7 +109,7 @@ def _indices(graph: Graph, kind: int, starts: list[int]) -> NDArray[Any]:
         indices = graph.index(starts, missing="empty").numpy()
     if (indices < 0).any():
         key = starts[indices.argmin()]
-        raise UnknownKeyError(f"--starts holds {key}, which is not a node of the graph", key)
+        raise not_a_node("--starts", key)
     return indices
 
 

@@ -101,6 +101,10 @@ cdef object exact_numbers(values, array, str name):
 
 cdef object exact_integers(values, str name):
     """Item by item, for sequences that NumPy would round through a float, such as [-1, 2**63]."""
+    if isinstance(first := next(iter(values)), str):
+        raise InputError(
+            f"{name}[0] must be an integer, not {first!r}; if the graph has names, graph.names.encode gives their keys"
+        )
     numbers = [integer(value, f"{name}[{i}]", -2**63, 2**64 - 1) for i, value in enumerate(values)]
     patterns = np.array([number % 2**64 for number in numbers], np.uint64)
     return patterns if min(numbers) >= 0 and max(numbers) >= 2**63 else patterns.view(np.int64)

@@ -38,6 +38,8 @@ def _node_type(graph: StoredGraph, name: object, argument: str) -> Any:
     known = list(node_counts(graph))
     if name in known:
         return name
+    if graph._names is not None:
+        raise InputError(f"{argument} must be keys, not {name!r}; graph.names.encode gives those of names")
     if not graph._typed:
         raise InputError(f"{argument} names the node type {name!r}, but the graph has no types")
     problem = f"{argument} must name a type" if name is None else f"unknown node type {name!r} in {argument}"

@@ -208,9 +208,11 @@ def graph_store_of(data: Any) -> GraphStore | None:
     if isinstance(data, pyg.Data | pyg.HeteroData):
         return None
     if not (isinstance(data, tuple | list) and len(data) == 2 and isinstance(data[0], pyg.FeatureStore)):
-        raise InputError(
-            f"data must be a Data, a HeteroData or (FeatureStore, GraphStore), not a {type(data).__name__}"
-        )
+        given = type(data).__name__
+        if isinstance(data, tuple | list) and len(data) == 2:
+            given += f" of {type(data[0]).__name__} and {type(data[1]).__name__}"
+        advice = "; pass (FeatureStore(graph), GraphStore(graph))" * isinstance(data, StoredGraph)
+        raise InputError(f"data must be a Data, a HeteroData or (FeatureStore, GraphStore), not a {given}{advice}")
     features, store = data
     if not isinstance(store, GraphStore):
         raise InputError(f"data[1] must be an edgepack.integrations.pyg.GraphStore, not a {type(store).__name__}")
