@@ -61,6 +61,13 @@ def stand_in(request):
 
 
 @pytest.fixture(autouse=True)
+def no_earlier_garbage():
+    """A kept traceback leaves tables in a cycle. Freed later, they would call the driver amid another test."""
+    gc.collect()
+    gc.freeze()  # So that each collection walks only what is new.
+
+
+@pytest.fixture(autouse=True)
 def no_violations(request):
     """Whatever a test does, the driver must not be misused."""
     yield

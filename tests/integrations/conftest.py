@@ -1,18 +1,7 @@
 """All the frameworks share one process, since importing them is most of the time that these tests take."""
 
-import gc
 import os
-
-import pytest
 
 # Both are read at import. Threads only slow such small models, and the other frameworks need the card too.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-
-
-@pytest.fixture(scope="session", autouse=True)
-def quick_collections():
-    """Each ``gc.collect()`` would otherwise walk every object of every framework."""
-    gc.freeze()
-    yield
-    gc.unfreeze()

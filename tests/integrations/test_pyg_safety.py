@@ -181,7 +181,6 @@ def test_nothing_waits_for_another_stream_than_pytorchs(stand_in, monkeypatch):
     """PyTorch cannot use the stand-in, so its choice of stream is put in by hand."""
     graph = ep.GraphTable.from_edges([1, 2], [2, 3], direction="in")
     pair, other = (pyg.FeatureStore(graph, {"y": [4, 5, 6]}), pyg.GraphStore(graph)), graph.memory.allocate(16)
-    gc.collect()  # Freeing an earlier test's table waits for every stream.
     with gpu.context():
         stream = gpu.Stream()
         for module in pyg._devices, pyg._sampler, pyg._stores:

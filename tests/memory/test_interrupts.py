@@ -3,7 +3,6 @@
 import contextlib
 import dis
 import functools
-import gc
 import itertools
 import os
 import socket
@@ -86,7 +85,6 @@ def test_an_interrupt_at_each_point(stand_in, device, operation, monkeypatch):
     ignored = []  # What destructors raised.
     monkeypatch.setattr(sys, "unraisablehook", lambda report: ignored.append(report.exc_type))
     page = ep.Reservation(device)._pools[0].backend.page
-    gc.collect()
     before = stand_in.live()
     for n in itertools.count(1):
         memory = ep.Reservation(device, limit=2 * page, preallocate=operation != "allocate", spill="host")
@@ -134,7 +132,6 @@ def test_an_interrupted_sharing_leaves_no_descriptor_or_thread(stand_in, device,
     ignored = []
     monkeypatch.setattr(sys, "unraisablehook", lambda report: ignored.append(report.exc_type))
     ep.Reservation(device)
-    gc.collect()
     before = held()
     for n in itertools.count(1):
         with ep.Reservation(device) as memory:

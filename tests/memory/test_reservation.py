@@ -1,4 +1,3 @@
-import gc
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
@@ -38,7 +37,6 @@ def test_growth_moves_nothing(memory):
 
 
 def test_reserved_is_what_the_card_lost_and_trim_returns_it():
-    gc.collect()
     ep.NeighborSampler(ep.GraphTable.from_edges([1], [2], memory=ep.Reservation("cuda:0")), [1]).sample([1])
     before = gpu.free_bytes()
     memory = ep.Reservation("cuda:0", limit="64MiB")

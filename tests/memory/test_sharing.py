@@ -1,6 +1,5 @@
 """share() and attach(), and forking."""
 
-import gc
 import os
 import pickle
 import subprocess
@@ -103,7 +102,6 @@ def test_sharing_leaves_no_descriptor_or_thread(memory):
     def held():
         return len(os.listdir("/proc/self/fd")), threading.active_count()
 
-    gc.collect()
     ep.GraphTable.from_edges([1], [2], memory=memory).keys()
     before = held()
     graph = ep.GraphTable.from_edges([1], [2], memory=memory)

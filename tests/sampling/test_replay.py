@@ -1,7 +1,6 @@
 """From its third batch of one size on, a GPU sampler replays a graph."""
 
 import contextlib
-import gc
 import itertools
 
 import numpy as np
@@ -78,7 +77,6 @@ def test_a_batch_is_one_launch_and_one_wait(stand_in, graph):
 
 @pytest.mark.parametrize("code", [2, 999])
 def test_each_call_of_the_first_replay_fails_in_turn(stand_in, graph, code):
-    gc.collect()
     graphs, survived = stand_in.live()["graphs"], set()
     for n in itertools.count(1):
         sampler, batch = warmed(graph, 2), None

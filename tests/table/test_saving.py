@@ -1,6 +1,5 @@
 """Tables come back as they were saved, from and to any placement."""
 
-import gc
 import io
 import json
 import os
@@ -165,7 +164,6 @@ def test_a_load_that_stops_leaves_nothing(large, memory, error, monkeypatch):
         return read(*arguments)
 
     monkeypatch.setattr(os, "preadv", failing)
-    gc.collect()
     descriptors = len(os.listdir("/proc/self/fd"))
     with pytest.raises((KeyboardInterrupt, ep.InputError), match=r"^$|cannot read .*: Input/output error"):
         ep.load(large, memory)
