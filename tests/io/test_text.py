@@ -10,6 +10,7 @@ import pytest
 
 import edgepack as ep
 from edgepack.io import _files, _text, _wrapped
+from fake_driver import SANITIZERS
 from support.edges import edges_of
 
 
@@ -309,6 +310,7 @@ def test_an_interrupt_leaves_no_thread_and_no_file(table, monkeypatch, tmp_path)
     assert os.listdir(tmp_path / "scratch") == []
 
 
+@pytest.mark.skipif("-fsanitize=thread" in SANITIZERS, reason="ThreadSanitizer cannot start threads after such a fork")
 def test_arrow_is_imported_late_and_survives_a_fork(python):
     program = """
         import os, sys, warnings
