@@ -3,7 +3,7 @@
 The names in ``__all__`` are the whole API; every submodule is private.
 """
 
-from edgepack._errors import DeviceError, EdgepackError, InputError, OutOfMemoryError, UnknownKeyError
+from edgepack._errors import DeviceError, EdgepackError, EdgepackWarning, InputError, OutOfMemoryError, UnknownKeyError
 from edgepack._settings import Settings
 from edgepack._version import __version__
 from edgepack.io._edges import read_edges
@@ -33,6 +33,7 @@ __all__ = [
     "BatchBuffers",
     "DeviceError",
     "EdgepackError",
+    "EdgepackWarning",
     "FeatureTable",
     "GraphBuilder",
     "GraphTable",

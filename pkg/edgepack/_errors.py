@@ -1,4 +1,7 @@
-"""The errors that edgepack raises. Each is also the built-in that a caller would catch."""
+"""The errors and the warning that edgepack raises. Each is also the built-in that a caller would catch."""
+
+import inspect
+import warnings
 
 
 class EdgepackError(Exception):
@@ -26,3 +29,15 @@ class InputError(EdgepackError, ValueError):
 
 class DeviceError(EdgepackError, RuntimeError):
     """A device is missing, broken or no longer usable."""
+
+
+class EdgepackWarning(UserWarning):
+    """A call went on, but its result may not be what was meant. The message names the argument that settles it."""
+
+
+def warn(message: str) -> None:
+    """Issue an ``EdgepackWarning`` from the line that called into edgepack, however deep the doubt arose."""
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "edgepack":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, EdgepackWarning, stacklevel=level)
