@@ -5,10 +5,7 @@ ptx = custom_target(
   input: 'gpu/kernels.cu',
   output: 'kernels.ptx',
   depfile: 'kernels.d',
-  command: [
-    cuda_root / 'bin/nvcc', '-std=c++17', '-ptx', '-arch=compute_75', '--Werror=all-warnings',
-    '-I', meson.current_source_dir(), '-MD', '-MF', '@DEPFILE@', '@INPUT@', '-o', '@OUTPUT@',
-  ],
+  command: [py, files('../tools/compile_ptx.py'), '@INPUT@', meson.current_source_dir(), '@OUTPUT@', '@DEPFILE@'],
   install: true,
   install_dir: py.get_install_dir() / 'edgepack/backend',
 )

@@ -1,8 +1,7 @@
 // Everything in which the two targets spell one operation differently.
 #pragma once
 
-#include <cstdint>
-#include <cstring>
+#include "standard.h"
 
 #if defined(__CUDACC__)
 #define EDGEPACK_HD __host__ __device__ __forceinline__

@@ -1,4 +1,4 @@
-"""Print the root of the CUDA toolkit to build with: pip's, else CUDA_HOME's, else that of nvcc on PATH."""
+"""Print the root of the CUDA toolkit whose headers the build uses: pip's, else CUDA_HOME's, else nvcc's on PATH."""
 
 import os
 import re
@@ -22,8 +22,8 @@ def candidates() -> Iterator[Path]:
 
 def main() -> None:
     for root in candidates():
-        # PyTorch installs the headers without the compiler, so ask for both.
-        if (root / "bin" / "nvcc").is_file() and (root / "include" / "cuda.h").is_file():
+        # The bindings include both, and PyTorch installs only the first.
+        if all((root / "include" / header).is_file() for header in ("cuda.h", "cudaProfiler.h")):
             print(root.resolve())
             return
     sys.exit("No CUDA toolkit found: install the build requirements of pyproject.toml, or set CUDA_HOME.")

@@ -2,7 +2,8 @@
 // one long row, so none idles at any width and no index is looked up twice.
 #pragma once
 
-#include "gpu/launch.h"
+#include "gpu/grid.h"
+#include "ops/gather.h"
 
 namespace edgepack::gpu {
 

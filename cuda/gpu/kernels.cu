@@ -2,6 +2,7 @@
 #include "gpu/gather.cuh"
 #include "gpu/scan.cuh"
 #include "gpu/walk.cuh"
+#include "ops/ops.h"
 
 namespace edgepack::gpu {
 
@@ -45,12 +46,17 @@ __device__ inline void run(const Emit& op, Custom) {
   });
 }
 
+// The blocks that ptxas must leave room for on a multiprocessor; 0 lets it choose. For node2vec it would choose three,
+// and spill.
+template <class Op>
+constexpr u32 kMinBlocks = std::is_same_v<Op, Node2vecWalk> ? 2 : 0;
+
 }  // namespace edgepack::gpu
 
-#define X(Type)                                                    \
-  extern "C" __global__ void __launch_bounds__(edgepack::kThreads) \
-      edgepack_##Type(const __grid_constant__ edgepack::Type op) { \
-    edgepack::gpu::run(op, edgepack::Type::Shape{});               \
+#define X(Type)                                                                                               \
+  extern "C" __global__ void __launch_bounds__(edgepack::kThreads, edgepack::gpu::kMinBlocks<edgepack::Type>) \
+      edgepack_##Type(const __grid_constant__ edgepack::Type op) {                                            \
+    edgepack::gpu::run(op, edgepack::Type::Shape{});                                                          \
   }
 EDGEPACK_OPS(X)
 #undef X

@@ -1,15 +1,12 @@
 // What the host needs to know to launch a kernel.
 #pragma once
 
-#include <type_traits>
 #include <utility>
 
+#include "gpu/grid.h"
 #include "ops/ops.h"
 
 namespace edgepack {
-
-constexpr u32 kThreads = 256;
-constexpr u32 kWarp = 32;
 
 struct Kernel {
   const char* name;

@@ -1,7 +1,8 @@
 // The Scan shape in one launch: blocks scan tiles, and the last block to finish scans the tiles' sums.
 #pragma once
 
-#include "gpu/launch.h"
+#include "gpu/warp.cuh"
+#include "ops/shapes.h"
 
 namespace edgepack::gpu {
 
@@ -10,11 +11,7 @@ template <class T>
 __device__ inline T block_scan(T x, T& total) {
   __shared__ T warps[kThreads / kWarp];
   u32 lane = threadIdx.x % kWarp, warp = threadIdx.x / kWarp;
-  T sum = x;
-  for (u32 distance = 1; distance < kWarp; distance *= 2) {
-    T earlier = __shfl_up_sync(~0u, sum, distance);
-    if (lane >= distance) sum += earlier;
-  }
+  T sum = Warp::running_sum(x);
   __syncthreads();  // The previous call has finished reading `warps`.
   if (lane == kWarp - 1) warps[warp] = sum;
   __syncthreads();

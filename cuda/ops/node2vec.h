@@ -1,6 +1,7 @@
 // node2vec: an edge's weight is multiplied by a bias, for how far it leads from the node before.
 #pragma once
 
+#include "ops/team.h"
 #include "ops/walk.h"
 
 namespace edgepack {
@@ -13,54 +14,95 @@ struct Node2vecWalk : Walk {
   enum Kind : u32 { kBack, kNear, kFar };
   static constexpr u32 kAllKinds = 7;
 
-  EDGEPACK_HD u32 pick(const Graph&, const Walker& walker, Row row) const {
-    Exits exits(graph, walker.at, row.degree, weighted);
-    Random random = next_random(walker);
-    if (exits.total == 0) return kNone;
-    if (walker.previous == kNone) return exits.draw(random);
+  // So many proposals are nearly always enough, so a GPU's thread makes them without the help of its warp.
+  static constexpr u32 kFirstAttempts = 32;
 
-    // Rejection, for about as long as the scan would take. Either is exact, and so is one after the other.
-    Row behind = graph.lists.row(walker.previous);
-    for (u32 attempt = 0; attempt < 32 + row.degree / 2; ++attempt) {
-      Random proposal = random[1][attempt], coin = proposal[0];
-      u32 entry = exits.draw(proposal), next = graph.lists.neighbor(row, entry);
-      bool if_near = happens(coin, bias[kAllKinds][kNear]), if_far = happens(coin, bias[kAllKinds][kFar]);
-      if (next == walker.previous ? happens(coin, bias[kAllKinds][kBack])
-          : if_near == if_far     ? if_near  // No need to search.
-                                  : if_near == graph.lists.holds(behind, next))
-        return entry;
+  // One step from the node `at`, which was reached from `previous`.
+  struct Step {
+    Exits exits;
+    Row row, behind;
+    u32 previous;
+    Random random;
+  };
+
+  EDGEPACK_HD Step step_from(const Walker& walker, Row row) const {
+    return {Exits(graph, walker.at, row.degree, weighted), row,
+            walker.previous == kNone ? Row{0, 0, 0} : graph.lists.row(walker.previous), walker.previous,
+            next_random(walker)};
+  }
+
+  EDGEPACK_HD u32 pick(const Graph&, const Walker& walker, Row row) const {
+    Step step = step_from(walker, row);
+    u32 entry;
+    return try_first(step, entry) ? entry : decide(step, Alone{});
+  }
+
+  // Whether the first attempts settle the step. If so, `entry` is the one taken, or kNone at a dead end.
+  EDGEPACK_HD bool try_first(const Step& step, u32& entry) const {
+    if (step.exits.total == 0 || step.previous == kNone) {
+      entry = step.exits.total ? step.exits.draw(step.random) : kNone;
+      return true;
     }
-    return scan(exits, row, walker.previous, behind, random[2]);
+    for (u32 attempt = 0; attempt < kFirstAttempts; ++attempt)
+      if ((entry = propose(step, attempt)) != kNone) return true;
+    return false;
+  }
+
+  // Rejection goes on for about as long as the scan would take. Either is exact, and so is one after the other.
+  // Both cost the row's degree, so a team shares them. The answer does not depend on the team's size.
+  template <class Team>
+  EDGEPACK_HD u32 decide(const Step& step, Team team) const {
+    u32 attempts = kFirstAttempts + step.row.degree / 2;
+    for (u32 first = kFirstAttempts; first < attempts; first += Team::kSize) {
+      u32 attempt = first + team.member(), entry = team.first(attempt < attempts ? propose(step, attempt) : kNone);
+      if (entry != kNone) return entry;
+    }
+    return scan(step, team);
+  }
+
+  // The entry that an attempt proposes, or kNone if it is rejected.
+  EDGEPACK_HD u32 propose(const Step& step, u32 attempt) const {
+    Random proposal = step.random[1][attempt], coin = proposal[0];
+    u32 entry = step.exits.draw(proposal), next = graph.lists.neighbor(step.row, entry);
+    bool if_near = happens(coin, bias[kAllKinds][kNear]), if_far = happens(coin, bias[kAllKinds][kFar]);
+    bool accepted = next == step.previous ? happens(coin, bias[kAllKinds][kBack])
+                    : if_near == if_far   ? if_near  // No need to search.
+                                          : if_near == graph.lists.holds(step.behind, next);
+    return accepted ? entry : kNone;
   }
 
   // Weighs each kind of edge, draws a kind, and then draws one of its edges.
-  EDGEPACK_HD u32 scan(const Exits& exits, Row row, u32 previous, Row behind, Random random) const {
+  template <class Team>
+  EDGEPACK_HD u32 scan(const Step& step, Team team) const {
+    const Exits& exits = step.exits;
     auto kind_of = [&](u32 rank) {
-      u32 next = graph.lists.neighbor(row, exits.entry(rank));
-      return next == previous ? kBack : graph.lists.holds(behind, next) ? kNear : kFar;
+      u32 next = graph.lists.neighbor(step.row, exits.entry(rank));
+      return next == step.previous ? kBack : graph.lists.holds(step.behind, next) ? kNear : kFar;
     };
     auto weight_of = [&](u32 rank) { return exits.before(rank + 1) - exits.before(rank); };
 
     u64 back = 0, near = 0;
-    for (u32 rank = 0; rank < row.degree; ++rank) {
+    for (u64 rank = team.member(); rank < exits.degree; rank += Team::kSize) {
       Kind kind = kind_of(rank);
       if (kind == kBack) back += weight_of(rank);
       if (kind == kNear) near += weight_of(rank);
     }
+    back = team.add(back).total, near = team.add(near).total;
     u64 far = exits.total - back - near;
     const u64* biases = bias[(back > 0) << kBack | (near > 0) << kNear | (far > 0) << kFar];
     u128 to_back = u128{back} * biases[kBack], to_near = to_back + u128{near} * biases[kNear];
+    Random random = step.random[2];
     u128 point = below(random[0], to_near + u128{far} * biases[kFar]);
     Kind chosen = point < to_back ? kBack : point < to_near ? kNear : kFar;
 
     u64 rest = random[1].below64(chosen == kBack ? back : chosen == kNear ? near : far);
-    u32 rank = 0;
-    for (; rank + 1 < row.degree; ++rank) {
-      u64 weight = kind_of(rank) == chosen ? weight_of(rank) : 0;
-      if (rest < weight) break;
-      rest -= weight;
+    for (u64 first = 0; first < exits.degree; first += Team::kSize) {
+      u64 rank = first + team.member();
+      Sums sums = team.add(rank < exits.degree && kind_of(rank) == chosen ? weight_of(rank) : 0);
+      if (rest < sums.total) return exits.entry(team.first(rest < sums.running ? rank : kNone));
+      rest -= sums.total;
     }
-    return exits.entry(rank);
+    return exits.entry(exits.degree - 1);
   }
 
   // Exactly uniform. Each round succeeds more often than not.

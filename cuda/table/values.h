@@ -2,8 +2,6 @@
 // that a thread can have several units in flight. A `Stored` of zeros decodes to zeros.
 #pragma once
 
-#include <type_traits>
-
 #include "target.h"
 
 namespace edgepack {

@@ -1,24 +1,63 @@
+"""The PTX in the wheel loads on the oldest and the newest machines, and is what the tests of "cuda" run."""
+
 import re
 import subprocess
-from importlib.resources import files
 
 import pytest
 
-import find_cuda
+import fake_driver
+from support import ptxas
 
-PTX = files("edgepack.backend") / "kernels.ptx"
+PTX = fake_driver.shipped_ptx()
+# A kernel's parameter, and then its body.
+KERNEL = re.compile(r"\.entry (\w+)\(\s*\.param [^[]*\[(\d+)\].*?^\{$(.*?)^\}$", re.DOTALL | re.MULTILINE)
 
 
-def test_the_oldest_supported_driver_and_gpu_can_load_it():
-    assert re.findall(r"^\.(?:version|target) (\S+)", PTX.read_text(), re.MULTILINE) == ["9.0", "sm_75"]
+@pytest.mark.parametrize("arch", ["sm_70", "sm_90"])
+def test_the_compiler_of_driver_525_assembles_it(arch):
+    assert ptxas.assemble(PTX, "oldest", arch).count("Compiling entry") == len(KERNEL.findall(PTX)) > 0
 
 
-@pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_120"])
-def test_it_assembles_without_spills(arch, tmp_path):
-    ptxas = next((root / "bin/ptxas" for root in find_cuda.candidates() if (root / "bin/ptxas").exists()), None)
-    if ptxas is None:
-        pytest.skip("no CUDA toolkit")
-    done = subprocess.run([ptxas, "-v", f"-arch={arch}", PTX, "-o", tmp_path / "cubin"], capture_output=True, text=True)
-    frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads", done.stderr)
-    assert done.returncode == 0, done.stderr
-    assert frames == [("0", "0", "0")] * PTX.read_text().count(".entry ")
+@pytest.mark.parametrize("arch", ["sm_75", "sm_80", "sm_90", "sm_120"])
+def test_the_current_compiler_assembles_it_without_spills(arch):
+    report = ptxas.assemble(PTX, "current", arch)
+    frames = re.findall(r"for (\w+)\s+(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill", report)
+    assert sorted(frames) == sorted((name, "0", "0", "0") for name, _, _ in KERNEL.findall(PTX))
+
+
+def test_the_host_and_the_kernels_agree_on_the_size_of_each_argument(stand_in):
+    """The driver copies as many bytes as the PTX declares, whatever the host's struct holds."""
+    if not (source := fake_driver.ROOT / "cuda").exists():
+        pytest.skip("needs the kernels' source")
+    checks = [
+        f"static_assert(sizeof({name.replace('_', '::', 1)}) == {size});" for name, size, _ in KERNEL.findall(PTX)
+    ]
+    program = "\n".join(
+        ['#include "gpu/launch.h"', f"static_assert(edgepack::kKernelCount == {len(checks)});", *checks]
+    )
+    command = ["g++", "-std=c++17", "-fsyntax-only", "-I", source, "-xc++", "-"]
+    assert subprocess.run(command, input=program, capture_output=True, text=True).stderr == ""
+
+
+@pytest.mark.skipif(bool(fake_driver.SANITIZERS), reason="the stand-in runs no PTX under a sanitizer")
+def test_one_changed_instruction_fails_the_suite(stand_in, python, tmp_path):
+    program = f"""
+        import pathlib, pytest
+        from edgepack.backend import _cuda
+        _cuda.files = lambda package: pathlib.Path()
+        test = "{fake_driver.ROOT}/tests/sampling/test_walks.py::test_steps_are_edges_and_rows_repeat_their_last_node"
+        print(pytest.main(["-p", "no:cacheprovider", "--tb=no", test + "[{{}}]"]).name)
+    """
+
+    def outcome(change):
+        # The other kernels are emptied, which makes the module quick to compile.
+        def edit(kernel):
+            return kernel[0].replace(
+                kernel[3], change(kernel[3]) if kernel[1] == "edgepack_UniformWalk" else "\nret;\n"
+            )
+
+        (tmp_path / "kernels.ptx").write_text(KERNEL.sub(edit, PTX))
+        return python(program).splitlines()[-1]
+
+    assert outcome(lambda body: body) == "OK"
+    assert outcome(lambda body: body.replace("xor.b64", "or.b64", 1)) == "TESTS_FAILED"

@@ -12,6 +12,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib.resources import files
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,8 +24,8 @@ LIBRARY = "libcuda.so.1"
 SANITIZERS = shlex.split(os.environ.get("STAND_IN_SANITIZE", ""))  # Set by `tools/dev sanitize`.
 FLAGS = ["-std=c++17", "-g1", "-fPIC", "-pthread", "-fvisibility=hidden", "-Wall", "-Wextra", "-Werror"]
 KERNEL_FLAGS = ["-O2", "-fno-strict-aliasing", "-Wno-unknown-pragmas"]
-# A misaligned access is an error on a GPU.
-ALIGNMENT_FLAGS = ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]
+# For translated PTX. A higher level takes longer to compile than it saves in a run of the tests.
+MODULE_FLAGS = ["-std=c++17", "-O1", "-fPIC", "-fvisibility=hidden", "-ffp-contract=off", "-w"]
 # ThreadSanitizer takes a grid to be the work of the thread that runs it, so fibres stay off that thread's call stack.
 FIBRE_FLAGS = ["--param=tsan-instrument-func-entry-exit=0"]
 
@@ -50,18 +51,34 @@ def _make(target, *command):
         partial.rename(target)
 
 
+def _strings(*parts):
+    return ", ".join(json.dumps(str(part), ensure_ascii=False) for part in parts)
+
+
+def _kernel_runner(cxx):
+    """The one of jit.cpp and source.cpp that this build uses, with its flags and what else it is made from."""
+    if SANITIZERS:
+        product = sorted(path for path in (ROOT / "cuda").rglob("*") if path.suffix in {".h", ".cuh", ".cu"})
+        return HERE / "source.cpp", KERNEL_FLAGS, product
+    translator = [HERE / "kernel.h", *sorted(path for path in (HERE / "ptx").iterdir() if path.is_file())]
+    definitions = {
+        "JIT": _strings(sys.executable, "-I", HERE / "ptx"),
+        "CXX": _strings(*cxx, *MODULE_FLAGS),
+        "MODULES": _strings(CACHE / "modules" / _digest(cxx, MODULE_FLAGS, *translator)),
+    }
+    return HERE / "jit.cpp", ["-O1", *(f"-DSTAND_IN_{name}={value}" for name, value in definitions.items())], []
+
+
 def build():
     """Compile the library unless it is cached, and return the folder that holds it."""
-    compiler = [*shlex.split(os.environ.get("CXX") or "g++"), *FLAGS, *SANITIZERS]
-    kernel_flags = KERNEL_FLAGS + ([] if SANITIZERS else ALIGNMENT_FLAGS)
-    headers = sorted(HERE.glob("*.h"))
-    product = sorted(path for path in (ROOT / "cuda").rglob("*") if path.suffix in {".h", ".cuh", ".cu"})
+    cxx = shlex.split(os.environ.get("CXX") or "g++")
+    compiler, headers = [*cxx, *FLAGS, *SANITIZERS], sorted(HERE.glob("*.h"))
+    common = [(source, ["-O1"], []) for source in sorted(HERE.glob("*.cpp")) if source.stem not in ("jit", "source")]
 
-    # Each object is named after what it is made from, so a change to a kernel recompiles one file.
+    # Each object is named after what it is made from, so a change to one source recompiles one file.
     objects = {}
-    for source in sorted(HERE.glob("*.cpp")):
-        flags, inputs = (kernel_flags, product) if source.stem == "kernels" else (["-O1"], [])
-        if SANITIZERS and source.stem in ("kernels", "fibres"):
+    for source, flags, inputs in [_kernel_runner(cxx), *common]:
+        if SANITIZERS and source.stem in ("source", "fibres"):
             flags = [*flags, *FIBRE_FLAGS]
         digest = _digest(compiler, flags, source, *headers, *inputs)
         objects[CACHE / "objects" / f"{source.stem}-{digest}.o"] = [*compiler, *flags, "-c", source]
@@ -76,7 +93,7 @@ def build():
     with open(CACHE / "lock", "w") as lock, ThreadPoolExecutor(os.cpu_count()) as pool:
         fcntl.flock(lock, fcntl.LOCK_EX)
         list(pool.map(lambda target: _make(target, *objects[target], *includes), objects))
-        link = f"-Wl,-soname,{LIBRARY},--no-undefined,--version-script"
+        link = f"-Wl,-soname,{LIBRARY},--no-undefined,-Bsymbolic,--version-script"
         _make(library, *compiler, "-shared", link, "-Xlinker", exports, *objects)
     return library.parent
 
@@ -87,7 +104,14 @@ def load():
     folder = build()
     search_path = [str(folder), os.environ.get("LD_LIBRARY_PATH")]
     os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(filter(None, search_path))
-    return StandIn(folder)
+    stand_in = StandIn(folder)
+    # Now, so that no test's time limit, or count of descriptors, includes the compiler.
+    stand_in.compile(shipped_ptx())
+    return stand_in
+
+
+def shipped_ptx():
+    return files("edgepack.backend").joinpath("kernels.ptx").read_text()
 
 
 class StandIn:
@@ -100,8 +124,13 @@ class StandIn:
         lib.stand_in_set_faults.restype = ctypes.c_bool
         lib.stand_in_queued.restype = ctypes.c_long
         lib.stand_in_fail_call.argtypes = [ctypes.c_long, ctypes.c_int]
-        for name in ("fail_call", "calls", "live", "take_violations"):
+        for name in ("compile", "fail_call", "calls", "live", "take_violations"):
             getattr(lib, f"stand_in_{name}").restype = ctypes.c_char_p
+
+    def compile(self, ptx):
+        """Translate and compile a module ahead of its loading."""
+        if (log := self._lib.stand_in_compile(ptx.encode())) is not None:
+            raise RuntimeError(f"the stand-in cannot run this PTX: {log.decode()}")
 
     def _set_faults(self, spec):
         if not self._lib.stand_in_set_faults(None if spec is None else spec.encode()):

@@ -5,6 +5,6 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))  # Needed when run as a folder.
 
-from fake_driver import build
+from fake_driver import load
 
-print(build())
+print(load().folder)

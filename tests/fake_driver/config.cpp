@@ -30,6 +30,10 @@ void add_fault(Faults& faults, std::string_view item) {
     auto [from, to] = split(value, '>');
     sets[gpu_number(from)] |= only(gpu_number(to));
   };
+  auto add_amount = [value = value](auto& amounts) {
+    auto [gpu, amount] = split(value, ':');
+    amounts[gpu_number(gpu)] = number(amount, INT64_MAX);
+  };
   if (name == "init") {
     faults.init = static_cast<CUresult>(number(value, CUDA_ERROR_UNKNOWN));
   } else if (name == "version") {
@@ -37,8 +41,23 @@ void add_fault(Faults& faults, std::string_view item) {
   } else if (name == "empty_node") {
     faults.nearest_node = number(value, INT32_MAX);
   } else if (name == "taken") {
-    auto [gpu, bytes] = split(value, ':');
-    faults.taken[gpu_number(gpu)] = number(bytes, INT64_MAX);
+    add_amount(faults.taken);
+  } else if (name == "capability") {
+    add_amount(faults.capability);
+  } else if (name == "watchdog") {
+    add_amount(faults.watchdog);
+  } else if (name == "addresses") {
+    faults.addresses = number(value);
+  } else if (name == "no_pages") {
+    require(value == "numa" || value == "host");
+    (value == "numa" ? faults.no_numa_pages : faults.no_host_pages) = true;
+  } else if (name == "pages_refused") {
+    require(value == "numa");
+    faults.numa_pages_refused = true;
+  } else if (name == "handles_refused") {
+    faults.handles_refused |= only(gpu_number(value));
+  } else if (name == "jit_error") {
+    faults.jit_error |= only(gpu_number(value));
   } else if (name == "no_vmm") {
     faults.no_vmm |= only(gpu_number(value));
   } else if (name == "wrong_bytes") {

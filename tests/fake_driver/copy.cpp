@@ -113,7 +113,15 @@ DRIVER_CALL(cuMemcpyDtoDAsync, CUdeviceptr to, CUdeviceptr from, size_t size, CU
 }
 
 DRIVER_CALL(cuMemcpyAsync, CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
-  copy(either(to), either(from), size, stream);
+  // Memory from cuMemAlloc is copied between any two GPUs, if need be through the host. Mapped chunks are not.
+  int gpu = issuing_gpu(stream), from_gpu = allocating_gpu(from), to_gpu = allocating_gpu(to);
+  if (from_gpu != gpu || to_gpu < 0 || to_gpu == gpu) return copy(either(to), either(from), size, stream);
+  auto run = [=] {
+    std::string staged(size, 0);
+    transfer(gpu, host(staged.data()), device(from), size);
+    transfer(to_gpu, device(to), host(staged.data()), size);
+  };
+  enqueue(stream, {Operation::kCopy, run, only(gpu) | only(to_gpu)});
 }
 
 DRIVER_CALL(cuMemsetD8Async, CUdeviceptr to, unsigned char value, size_t size, CUstream stream) {

@@ -19,7 +19,14 @@ int gpu_of_context(CUcontext context) {
   throw CUDA_ERROR_INVALID_CONTEXT;
 }
 
+// An older driver does not know the later attributes.
+int since(int version, int value) {
+  require(machine.faults.version >= version);
+  return value;
+}
+
 int attribute_of(int gpu, CUdevice_attribute attribute) {
+  const Faults& faults = machine.faults;
   switch (attribute) {
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
       return 2;  // Few enough to be quick, and enough for a scan to have a last block.
@@ -29,17 +36,22 @@ int attribute_of(int gpu, CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
       return 32;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
-      return 7;
+      return capability_of(gpu) / 10;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
-      return 5;
+      return capability_of(gpu) % 10;
+    case CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT:
+      return faults.watchdog[gpu] != 0;
     case CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
     case CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED:
+      return !(faults.no_vmm & only(gpu));
     case CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
-      return !(machine.faults.no_vmm & only(gpu));
+      return since(12090, !faults.no_numa_pages);
+    case CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED:
+      return since(13000, !faults.no_host_pages);
     case CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING:
       return 1;
     case CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID:
-      return machine.faults.nearest_node;
+      return since(12020, faults.nearest_node);
     case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
       return gpu + 1;
     case CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID:
@@ -85,6 +97,8 @@ int current_gpu() {
 }
 
 bool can_access(int gpu, int home) { return gpu == home || !(machine.faults.no_peer[gpu] & only(home)); }
+
+int capability_of(int gpu) { return machine.faults.capability[gpu] ? machine.faults.capability[gpu] : 75; }
 
 DRIVER_CALL(cuInit, unsigned flags) {
   require(flags == 0);

@@ -35,9 +35,11 @@ using Id = std::uintptr_t;
 struct Faults {
   CUresult init = CUDA_SUCCESS;
   int version = 13000;
-  int nearest_node = 0;  // Only node 0 has memory.
-  std::array<size_t, kMaxGpus> taken{};
-  GpuSet no_vmm = 0, wrong_bytes = 0, crash = 0;
+  int nearest_node = 0;         // Only node 0 has memory.
+  size_t addresses = SIZE_MAX;  // The most that all ranges together may reserve.
+  bool no_numa_pages = false, no_host_pages = false, numa_pages_refused = false;
+  std::array<size_t, kMaxGpus> taken{}, capability{}, watchdog{};  // Zero where there is no such fault.
+  GpuSet no_vmm = 0, handles_refused = 0, jit_error = 0, wrong_bytes = 0, crash = 0;
   std::array<GpuSet, kMaxGpus> no_peer{}, drop_writes{}, bad_reads{}, hang{}, crash_copy{};  // [A] holds B.
 };
 
@@ -48,6 +50,7 @@ struct Chunk {
   ~Chunk();
 
   int home = kHost;
+  bool numa = true;  // Whether host pages are HOST_NUMA ones, rather than plain HOST.
   size_t size = 0;
   size_t charged = 0;     // Zero if another process pays.
   int fd = -1;            // Kept only if the chunk may be exported.
@@ -118,7 +121,7 @@ struct Event : Progress {
 
 struct Module {
   int gpu;
-  std::string ptx;
+  const struct Kernel* kernels;
   std::map<std::string, Id> functions = {};
 };
 
@@ -148,6 +151,7 @@ struct Machine {
   std::array<size_t, kHost + 1> used{};
   std::map<CUdeviceptr, Range> ranges;
   std::map<CUdeviceptr, Mapping> mappings;
+  std::map<CUdeviceptr, Range> pinned;  // From cuMemHostAlloc.
   std::map<Id, std::shared_ptr<Chunk>> handles;
   std::map<Id, Stream> streams;
   std::map<Id, Event> events;
@@ -209,6 +213,11 @@ CUdevice ordinal_of(int gpu);
 CUcontext context_of(int gpu);
 int current_gpu();
 bool can_access(int gpu, int home);
+int capability_of(int gpu);  // 75 for 7.5.
+
+// jit.cpp, or source.cpp
+// The module's kernels, up to one without a name; or null, with the reason in `log`.
+const Kernel* compile(const std::string& ptx, std::string& log);
 
 // module.cpp
 [[noreturn]] void crash();
@@ -221,6 +230,8 @@ struct Piece {
   int home;
 };
 bool is_reserved(CUdeviceptr address);
+int allocating_gpu(CUdeviceptr address);  // That of memory from cuMemAlloc, or else -1.
+bool is_pinned(CUdeviceptr address);
 // Splits a span by mapping. Throws unless `gpu` has `rights` over all of it.
 std::vector<Piece> resolve(int gpu, CUdeviceptr address, size_t size, int rights);
 void free_allocations(int gpu);

@@ -133,6 +133,12 @@ EXPORT const char* stand_in_take_violations() {
   return reply(text);
 }
 
+// Fills the cache of compiled modules, without starting the driver. Returns the JIT log if that fails, or else null.
+EXPORT const char* stand_in_compile(const char* ptx) {
+  std::string log;
+  return compile(ptx, log) ? nullptr : reply(std::ostringstream(log));
+}
+
 EXPORT long stand_in_queued() {
   std::lock_guard lock(machine.mutex);
   return machine.queued.size();
@@ -143,8 +149,12 @@ EXPORT long stand_in_queued() {
 EXPORT CUresult cuGetProcAddress(const char* name, void** function, int version, cuuint64_t,
                                  CUdriverProcAddressQueryResult* status) {
   if (!name || !function) return CUDA_ERROR_INVALID_VALUE;
+  std::lock_guard lock(stand_in::machine.mutex);
+  stand_in::configure();
   auto& table = stand_in::published();
-  auto found = stand_in::is_superseded(name, version) ? table.end() : table.find(name);
+  // The bindings ask for each call by the version that brought it, so an older driver finds none of the later ones.
+  bool lacking = version > stand_in::machine.faults.version || stand_in::is_superseded(name, version);
+  auto found = lacking ? table.end() : table.find(name);
   *function = found == table.end() ? nullptr : found->second;
   if (status) *status = *function ? CU_GET_PROC_ADDRESS_SUCCESS : CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
   return CUDA_SUCCESS;

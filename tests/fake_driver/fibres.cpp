@@ -6,6 +6,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <numeric>
@@ -35,6 +36,8 @@ struct Fibre {
   // The shuffle that the thread waits in.
   unsigned mask, source_lane;
   std::uint64_t offered, received;
+  unsigned votes;  // The lanes that offered something other than zero.
+  size_t loads;
 };
 
 struct Warp {
@@ -57,6 +60,7 @@ Fibre fibres[kMaxThreads];
 Warp warps[kMaxThreads / kWarpSize];
 Threads ready, at_barrier;
 unsigned alive;
+size_t most_loads;
 Context launcher;
 
 // The seed is fixed, so a failure repeats.
@@ -127,7 +131,9 @@ void fibre_main() {
   arrive(nullptr);
   for (;;) {
     suspend();
+    fibres[thread_index].loads = 0;
     grid.kernel->run_thread(grid.parameter);
+    most_loads = std::max(most_loads, fibres[thread_index].loads);
     exit_thread();
   }
 }
@@ -158,9 +164,12 @@ void run_block() {
 
 }  // namespace
 
-void run_grid(const Grid& launch) {
+Grid grid;
+unsigned block_index, thread_index;
+
+size_t run_grid(const Grid& launch) {
   static unsigned started = 0;
-  grid = launch;
+  grid = launch, most_loads = 0;
   for (; started < grid.threads; ++started) {
     thread_index = started;
     start_fibre();
@@ -173,7 +182,10 @@ void run_grid(const Grid& launch) {
     run_block();
   }
   grid = {};
+  return most_loads;
 }
+
+void count_load() { ++fibres[thread_index].loads; }
 
 void sync_threads() {
   at_barrier.add(thread_index);
@@ -192,15 +204,23 @@ std::uint64_t shuffle(unsigned mask, std::uint64_t value, unsigned source_lane) 
   warp.waiting |= own_bit;
   if ((warp.waiting & mask) == mask) {
     warp.waiting &= ~mask;
+    unsigned votes = 0;
+    for_each_lane(mask, [&](unsigned lane) { votes |= unsigned{lanes[lane].offered != 0} << lane; });
     for_each_lane(mask, [&](unsigned lane) {
       Fibre& fibre = lanes[lane];
       if (fibre.mask != mask) die("the lanes of a shuffle disagree about its mask");
       fibre.received = mask >> fibre.source_lane & 1 ? lanes[fibre.source_lane].offered : kUndefined;
+      fibre.votes = votes;
       ready.add(&fibre - fibres);
     });
   }
   suspend();
   return self.received;
+}
+
+unsigned ballot(unsigned mask, bool predicate) {
+  shuffle(mask, predicate, 0);
+  return fibres[thread_index].votes;
 }
 
 void maybe_yield() {

@@ -4,6 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 
+// A translated module is a library of its own, which links against these.
+#pragma GCC visibility push(default)
+
 namespace stand_in {
 
 constexpr unsigned kMaxThreads = 256, kWarpSize = 32;
@@ -22,21 +25,27 @@ struct Grid {
 };
 
 // The thread that is running.
-inline Grid grid;
-inline unsigned block_index, thread_index;
-
-// kernels.cpp
-const Kernel* find_kernel(const char* name);
+extern Grid grid;
+extern unsigned block_index, thread_index;
 
 // fibres.cpp
-void run_grid(const Grid& launch);
+// Returns the most loads that one thread made. They follow one another, so they stand for the kernel's time.
+size_t run_grid(const Grid& launch);
+void count_load();
 void sync_threads();
 std::uint64_t shuffle(unsigned mask, std::uint64_t value, unsigned source_lane);
+unsigned ballot(unsigned mask, bool predicate);
 void maybe_yield();
 [[noreturn]] void die(const char* reason);
 
 // queue.cpp
-enum class Load { kSound, kCorrupt, kIllegal };
-Load classify(const void* address);
+std::uint64_t load_global(std::uint64_t address, unsigned size);
+void store_global(std::uint64_t address, unsigned size, std::uint64_t value);
+
+inline void require_aligned(std::uint64_t address, unsigned size) {
+  if (address & (size - 1)) die("an access to a misaligned address");
+}
 
 }  // namespace stand_in
+
+#pragma GCC visibility pop

@@ -47,7 +47,11 @@ int home_of(const CUmemLocation& location) {
     require(!(machine.faults.no_vmm & only(gpu)), CUDA_ERROR_NOT_SUPPORTED);
     return gpu;
   }
-  require(location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA || location.type == CU_MEM_LOCATION_TYPE_HOST);
+  const Faults& faults = machine.faults;
+  bool numa = location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
+  require(numa || location.type == CU_MEM_LOCATION_TYPE_HOST);
+  require(faults.version >= (numa ? 12020 : 13000));
+  require(!(numa ? faults.no_numa_pages : faults.no_host_pages), CUDA_ERROR_NOT_SUPPORTED);
   return kHost;
 }
 
@@ -58,6 +62,13 @@ int home_of(const CUmemAllocationProp& properties) {
   require(location.type != CU_MEM_LOCATION_TYPE_HOST || !properties.requestedHandleTypes);
   require(location.type != CU_MEM_LOCATION_TYPE_HOST_NUMA || location.id == 0);
   return home_of(location);
+}
+
+// Ranges of cuMemAddressReserve.
+size_t addresses_reserved() {
+  size_t total = 0;
+  for (auto& [start, range] : machine.ranges) total += range.allocation ? 0 : range.size;
+  return total;
 }
 
 // Takes ownership of `fd`.
@@ -162,6 +173,14 @@ Chunk::~Chunk() {
 
 bool is_reserved(CUdeviceptr address) { return containing(machine.ranges, address) != machine.ranges.end(); }
 
+int allocating_gpu(CUdeviceptr address) {
+  auto range = containing(machine.ranges, address);
+  if (range == machine.ranges.end() || !range->second.allocation) return -1;
+  return machine.mappings.at(*range->second.allocation).chunk->home;
+}
+
+bool is_pinned(CUdeviceptr address) { return containing(machine.pinned, address) != machine.pinned.end(); }
+
 std::vector<Piece> resolve(int gpu, CUdeviceptr address, size_t size, int rights) {
   std::vector<Piece> pieces;
   while (size) {
@@ -190,6 +209,7 @@ DRIVER_CALL(cuMemHostAlloc, void** address, size_t size, unsigned flags) {
   refuse_if_unsafe_for_capture();
   *address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   require(*address != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
+  machine.pinned[reinterpret_cast<CUdeviceptr>(*address)] = {size, std::nullopt};
 }
 
 DRIVER_CALL(cuMemGetInfo, size_t* free, size_t* total) {
@@ -208,6 +228,7 @@ DRIVER_CALL(cuMemAddressReserve, CUdeviceptr* address, size_t size, size_t align
             unsigned long long flags) {
   require(address && size && size % kGranularity == 0 && hint % kPage == 0 && !flags);
   require((alignment & (alignment - 1)) == 0);
+  require(addresses_reserved() + size <= machine.faults.addresses, CUDA_ERROR_OUT_OF_MEMORY);
   *address = reserve(size, std::max(alignment, kGranularity));
 }
 
@@ -221,7 +242,13 @@ DRIVER_CALL(cuMemCreate, CUmemGenericAllocationHandle* handle, size_t size, cons
             unsigned long long flags) {
   require(size && size % kGranularity == 0 && !flags);
   int home = home_of(deref(properties));
-  create(machine.handles, handle, new_chunk(home, size, properties->requestedHandleTypes));
+  bool numa = properties->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
+  require(!numa || !machine.faults.numa_pages_refused);
+  GpuSet asking = home == kHost ? only(current_gpu()) : only(home);
+  require(!properties->requestedHandleTypes || !(machine.faults.handles_refused & asking));
+  auto chunk = new_chunk(home, size, properties->requestedHandleTypes);
+  chunk->numa = numa;
+  create(machine.handles, handle, chunk);
 }
 
 DRIVER_CALL(cuMemRelease, CUmemGenericAllocationHandle handle) { require(machine.handles.erase(handle)); }
@@ -250,7 +277,8 @@ DRIVER_CALL(cuMemSetAccess, CUdeviceptr address, size_t size, const CUmemAccessD
     Mapping& mapping = changed[start] = machine.mappings.at(start);
     for (const CUmemAccessDesc* grant = grants; grant != grants + count; ++grant) {
       int who = home_of(grant->location), home = mapping.chunk->home;
-      require(who != kHost || home == kHost, CUDA_ERROR_NOT_SUPPORTED);
+      bool numa = grant->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
+      require(who != kHost || (home == kHost && numa == mapping.chunk->numa), CUDA_ERROR_NOT_SUPPORTED);
       require(who == kHost || !grant->flags || can_access(who, home), CUDA_ERROR_INVALID_DEVICE);
       static_assert(CU_MEM_ACCESS_FLAGS_PROT_READ == PROT_READ &&
                     CU_MEM_ACCESS_FLAGS_PROT_READWRITE == (PROT_READ | PROT_WRITE));
@@ -296,8 +324,9 @@ DRIVER_CALL(cuMemGetAllocationPropertiesFromHandle, CUmemAllocationProp* propert
   deref(properties) = {};
   properties->type = CU_MEM_ALLOCATION_TYPE_PINNED;
   properties->requestedHandleTypes = chunk.fd < 0 ? CU_MEM_HANDLE_TYPE_NONE : kDescriptor;
-  properties->location = chunk.home == kHost ? CUmemLocation{CU_MEM_LOCATION_TYPE_HOST_NUMA, 0}
-                                             : CUmemLocation{CU_MEM_LOCATION_TYPE_DEVICE, ordinal_of(chunk.home)};
+  CUmemLocationType host = chunk.numa ? CU_MEM_LOCATION_TYPE_HOST_NUMA : CU_MEM_LOCATION_TYPE_HOST;
+  properties->location =
+      chunk.home == kHost ? CUmemLocation{host, 0} : CUmemLocation{CU_MEM_LOCATION_TYPE_DEVICE, ordinal_of(chunk.home)};
 }
 
 DRIVER_CALL(cuMemAlloc, CUdeviceptr* address, size_t size) {

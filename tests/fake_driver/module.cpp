@@ -1,4 +1,4 @@
-// Modules and launches. The PTX is only checked against the kernels that g++ compiled; it never runs.
+// Modules and launches.
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -20,12 +20,29 @@ int driver_needed_for(const char* ptx) {
   return (major + 4) * 1000 + (minor + (major == 8 && minor > 5)) * 10;
 }
 
-// A struct passed by value reads `.entry name(.param .align 8 .b8 name_param_0[size])`.
-size_t parameter_size(const std::string& ptx, const std::string& name) {
-  size_t entry = ptx.find(".entry " + name + "(");
-  require(entry != ptx.npos, CUDA_ERROR_NOT_FOUND);
-  size_t bracket = ptx.find_first_of("[)", entry);
-  return bracket != ptx.npos && ptx[bracket] == '[' ? std::strtoul(&ptx[bracket + 1], nullptr, 10) : 0;
+int capability_needed_for(const char* ptx) {
+  const char* directive = std::strstr(ptx, ".target ");
+  int capability;
+  require(directive && std::sscanf(directive, ".target sm_%3d", &capability) == 1, CUDA_ERROR_INVALID_IMAGE);
+  return capability;
+}
+
+// If the PTX is refused, the reason is in `log`.
+void load_module(CUmodule* handle, const void* image, std::string& log) {
+  int gpu = current_gpu();
+  require(image);
+  auto ptx = static_cast<const char*>(image);
+  require(driver_needed_for(ptx) <= machine.faults.version, CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
+  refuse_if_unsafe_for_capture();
+  const Kernel* kernels = nullptr;
+  if (capability_needed_for(ptx) > capability_of(gpu))
+    log = "the PTX's target is newer than this GPU";
+  else if (machine.faults.jit_error & only(gpu))
+    log = "an injected fault of the JIT compiler";
+  else
+    kernels = compile(ptx, log);
+  require(kernels, CUDA_ERROR_INVALID_PTX);
+  create(machine.modules, handle, {gpu, kernels});
 }
 
 Module& current_module(Id id) {
@@ -51,12 +68,22 @@ void crash() {
 }
 
 DRIVER_CALL(cuModuleLoadData, CUmodule* handle, const void* image) {
-  int gpu = current_gpu();
-  require(image);
-  auto ptx = static_cast<const char*>(image);
-  require(driver_needed_for(ptx) <= machine.faults.version, CUDA_ERROR_UNSUPPORTED_PTX_VERSION);
-  refuse_if_unsafe_for_capture();
-  create(machine.modules, handle, {gpu, ptx});
+  std::string log;
+  load_module(handle, image, log);
+}
+
+// The only options are the two that ask for the error log.
+DRIVER_CALL(cuModuleLoadDataEx, CUmodule* handle, const void* image, unsigned count, CUjit_option* options,
+            void** values) {
+  require(count == 2 && options[0] == CU_JIT_ERROR_LOG_BUFFER && options[1] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+          CUDA_ERROR_NOT_SUPPORTED);
+  std::string log;
+  try {
+    load_module(handle, image, log);
+  } catch (CUresult) {
+    std::snprintf(static_cast<char*>(values[0]), reinterpret_cast<size_t>(values[1]), "%s", log.c_str());
+    throw;
+  }
 }
 
 DRIVER_CALL(cuModuleUnload, CUmodule handle) {
@@ -70,14 +97,9 @@ DRIVER_CALL(cuModuleGetFunction, CUfunction* function, CUmodule handle, const ch
   Module& module = current_module(id);
   require(function && name);
   if (!module.functions.count(name)) {
-    size_t size = parameter_size(module.ptx, name);
-    const Kernel* kernel = find_kernel(name);
-    require(kernel, CUDA_ERROR_NOT_FOUND);
-    if (size != kernel->parameter_size) {
-      machine.violations.push_back(std::string(name) + " takes " + std::to_string(size) + " bytes in the PTX and " +
-                                   std::to_string(kernel->parameter_size) + " on the host");
-      throw CUDA_ERROR_INVALID_PTX;
-    }
+    const Kernel* kernel = module.kernels;
+    while (kernel->name && std::strcmp(kernel->name, name)) ++kernel;
+    require(kernel->name, CUDA_ERROR_NOT_FOUND);
     create(machine.functions, &module.functions[name], {id, kernel});
   }
   *function = reinterpret_cast<CUfunction>(module.functions[name]);
@@ -102,7 +124,14 @@ Operation kernel_operation(const CUDA_KERNEL_NODE_PARAMS& launch) {
 
   std::string parameter(static_cast<const char*>(launch.kernelParams[0]), kernel->parameter_size);
   bool miscalculates = machine.faults.wrong_bytes & only(gpu);
-  auto run = [=] { run_grid({kernel, parameter.data(), blocks, threads, miscalculates}); };
+  size_t watchdog = machine.faults.watchdog[gpu];
+  auto run = [=] {
+    size_t loads = run_grid({kernel, parameter.data(), blocks, threads, miscalculates});
+    if (watchdog && loads > watchdog) {
+      machine.violations.push_back("the watchdog would have ended " + std::string(kernel->name) +
+                                   ", in which one thread made " + std::to_string(loads) + " loads");
+    }
+  };
   return {Operation::kKernel, run, 0, gpu};
 }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <cstring>
 #include <fstream>
 
 #include "driver.h"
@@ -12,8 +13,8 @@
 namespace stand_in {
 namespace {
 
-// Device memory, as the kernels of one GPU see it. It stays open from one launch to the next, and is shut
-// before anything else can take the mutex.
+// Memory as the kernels of one GPU see it. It stays open from one launch to the next, and is shut before anything
+// else can take the mutex.
 class Window {
  public:
   ~Window() { shut(); }
@@ -41,10 +42,14 @@ class Window {
     gpu_ = -1;
   }
 
-  Load classify(CUdeviceptr address) const {
+  // Returns whether loads from there are corrupted.
+  bool check(CUdeviceptr address, unsigned size, int rights) const {
+    require_aligned(address, size);
     auto span = std::partition_point(spans_.begin(), spans_.end(), [=](auto& s) { return s.end <= address; });
-    if (span == spans_.end() || address < span->begin) return Load::kIllegal;
-    return span->corrupt ? Load::kCorrupt : Load::kSound;
+    if (span != spans_.end() && address >= span->begin && span->rights & rights) return span->corrupt;
+    if (is_pinned(address)) return false;
+    die(rights == PROT_READ ? "a load from an address that is not this GPU's to read"
+                            : "a store to an address that is not this GPU's to write");
   }
 
  private:
@@ -68,6 +73,11 @@ class Window {
 };
 
 const Window* kernels_window;
+
+// The two usual sizes are spelt out so that they compile to a move rather than to a call.
+void copy_small(void* to, const void* from, unsigned size) {
+  size == 8 ? std::memcpy(to, from, 8) : size == 4 ? std::memcpy(to, from, 4) : std::memcpy(to, from, size);
+}
 
 // Without the mutex: the function may wait for Python's lock, whose holder may be calling the driver.
 void run_host_function(Operation& operation) {
@@ -106,7 +116,18 @@ void log_hang() {
 
 }  // namespace
 
-Load classify(const void* address) { return kernels_window->classify(reinterpret_cast<CUdeviceptr>(address)); }
+std::uint64_t load_global(std::uint64_t address, unsigned size) {
+  bool corrupt = kernels_window->check(address, size, PROT_READ);
+  count_load();
+  std::uint64_t value = 0;
+  copy_small(&value, reinterpret_cast<void*>(address), size);
+  return value ^ corrupt;
+}
+
+void store_global(std::uint64_t address, unsigned size, std::uint64_t value) {
+  kernels_window->check(address, size, PROT_WRITE);
+  copy_small(reinterpret_cast<void*>(address), &value, size);
+}
 
 Frontier work_on(int gpu) {
   Frontier work;

@@ -1,4 +1,4 @@
-// As much of CUDA C++ as the kernels use, for g++.
+// As much of CUDA C++ as the kernels use, for g++. Only source.cpp needs it.
 #pragma once
 
 #include <cstring>
@@ -6,7 +6,7 @@
 
 #include "kernel.h"
 
-#define __CUDA_ARCH__ 750
+#define __CUDA_ARCH__ 700
 #define __host__
 #define __device__
 #define __global__
@@ -36,12 +36,12 @@ using Operand = std::enable_if_t<std::is_same_v<T, unsigned> || std::is_same_v<T
 
 template <class T>
 T load_global(const T* address) {
-  if (reinterpret_cast<std::uintptr_t>(address) % sizeof(T)) die("a load from a misaligned address");
-  Load load = classify(address);
-  if (load == Load::kIllegal) die("a load from an address that is not this GPU's to read");
+  auto at = reinterpret_cast<std::uintptr_t>(address);
+  require_aligned(at, sizeof(T));
+  std::uint64_t words[(sizeof(T) + 7) / 8];
+  for (auto& word : words) word = load_global(at + 8 * (&word - words), sizeof(T) < 8 ? sizeof(T) : 8);
   T value;
-  std::memcpy(&value, address, sizeof value);
-  if (load == Load::kCorrupt) *reinterpret_cast<unsigned char*>(&value) ^= 1;
+  std::memcpy(&value, words, sizeof value);
   return value;
 }
 
@@ -68,7 +68,7 @@ T atomically(T* address, Update update) {
 }  // namespace stand_in
 
 inline void __syncthreads() { stand_in::sync_threads(); }
-inline void __syncwarp(unsigned mask = ~0u) { stand_in::shuffle_from(mask, 0, threadIdx.x % 32); }
+inline void __syncwarp(unsigned mask = ~0u) { stand_in::ballot(mask, true); }
 inline void __threadfence() { stand_in::maybe_yield(); }
 
 template <class T>
@@ -80,6 +80,8 @@ T __shfl_up_sync(unsigned mask, T value, unsigned delta, int width = 32) {
   unsigned lane = threadIdx.x % 32;
   return stand_in::shuffle_from(mask, value, lane % width < delta ? lane : lane - delta);
 }
+
+inline unsigned __ballot_sync(unsigned mask, int predicate) { return stand_in::ballot(mask, predicate); }
 
 template <class T>
 T __ldg(const T* address) {

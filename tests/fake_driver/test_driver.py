@@ -12,11 +12,14 @@ import numpy as np
 import pytest
 from cuda.bindings import driver as cu
 
+import fake_driver
+
 CHUNK = 2 << 20
 LEGACY, PER_THREAD = 1, 2
 READ, READ_WRITE = 1, 3
 DESCRIPTOR = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 GLOBAL = cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL
+BAD_STORE = signal.SIGSEGV if fake_driver.SANITIZERS else signal.SIGABRT  # The source's stores are plain ones.
 
 
 def status(result):
@@ -65,8 +68,8 @@ def current(device):
         ok(cu.cuDevicePrimaryCtxRelease(device))
 
 
-def ptx(size=24):
-    return f".version 9.0\n.entry edgepack_Copy(\n.param .align 8 .b8 op[{size}]\n)\n\0".encode()
+def ptx():
+    return fake_driver.shipped_ptx().encode() + b"\0"
 
 
 def launch_copy(function, to, source, words, stream=LEGACY):
@@ -230,12 +233,21 @@ def test_kernels_and_copies_span_chunks_of_several_gpus(gpu):
 
 
 def test_modules_are_checked(gpu, stand_in):
-    with stand_in.faults("version=12080"):
-        assert status(cu.cuModuleLoadData(ptx())) == "UNSUPPORTED_PTX_VERSION"
-    module = gpu.own(cu.cuModuleLoadData(ptx(size=32)), cu.cuModuleUnload)
-    assert status(cu.cuModuleGetFunction(module, b"edgepack_Count")) == "NOT_FOUND"
-    assert status(cu.cuModuleGetFunction(module, b"edgepack_Copy")) == "INVALID_PTX"
-    assert stand_in.violations() == ["edgepack_Copy takes 32 bytes in the PTX and 24 on the host"]
+    with stand_in.faults("version=12000"):
+        assert status(cu.cuModuleLoadData(ptx().replace(b".version 8.", b".version 9."))) == "UNSUPPORTED_PTX_VERSION"
+    with stand_in.faults("capability=0:61"):
+        assert status(cu.cuModuleLoadData(ptx())) == "INVALID_PTX"
+    module = gpu.own(cu.cuModuleLoadData(ptx()), cu.cuModuleUnload)
+    assert status(cu.cuModuleGetFunction(module, b"edgepack_Nothing")) == "NOT_FOUND"
+
+
+def test_the_watchdog_counts_the_loads_of_one_thread(gpu, stand_in):
+    source, target, function = gpu.memory(), gpu.memory(), gpu.copy_kernel()
+    with stand_in.faults("watchdog=0:10"):
+        for loads in 10, 11:
+            ok(launch_copy(function, target, source, loads * 3 * 256))
+            ok(cu.cuCtxSynchronize())
+    assert stand_in.violations() == ["the watchdog would have ended edgepack_Copy, in which one thread made 11 loads"]
 
 
 def test_capture_drops_work_and_is_invalidated_by_waits(gpu, stand_in):
@@ -350,8 +362,8 @@ print(os.waitstatus_to_exitcode(os.wait()[1]))
     ("mistake", "death"),
     [
         ("launch_copy(f, a, a, 1); read(a); ctypes.string_at(a, 1)", signal.SIGSEGV),
-        ("grant(a, CHUNK, 0, READ); launch_copy(f, a, a, 1)", signal.SIGSEGV),
-        ("launch_copy(f, a + CHUNK - 8, a, 2)", signal.SIGSEGV),
+        ("grant(a, CHUNK, 0, READ); launch_copy(f, a, a, 1)", BAD_STORE),
+        ("launch_copy(f, a + CHUNK - 8, a, 2)", BAD_STORE),
         ("launch_copy(f, a, a + CHUNK - 8, 2)", signal.SIGABRT),
         ("launch_copy(f, a, a + 4, 1)", signal.SIGABRT),
         ("launch_copy(f, a, np.zeros(1).ctypes.data, 1)", signal.SIGABRT),

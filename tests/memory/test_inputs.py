@@ -1,10 +1,12 @@
 """Every kind of vector that a caller may hold."""
 
+import sys
+
 import numpy as np
 import pytest
 
 import edgepack as ep
-from support import gpu
+from support import gpu, torch_model
 
 TYPES = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
 VIEWS = [lambda a: a, lambda a: a[::-1], lambda a: a[1::2], lambda a: a.reshape(2, 3)[:, 1], lambda a: a[:0]]
@@ -92,6 +94,13 @@ def test_bad_gpu_vectors_are_refused(graph, values, error, message):
     with gpu.Tensor(values) as tensor, pytest.raises(error, match=message):
         graph.index(tensor)
     assert graph.memory.used == graph.nbytes
+
+
+def test_a_pytorch_tensor_is_read_from_a_gpu_that_is_not_pytorchs_current_one(stand_in, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", torch_model)
+    with torch_model.Tensor([1, 2], ordinal=1) as keys:
+        assert ep.GraphTable.from_edges(keys, keys).degree(keys).tolist() == [1, 1]
+    assert torch_model.current_device() == 0
 
 
 def test_a_table_follows_its_inputs_gpu_and_reads_from_any_other(gpus):

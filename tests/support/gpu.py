@@ -29,7 +29,7 @@ class ManagedTensor(ctypes.Structure):
 
 
 def ok(result):
-    assert result[0] == cu.CUresult.CUDA_SUCCESS, result[0]
+    assert result[0] == cu.CUresult.CUDA_SUCCESS, result[0].name
     return result[1] if len(result) == 2 else result[1:]
 
 
@@ -98,7 +98,7 @@ class Tensor:
 
     def __dlpack__(self, *, stream):
         assert stream != 0
-        assert int(ok(cu.cuCtxGetDevice())) == self.ordinal  # As PyTorch insists.
+        assert int(ok(cu.cuCtxGetDevice())) == self.ordinal  # As CuPy assumes, in reading `stream`.
         if self.stream:
             with context(self.ordinal):
                 event = ok(cu.cuEventCreate(0))

@@ -51,15 +51,15 @@ def test_a_healthy_machine_passes_whatever_the_users_settings(request, monkeypat
         ("init=34", None, "driver", "stub-driver", 3),
         ("", "", "driver", "no-gpu", 3),
         ("init=803", None, "driver", "driver-mismatch", 1),
-        ("version=12080", None, "ptx", "old-driver", 1),
+        ("version=11080", None, "driver", "old-driver", 1),
     ],
 )
 def test_an_unusable_driver(machine, monkeypatch, faults, visible, check, finding, exit_code):
     machine(faults)
     if visible is not None:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    # --allow-cpu forgives a driver that is absent, never one that is broken.
-    report = run_check(allow_cpu=exit_code == 1)
+    # --allow-cpu forgives a driver that is absent or old, never one that is broken.
+    report = run_check(allow_cpu=finding == "driver-mismatch")
     assert [(c.name, c.finding) for c in report.failures] == [(check, finding)]
     assert (report.ok, report.exit_code) == (False, exit_code)
     assert {c.status for c in report.checks if c.name in ("gpu", "peer", "sharded", "attach")} == {"skipped"}
@@ -77,6 +77,31 @@ def test_no_driver_fails_unless_the_cpu_is_allowed(monkeypatch):
     assert not run_check(allow_cpu=True, expect_gpus=1).ok
 
 
+@pytest.mark.parametrize(
+    ("faults", "warning"),
+    [("version=11080", {("driver", ()): "old-driver"}), ("capability=0:61", {("gpu", gpu(0)): "unsupported-gpu"})],
+)
+def test_a_sound_machine_that_is_too_old_passes_if_the_cpu_is_allowed(machine, faults, warning):
+    machine(faults, gpus=1)
+    report = run_check(allow_cpu=True)
+    assert {check: finding for check, (finding, _) in findings(report, "warning").items()} == warning
+    assert report.exit_code == 0
+    assert "PASSED on the CPU alone" in str(report)
+
+
+def test_features_that_a_sound_machine_may_lack_are_warnings(machine):
+    """Driver 525 has no host pages, and WSL2 may give no descriptors and few addresses."""
+    machine(f"version=12000;handles_refused=0;addresses={2**31}", gpus=1)
+    report = run_check()
+    warnings = {check.name: check for check in report.checks if check.status == "warning"}
+    assert {name: check.finding for name, check in warnings.items()} == {
+        "spill": "no-host-pages",
+        "attach": "no-sharing",
+    }
+    assert "SYS_NICE" in warnings["spill"].remedy
+    assert (report.exit_code, having(report, "gpu", "passed")) == (0, [gpu(0)])
+
+
 def test_a_missing_gpu(machine, monkeypatch):
     machine()
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1,2,3,4,5,6")
@@ -87,20 +112,21 @@ def test_a_missing_gpu(machine, monkeypatch):
 
 def test_bad_gpus_do_not_stop_the_others(machine):
     full, nearly_full = 2**30, 2**30 - 80 * 2**20
-    machine(f"taken=1:{full};wrong_bytes=3;crash=4;no_vmm=6;taken=7:{nearly_full}")
+    machine(f"taken=1:{full};jit_error=2;wrong_bytes=3;crash=4;no_vmm=6;taken=7:{nearly_full}")
     report = run_check()
     assert findings(report) == {
         ("gpu", gpu(1)): ("out-of-memory", "reserve and map"),
+        ("gpu", gpu(2)): ("jit-error", "load the kernels"),
         ("gpu", gpu(3)): ("wrong-bytes", "sample and compare with the CPU"),
         ("gpu", gpu(4)): ("crash", "copy by kernel"),
         ("gpu", gpu(6)): ("unsupported-gpu", "load the kernels"),
     }
     assert all(check.data["uuid"] and check.cause and check.remedy for check in report.failures)
     assert "signal 11" in next(check.summary for check in report.failures if check.finding == "crash")
-    assert having(report, "peer", "passed") == list(itertools.permutations(gpu(0, 2, 5, 7), 2))
-    assert len(having(report, "peer", "skipped")) == 56 - 12
-    assert having(report, "sharded", "passed") == [gpu(0, 2, 5, 7)]
-    assert having(report, "sharded", "skipped") == [gpu(1, 3, 4, 6)]
+    assert having(report, "peer", "passed") == list(itertools.permutations(gpu(0, 5, 7), 2))
+    assert len(having(report, "peer", "skipped")) == 56 - 6
+    assert having(report, "sharded", "passed") == [gpu(0, 5, 7)]
+    assert having(report, "sharded", "skipped") == [gpu(1, 2, 3, 4, 6)]
 
 
 def test_bad_links_are_blamed_in_their_own_direction(machine, hangs, monkeypatch):

@@ -11,6 +11,11 @@ class Advice(NamedTuple):
 
 ABSENT = {"no-driver", "stub-driver", "no-gpu"}
 
+# A sound machine whose GPUs edgepack does not support. There "auto" is the CPU, so --allow-cpu accepts it.
+UNSUPPORTED = {"old-driver", "unsupported-gpu"}
+# Features that a sound machine may lack, and that only some programs use.
+OPTIONAL = {"no-host-pages", "no-sharing"}
+
 ADVICE = {
     "import": Advice(
         "edgepack, NumPy or cuda-python is missing from this Python, or was built for another.",
@@ -18,7 +23,7 @@ ADVICE = {
     ),
     "no-driver": Advice(
         "The NVIDIA driver is not installed, or the container was started without GPUs.",
-        "Install driver 580 or later, or start the container with `--gpus all`. --allow-cpu accepts the CPU.",
+        "Install driver 525 or later, or start the container with `--gpus all`. --allow-cpu accepts the CPU.",
         ("libcuda.so.1 was not found",),
     ),
     "stub-driver": Advice(
@@ -43,13 +48,18 @@ ADVICE = {
     ),
     "old-driver": Advice(
         "The driver is older than the compiler that made edgepack's kernels.",
-        "Install driver 580 or later.",
-        ("CUDA_ERROR_UNSUPPORTED_PTX_VERSION",),
+        "Install driver 525 or later, or on Arm 545. --allow-cpu accepts the CPU.",
+        ("the driver supports CUDA", "CUDA_ERROR_UNSUPPORTED_PTX_VERSION"),
     ),
     "no-jit": Advice(
         "The driver's PTX compiler is missing or turned off.",
         "Unset CUDA_DISABLE_PTX_JIT, and check that libnvidia-ptxjitcompiler.so.1 is installed beside libcuda.",
         ("CUDA_ERROR_JIT_COMPILER_NOT_FOUND", "CUDA_ERROR_JIT_COMPILATION_DISABLED"),
+    ),
+    "jit-error": Advice(
+        "The driver's compiler rejects edgepack's kernels, or they are damaged.",
+        "Reinstall edgepack. If that does not help, report the --json output, which has the compiler's words.",
+        ("CUDA_ERROR_INVALID_PTX",),
     ),
     "visible-devices": Advice(
         "An entry of CUDA_VISIBLE_DEVICES is repeated or names no GPU; the driver ignores all after a bad one.",
@@ -61,9 +71,19 @@ ADVICE = {
         "Compare `nvidia-smi -L` with what the job asked for, and look for Xid 79 in `dmesg`.",
     ),
     "unsupported-gpu": Advice(
-        "The GPU is older than Turing, or is a virtual GPU without virtual memory management.",
-        "Use another GPU, or turn on unified memory for the virtual one.",
-        ("does not support virtual memory", "CUDA_ERROR_NO_BINARY_FOR_GPU"),
+        "The GPU is older than Volta, or is a virtual GPU without virtual memory management.",
+        "Use another GPU, or turn on unified memory for the virtual one. --allow-cpu accepts the CPU.",
+        ("does not support virtual memory", "has compute capability"),
+    ),
+    "no-host-pages": Advice(
+        "The driver is older than 535, or a container or a virtual machine hides the host's NUMA nodes from it.",
+        "Only spill='host' needs such pages. Upgrade the driver; in Docker, try `--cap-add SYS_NICE`.",
+        ("cannot spill",),
+    ),
+    "no-sharing": Advice(
+        "The driver gives no file descriptors for GPU memory, as may happen under WSL2.",
+        "Only share() needs them. Load a table in each process; once_per_machine does so by itself.",
+        ("gives no file descriptor",),
     ),
     "busy": Advice(
         "The GPU is in an exclusive or prohibited compute mode, so it takes no further process.",

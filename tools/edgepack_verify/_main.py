@@ -29,7 +29,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="SECONDS",
         help="the deadline of the whole run; one step on a GPU may take a third of it (default: %(default)g)",
     )
-    add("--allow-cpu", action="store_true", help="pass with no driver or no GPU, if the CPU back end works")
+    add("--allow-cpu", action="store_true", help="pass with no GPU that edgepack supports, if the CPU back end works")
     add("--nccl", action="store_true", help="also check the values of an all-reduce through PyTorch")
     add("--json", action="store_true", help="print one JSON object")
     return parser

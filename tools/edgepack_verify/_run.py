@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import permutations
 from time import monotonic
 
-from edgepack_verify._advice import ABSENT
+from edgepack_verify._advice import ABSENT, OPTIONAL, UNSUPPORTED
 from edgepack_verify._children import Children
 from edgepack_verify._options import DEFAULT_TIMEOUT, Options
 from edgepack_verify._pairs import MAIN, check_round, rounds
@@ -44,7 +44,7 @@ def run_check(
     timeout : float
         The deadline of the whole run, in seconds. One step on a GPU may take a third of it.
     allow_cpu : bool
-        Pass with no driver or no GPU, if the CPU back end works.
+        Pass with no driver or no GPU, or with ones that are too old, if the CPU back end works.
     nccl : bool
         Also check the values of an all-reduce through PyTorch.
     on_check : callable, optional
@@ -74,7 +74,12 @@ class _Run:
 
     def stages(self) -> Iterator[Check]:
         for stage in self.installation, self.each_gpu, self.each_pair, self.tables, self.all_reduce, self.ending:
-            yield from stage()
+            yield from map(self.excused, stage())
+
+    def excused(self, check: Check) -> Check:
+        """What a sound machine lacks is only a warning, if the caller can do without it."""
+        excusable = OPTIONAL | ABSENT | UNSUPPORTED if self.options.allow_cpu else OPTIONAL
+        return replace(check, status="warning") if check.finding in excusable else check
 
     def passed(self, name: str, *devices: str) -> bool:
         return any((c.name, c.devices, c.status) == (name, devices, "passed") for c in self.checks)
@@ -92,8 +97,8 @@ class _Run:
         yield self.on_host("cpu", "cpu.check", needs="edgepack")
         yield self.on_host("cuda-python", "packages.bindings", needs="edgepack")
         driver = self.on_host("driver", "driver.start", needs="cuda-python")
-        absent = driver.finding in ABSENT
-        yield replace(driver, status="warning") if absent and self.options.allow_cpu else driver
+        absent = driver.finding in ABSENT | UNSUPPORTED
+        yield driver
         yield self.on_host("ptx", "driver.ptx", needs="driver")
 
         visible, expected = driver.data.get("gpus", []), self.options.expect_gpus

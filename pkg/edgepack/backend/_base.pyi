@@ -33,6 +33,8 @@ class Backend:
         """Raise unless this process may queue work on ``stream`` and wait for it."""
     def call_within(self, function: Callable[..., Any], /, **keywords: Any) -> Any:
         """GPUs only: call a framework with this one current."""
+    def has_watchdog(self) -> bool:
+        """Whether the driver ends a kernel that runs for seconds, as it does on a GPU that drives a display."""
     def memory_info(self) -> tuple[int, int]:
         """Free and total bytes."""
     def can_read(self, uuid: str) -> bool:

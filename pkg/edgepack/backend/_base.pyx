@@ -23,6 +23,9 @@ cdef class Backend(Launcher):
     cpdef int check_process(self) except -1:
         return 0
 
+    def has_watchdog(self):
+        return False
+
     cpdef bint is_capturing(self, size_t stream) except -1:
         return False
 

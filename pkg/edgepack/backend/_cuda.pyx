@@ -12,12 +12,14 @@ from edgepack.backend._native cimport Copy, Op, u32, u64
 
 import ctypes
 import os
+import re
 from collections import namedtuple
 from importlib.resources import files
 from pathlib import Path
 from uuid import UUID
 
 from edgepack._errors import DeviceError, EdgepackError, InputError, OutOfMemoryError
+from edgepack.backend._limits import CannotShareError, CannotSpillError, UnsupportedGpuError
 
 include "_driver.pxi"
 
@@ -43,7 +45,29 @@ cdef extern from "<shared_mutex>" namespace "std" nogil:
 # Held shared by each launch, and exclusively while a table's pages are swapped. Taken without the GIL.
 cdef shared_mutex launches
 
-OLDEST_DRIVER = 13000  # The first that loads the shipped PTX.
+cdef enum:
+    JIT_LOG_BYTES = 4096
+
+
+cdef cu.CUmodule load_module(bytes ptx) except NULL:
+    """Have the driver compile the PTX for the current context. If it cannot, the error quotes the compiler."""
+    cdef const char* image = ptx  # Python ends it in the NUL that the driver needs.
+    cdef char[JIT_LOG_BYTES] log
+    cdef cu.CUjit_option[2] options = [cu.CU_JIT_ERROR_LOG_BUFFER, cu.CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES]
+    cdef (void*)[2] values = [<void*>log, <void*>(JIT_LOG_BYTES - 1)]
+    cdef cu.CUmodule module = NULL
+    cdef cu.CUresult result
+    memset(log, 0, JIT_LOG_BYTES)
+    with nogil:
+        result = cu.cuModuleLoadDataEx(&module, image, 2, options, values)
+    if result not in (cu.CUDA_SUCCESS, cu.CUDA_ERROR_OUT_OF_MEMORY) and log[0]:
+        said = " ".join((<char*>log).decode("utf-8", "replace").split())
+        raise DeviceError(
+            f"cuModuleLoadDataEx failed with {describe(result)}. The driver's compiler said: {said}. "
+            "Run edgepack-verify to check this machine."
+        )
+    check(result, "cuModuleLoadDataEx")
+    return module
 
 
 @cython.no_gc_clear  # Destructors use it, at exit too.
@@ -62,31 +86,39 @@ cdef class CudaBackend(Backend):
     cdef bint can_share
 
     def __init__(self, int ordinal):
-        version, visible = driver_version(), cards()
-        if version < OLDEST_DRIVER:
-            raise DeviceError(
-                f"the driver supports CUDA {version // 1000}.{version % 1000 // 10}, and edgepack needs 13.0 "
-                "(driver 580 or later). Run edgepack-verify to check this machine."
-            )
-        self.name, self.model, self.uuid, _ = visible[ordinal]
+        self.name, self.model, self.uuid, _ = cards()[ordinal]
         self.dlpack_device = (2, ordinal)
         self.address_space = 2**39
         self.spare_mailboxes = {}
         self.device = device_at(ordinal)
-        if not attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
-            raise DeviceError(f"{self.name} does not support virtual memory management. Run edgepack-verify.")
+        ptx = files("edgepack.backend").joinpath("kernels.ptx").read_bytes()
+        self.require_support(ptx)
         self.can_share = attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)
         with nogil:
             check(cu.cuDevicePrimaryCtxRetain(&self.context, self.device), "cuDevicePrimaryCtxRetain")
         try:
-            self.page = max(self.granularity("heap", self.device), self.granularity("table", self.device))
-            self.load_kernels(files("edgepack.backend").joinpath("kernels.ptx").read_bytes())
+            self.page = self.granularity((cu.CU_MEM_LOCATION_TYPE_DEVICE, self.device), self.can_share)
+            self.load_kernels(ptx)
         except BaseException:
             cu.cuDevicePrimaryCtxRelease(self.device)
             raise
 
+    cdef int require_support(self, bytes ptx) except -1:
+        """The driver would only say that PTX for a newer GPU is invalid."""
+        driver, needed = needs_of(ptx)
+        require_driver(driver_version(), driver)
+        major = attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
+        minor = attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
+        if 10 * major + minor < needed:
+            raise UnsupportedGpuError(
+                f"{self.name} ({self.model}) has compute capability {major}.{minor}, and edgepack needs "
+                f"{needed // 10}.{needed % 10} or later"
+            )
+        if not attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
+            raise UnsupportedGpuError(f"{self.name} ({self.model}) does not support virtual memory management")
+        return 0
+
     cdef int load_kernels(self, bytes ptx) except -1:
-        cdef const char* image = ptx  # Python ends it in the NUL that the driver needs.
         cdef int processors = attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
         cdef cu.CUmodule module = NULL
         cdef cu.CUfunction function
@@ -94,8 +126,8 @@ cdef class CudaBackend(Backend):
         cdef u32 op
         self.enter()
         try:
+            module = load_module(ptx)
             with nogil:
-                check(cu.cuModuleLoadData(&module, image), "cuModuleLoadData")
                 for op in range(kKernelCount):
                     check(cu.cuModuleGetFunction(&function, module, kKernels[op].name), "cuModuleGetFunction")
                     check(
@@ -156,6 +188,9 @@ cdef class CudaBackend(Backend):
         finally:
             self.leave()
 
+    def has_watchdog(self):
+        return bool(attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT))
+
     # Memory. A forked child owns none of it, so there the calls that give memory back do nothing.
 
     def memory_info(self):
@@ -172,29 +207,20 @@ cdef class CudaBackend(Backend):
                 check(cu.cuDeviceCanAccessPeer(&access, self.device, device_at(ordinal)), "cuDeviceCanAccessPeer")
         return bool(access)
 
-    cdef cu.CUmemAllocationProp properties(self, str kind, int place):
-        """`place` is a device, or for host pages a NUMA node."""
-        cdef cu.CUmemAllocationProp properties
-        memset(&properties, 0, sizeof(properties))
-        properties.type = cu.CU_MEM_ALLOCATION_TYPE_PINNED
-        # Not plain HOST, whose pages cannot be shared by descriptor.
-        properties.location.type = (
-            cu.CU_MEM_LOCATION_TYPE_HOST_NUMA if kind == "host" else cu.CU_MEM_LOCATION_TYPE_DEVICE
-        )
-        properties.location.id = place
-        if kind != "heap" and self.can_share:
-            properties.requestedHandleTypes = cu.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
-        return properties
-
-    cdef size_t granularity(self, str kind, int place) except 0:
-        cdef cu.CUmemAllocationProp properties = self.properties(kind, place)
-        cdef size_t size = 0
+    cdef size_t granularity(self, tuple location, bint shareable) except 0:
+        """The size of a page that serves with and, if the driver allows it, without sharing."""
+        cdef cu.CUmemAllocationProp properties = page_properties(location, shareable)
+        cdef size_t size = 0, private = self.granularity(location, False) if shareable else 0
         self.enter()
-        self.leave(
-            cu.cuMemGetAllocationGranularity(&size, &properties, cu.CU_MEM_ALLOC_GRANULARITY_MINIMUM),
-            "cuMemGetAllocationGranularity",
-        )
-        return size
+        try:
+            self.leave(
+                cu.cuMemGetAllocationGranularity(&size, &properties, cu.CU_MEM_ALLOC_GRANULARITY_MINIMUM),
+                "cuMemGetAllocationGranularity",
+            )
+        except RefusedError:
+            if not shareable:
+                raise
+        return max(size, private)
 
     def reserve(self, size_t size):
         cdef cu.CUdeviceptr address = 0
@@ -210,26 +236,38 @@ cdef class CudaBackend(Backend):
                 self.leave(cu.cuMemAddressFree(address, size), "cuMemAddressFree")
 
     def create(self, size_t size, str kind):
-        if kind != "host":
-            return self.create_at(size, kind, self.device)
-        # Pages come from the one node named, which may be full, have no memory, or be outside this container.
-        failure = None
-        for node in host_nodes(self.device):
-            try:
-                if self.page % self.granularity(kind, node):
-                    raise DeviceError(f"{self.name} cannot spill: its host pages are larger than its own")
-                return self.create_at(size, kind, node)
-            except EdgepackError as error:
-                if failure is None or isinstance(error, OutOfMemoryError):
-                    failure = error
-        raise failure
+        if kind == "host":
+            return self.create_on_host(size)
+        return self.create_at(size, (cu.CU_MEM_LOCATION_TYPE_DEVICE, self.device), self.can_share and kind != "heap")
 
-    cdef object create_at(self, size_t size, str kind, int place):
-        cdef cu.CUmemAllocationProp properties = self.properties(kind, place)
+    cdef object create_on_host(self, size_t size):
+        reason, full = "driver 535 or later has them, unless a container or a virtual machine hides them", None
+        for location in host_locations(self.device):
+            shareable = self.can_share and location[0] == cu.CU_MEM_LOCATION_TYPE_HOST_NUMA
+            try:
+                if self.page % self.granularity(location, shareable) == 0:
+                    return self.create_at(size, location, shareable)
+                reason = "the host's pages are larger than the GPU's"
+            except OutOfMemoryError as error:
+                full = error
+            except RefusedError:
+                reason = "the driver refuses them, as it may in a container or a virtual machine"
+        raise full or CannotSpillError(
+            f"{self.name} cannot spill, since it gets no host pages: {reason}. "
+            "Raise the limit, or shard the table over more GPUs."
+        )
+
+    cdef object create_at(self, size_t size, tuple location, bint shareable):
+        cdef cu.CUmemAllocationProp properties = page_properties(location, shareable)
         cdef cu.CUmemGenericAllocationHandle handle = 0
-        with nogil:
-            self.enter()
-            self.leave(cu.cuMemCreate(&handle, size, &properties, 0), "cuMemCreate")
+        try:
+            with nogil:
+                self.enter()
+                self.leave(cu.cuMemCreate(&handle, size, &properties, 0), "cuMemCreate")
+        except RefusedError:
+            if not shareable:
+                raise
+            return self.create_at(size, location, False)  # WSL2 advertises descriptors, and may refuse them.
         return handle
 
     def release(self, cu.CUmemGenericAllocationHandle handle):
@@ -254,7 +292,7 @@ cdef class CudaBackend(Backend):
                 cu.cuMemGetAllocationPropertiesFromHandle(&made, handle), "cuMemGetAllocationPropertiesFromHandle"
             )
             # The driver may copy from host to host with the CPU, whichever process made the pages.
-            if made.location.type == cu.CU_MEM_LOCATION_TYPE_HOST_NUMA:
+            if made.location.type in (cu.CU_MEM_LOCATION_TYPE_HOST_NUMA, cu.CU_MEM_LOCATION_TYPE_HOST):
                 right.location, right.flags = made.location, cu.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
                 rights.push_back(right)
             self.enter()
@@ -290,16 +328,20 @@ cdef class CudaBackend(Backend):
 
     def export(self, cu.CUmemGenericAllocationHandle handle):
         cdef int descriptor = -1
-        if not self.can_share:
-            raise DeviceError(f"{self.name} cannot share memory between processes by file descriptor")
-        with nogil:
-            self.enter()
-            self.leave(
-                cu.cuMemExportToShareableHandle(
-                    &descriptor, handle, cu.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0
-                ),
-                "cuMemExportToShareableHandle",
-            )
+        try:
+            with nogil:
+                self.enter()
+                self.leave(
+                    cu.cuMemExportToShareableHandle(
+                        &descriptor, handle, cu.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0
+                    ),
+                    "cuMemExportToShareableHandle",
+                )
+        except RefusedError as error:
+            raise CannotShareError(
+                f"{self.name} cannot share this table between processes, since the driver gives no file descriptor for "
+                "its pages. Load a copy in each process."
+            ) from error
         os.set_inheritable(descriptor, False)
         return descriptor
 

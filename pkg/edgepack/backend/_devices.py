@@ -1,12 +1,14 @@
 """From a device's name to its back end. CUDA is not imported until a name asks for it."""
 
+import functools
 import os
 import threading
 from typing import TYPE_CHECKING
 
-from edgepack._errors import DeviceError
+from edgepack._errors import DeviceError, warn
 from edgepack.backend._base import Backend
 from edgepack.backend._cpu import CpuBackend
+from edgepack.backend._limits import UnsupportedGpuError
 
 if TYPE_CHECKING:
     from edgepack.backend._cuda import Card
@@ -39,10 +41,31 @@ def open_device(name: str, threads: int = 1) -> Backend:
     """``name`` is "auto", "cpu", "cuda" or "cuda:N"; ``threads`` matters to the CPU alone."""
     if name == "cpu":
         return CpuBackend(threads)
+    if name == "auto":
+        return _open_gpu("cuda") if gpu_serves("cuda") else CpuBackend(threads)
+    try:
+        return _open_gpu(name)
+    except UnsupportedGpuError as error:
+        raise UnsupportedGpuError(
+            f"cannot use {name!r}: {error}. Ask for 'cpu', or run edgepack-verify to check this machine."
+        ) from None
+
+
+def gpu_serves(name: str) -> bool:
+    """Whether a GPU that the caller did not insist on can be used. If it is sound but unsupported, this warns."""
+    try:
+        return bool(visible_gpus()[0] and _open_gpu(name))
+    except UnsupportedGpuError as error:
+        _warn_once(f"edgepack runs on the CPU, since {error}. Pass devices='cpu', or set EDGEPACK_DEVICES=cpu.")
+        return False
+
+
+_warn_once = functools.cache(warn)
+
+
+def _open_gpu(name: str) -> Backend:
     cards, absence = visible_gpus()
     if not cards:
-        if name == "auto":
-            return CpuBackend(threads)
         raise DeviceError(f"cannot use {name!r}: {absence}. Ask for 'cpu', or for 'auto' to use what there is.")
 
     from edgepack.backend import _cuda

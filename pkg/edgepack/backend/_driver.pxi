@@ -12,11 +12,18 @@ CAPTURE_ADVICE = (
     "or use sample_into or gather(out=) on the stream that is being captured."
 )
 
+# The first driver release that supports each CUDA version for which the kernels are compiled.
+RELEASES = {12000: 525, 12030: 545}
+
 Card = namedtuple("Card", ["name", "model", "uuid", "total"])
 
 
 class NoGpuError(DeviceError):
     """The machine has no driver or no GPU, as opposed to a broken one."""
+
+
+class RefusedError(DeviceError):
+    """The driver declined a call's arguments, as it does where it lacks a feature. The device is not at fault."""
 
 
 def _note_fork():
@@ -44,7 +51,8 @@ cdef int check(cu.CUresult result, const char* call) except -1 nogil:
             raise OutOfMemoryError(failure)
         if cu.CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED <= result <= cu.CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD:
             raise DeviceError(f"{failure}. {CAPTURE_ADVICE}")
-        raise DeviceError(f"{failure}. Run edgepack-verify to check this machine.")
+        refused = result in (cu.CUDA_ERROR_INVALID_VALUE, cu.CUDA_ERROR_NOT_SUPPORTED, cu.CUDA_ERROR_NOT_PERMITTED)
+        raise (RefusedError if refused else DeviceError)(f"{failure}. Run edgepack-verify to check this machine.")
 
 
 cdef extern from * nogil:
@@ -82,10 +90,13 @@ def driver_version():
         with nogil:
             result = cu.cuInit(0)
     except RuntimeError as error:  # How the bindings say that they could not attach to a driver.
+        found = ctypes.c_int()
         try:
-            ctypes.CDLL("libcuda.so.1")
+            library = ctypes.CDLL("libcuda.so.1")
         except OSError:
             raise NoGpuError("no NVIDIA driver is installed (libcuda.so.1 was not found)") from None
+        if hasattr(library, "cuDriverGetVersion") and library.cuDriverGetVersion(ctypes.byref(found)) == 0:
+            require_driver(found.value, min(RELEASES))
         raise DeviceError(f"the NVIDIA driver is unusable: {error}. Run edgepack-verify.") from None
     if result == cu.CUDA_ERROR_STUB_LIBRARY:
         raise NoGpuError("no NVIDIA driver is installed (libcuda.so.1 is the toolkit's stub)")
@@ -96,7 +107,28 @@ def driver_version():
     check(result, "cuInit")
     started = True
     check(cu.cuDriverGetVersion(&version), "cuDriverGetVersion")
+    require_driver(version, min(RELEASES))
     return version
+
+
+def version_name(int version):
+    return f"{version // 1000}.{version % 1000 // 10}"
+
+
+def require_driver(int found, int needed):
+    if found < needed:
+        raise UnsupportedGpuError(
+            f"the driver supports CUDA {version_name(found)}, and edgepack needs {version_name(needed)}, which came "
+            f"with driver {RELEASES[needed]}"
+        )
+
+
+def needs_of(bytes ptx):
+    """The oldest driver's CUDA version and the lowest compute capability, as in 70, that can load this PTX."""
+    header = re.search(rb"^\.version 8\.([03])\n\.target sm_(\d+)$", ptx, re.MULTILINE)
+    if header is None:
+        raise DeviceError("kernels.ptx is damaged. Reinstall edgepack.")
+    return 12000 + 10 * int(header[1]), int(header[2])
 
 
 cdef cu.CUdevice device_at(int ordinal) except? -1:
@@ -111,11 +143,40 @@ cdef int attribute(cu.CUdevice device, cu.CUdevice_attribute which) except? -1:
     return value
 
 
-cdef list host_nodes(cu.CUdevice device):
-    """The NUMA nodes, starting with the GPU's own. A machine without NUMA has node 0."""
-    nearest = max(attribute(device, cu.CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID), 0)
-    listed = sorted([int(path.name[4:]) for path in Path("/sys/devices/system/node").glob("node[0-9]*")])
-    return list(dict.fromkeys([nearest, *listed, 0]))
+cdef object later_attribute(cu.CUdevice device, cu.CUdevice_attribute which):
+    """One that came after CUDA 12.0, or None if this driver does not know it."""
+    try:
+        return attribute(device, which)
+    except RefusedError:
+        return None
+
+
+cdef list host_locations(cu.CUdevice device):
+    """Where host pages may come from, best first, as a location's type and number.
+
+    NUMA pages come first, since only they can be shared with other processes. They come from the one node named, which
+    may be full, have no memory, or be outside this container, so the GPU's own node is followed by all the others.
+    """
+    nearest = later_attribute(device, cu.CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID)  # It came with NUMA pages, in CUDA 12.2.
+    has_numa = later_attribute(device, cu.CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
+    locations = []
+    if nearest is not None and has_numa != 0:
+        listed = sorted([int(path.name[4:]) for path in Path("/sys/devices/system/node").glob("node[0-9]*")])
+        nodes = dict.fromkeys([max(nearest, 0), *listed, 0])  # A machine without NUMA has node 0.
+        locations += [(cu.CU_MEM_LOCATION_TYPE_HOST_NUMA, node) for node in nodes]
+    if later_attribute(device, cu.CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
+        locations.append((cu.CU_MEM_LOCATION_TYPE_HOST, 0))
+    return locations
+
+
+cdef cu.CUmemAllocationProp page_properties(tuple location, bint shareable) except *:
+    cdef cu.CUmemAllocationProp properties
+    memset(&properties, 0, sizeof(properties))
+    properties.type = cu.CU_MEM_ALLOCATION_TYPE_PINNED
+    properties.location.type, properties.location.id = location
+    if shareable:
+        properties.requestedHandleTypes = cu.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+    return properties
 
 
 def cards():

@@ -1,5 +1,5 @@
 py.install_sources(
-  '__init__.py', '_base.pyi', '_check.pyi', '_cpu.pyi', '_cuda.pyi', '_devices.py', '_encode.pyi',
+  '__init__.py', '_base.pyi', '_check.pyi', '_cpu.pyi', '_cuda.pyi', '_devices.py', '_encode.pyi', '_limits.py',
   subdir: 'edgepack/backend',
 )
 

@@ -17,6 +17,8 @@ from edgepack.memory._dlpack cimport (
     DLManagedTensorVersioned,
 )
 
+import sys
+from contextlib import nullcontext
 from numbers import Integral, Real
 
 import numpy as np
@@ -153,6 +155,12 @@ cdef DLTensor* tensor_in(capsule, str name) except NULL:
     raise InputError(f"{name}.__dlpack__ did not return a fresh capsule of DLPack 1.x or earlier")
 
 
+cdef object current_in_pytorch(values):
+    """PyTorch exports only from its current GPU, which it remembers for itself rather than read from the context."""
+    torch = sys.modules.get("torch")
+    return torch.cuda.device(values.device) if isinstance(values, getattr(torch, "Tensor", ())) else nullcontext()
+
+
 cdef object capsule_of(values, str name, Backend home, size_t stream):
     """Export `values` from the GPU `home`, ready for `stream`."""
     if type(values) is Array:  # It need not learn of the stream, which may end first, unless the call does not wait.
@@ -162,10 +170,11 @@ cdef object capsule_of(values, str name, Backend home, size_t stream):
     if stream == PER_THREAD_STREAM:  # PyTorch refuses it, and it waits for the legacy stream anyway.
         stream = LEGACY_STREAM
     try:
-        try:  # A producer takes the default stream to be the current GPU's, and PyTorch refuses any other GPU.
-            return home.call_within(values.__dlpack__, stream=stream, max_version=(1, 0))
-        except TypeError:  # The protocol's way to recognise a producer from before version 1.
-            return home.call_within(values.__dlpack__, stream=stream)
+        with current_in_pytorch(values):
+            try:  # A producer takes the default stream to be that of the current context.
+                return home.call_within(values.__dlpack__, stream=stream, max_version=(1, 0))
+            except TypeError:  # The protocol's way to recognise a producer from before version 1.
+                return home.call_within(values.__dlpack__, stream=stream)
     except EdgepackError:
         raise
     except (ValueError, TypeError, BufferError, RuntimeError) as error:

@@ -4,13 +4,14 @@ import numpy as np
 
 from edgepack._errors import DeviceError
 from edgepack.backend._base import Backend
+from edgepack.backend._limits import CannotShareError
 from edgepack.memory._heap import Heap
 
 PROBE_BYTES = 256
 
 
-def broken_link(reader: Backend, owner: str, fault: str) -> DeviceError:
-    return DeviceError(
+def broken_link(reader: Backend, owner: str, fault: str, kind: type[DeviceError] = DeviceError) -> DeviceError:
+    return kind(
         f"{reader.name} {fault} the memory of {owner}, so they cannot share one copy of a table. "
         "Use placement='replicate', and run edgepack-verify to check the links."
     )
@@ -18,7 +19,7 @@ def broken_link(reader: Backend, owner: str, fault: str) -> DeviceError:
 
 def require_access(reader: Backend, owner: str, uuid: str) -> None:
     if not reader.can_read(uuid):
-        raise broken_link(reader, owner, "has no peer access to")
+        raise broken_link(reader, owner, "has no peer access to", CannotShareError)
 
 
 def probe(reader: Backend, owner: Backend, address: int) -> None:

@@ -1,5 +1,6 @@
 """One device's share of a reservation: which pages are mapped, for the heap or for tables, under its budget."""
 
+import contextlib
 import functools
 import warnings
 import weakref
@@ -21,6 +22,7 @@ from edgepack.memory._weak import WeakList
 
 _SMALLEST_STEP = 2 << 20
 _LARGEST_CHUNK = 64 << 20
+_SMALLEST_RANGE = 1 << 30
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -275,10 +277,24 @@ class Pool(Heap):
                 if needed <= start - offset:
                     return _Gap(needed, space, offset, start - offset)
                 offset = start + (space.chunks[start].size if start in space.chunks else 0)
-        # Twice the cap is enough for good, unless it is more than the back end spares or the heap is shredded.
-        size = max(min(2 * self.budget.cap, self.backend.address_space), round_up(nbytes, page))
-        self._ranges.append(AddressRange([self.backend], size + page))
-        return _Gap(round_up(nbytes, page), self._ranges[-1], 0, size)
+        self._ranges.append(self._new_range(round_up(nbytes, page)))
+        return _Gap(round_up(nbytes, page), self._ranges[-1], 0, self._ranges[-1].size - page)
+
+    def _new_range(self, needed: int) -> AddressRange:
+        """Addresses for at least ``needed`` bytes, and for a last page that stays unmapped.
+
+        Twice the cap is enough for good, unless the heap is shredded. But addresses can be scarce, as under WSL2, and
+        a process may have many reservations without a limit. Those, and any that is refused, double their addresses as
+        they grow.
+        """
+        page = self.backend.page
+        ample = min(2 * self.budget.cap, self.backend.address_space)
+        modest = min(ample, max(_SMALLEST_RANGE, 2 * needed, self._floor, sum(space.size for space in self._ranges)))
+        for size in sorted({modest} if self.budget.keep_free else {ample, modest}, reverse=True):
+            if size > needed:
+                with contextlib.suppress(OutOfMemoryError):
+                    return AddressRange([self.backend], size + page)
+        return AddressRange([self.backend], needed + page)
 
     def _map(self, gap: _Gap, size: int) -> None:
         for offset in range(gap.offset, gap.offset + size, self._chunk):

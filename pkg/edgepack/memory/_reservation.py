@@ -36,7 +36,7 @@ class Reservation:
     ----------
     devices : str or list of str, default "auto"
         ``"cpu"``, ``"cuda:N"``, ``"cuda"`` (the current context's GPU, else GPU 0), ``"auto"`` (the same, or the
-        CPU on a machine with no driver or no GPU), or a list of GPUs.
+        CPU on a machine with no driver or no GPU; with a warning, also if the GPU is too old), or a list of GPUs.
     limit : int or str, optional
         A hard cap for each device, such as ``"8GiB"``. With no cap, memory is mapped on demand, short of the
         device's last 5%.

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgepack._errors import DeviceError
 from edgepack.backend._devices import visible_gpus
+from edgepack.backend._limits import CannotShareError
 from edgepack.memory import _peers
 from edgepack.memory._locks import new_lock
 from edgepack.memory._pool import Pool
@@ -168,7 +168,7 @@ def _map_foreign(region: Region, pieces: list[tuple[dict[str, Any], int]]) -> No
     for piece, descriptor in pieces:
         offset, size, uuid = piece["offset"], piece["size"], piece["uuid"]
         if uuid is not None and uuid not in names:
-            raise DeviceError(f"part of the shared table is on {uuid}, which CUDA_VISIBLE_DEVICES hides here")
+            raise CannotShareError(f"part of the shared table is on {uuid}, which CUDA_VISIBLE_DEVICES hides here")
         location = names.get(uuid, HOST)
         for pool in region.pools if uuid else ():
             _peers.require_access(pool.backend, location, uuid)

@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from edgepack._arguments import flag, integer
-from edgepack._errors import InputError
+from edgepack._errors import InputError, warn
 from edgepack.sampling._negatives import Negatives
 from edgepack.sampling._options import index_bytes
 from edgepack.table._stored import StoredGraph
 
 MAX_STEPS = 2**31 - 2  # So that a length fits int32.
+# A proposal is some tens of dependent loads, so this many in one walk would take a warp seconds.
+_PROPOSALS_IN_SECONDS = 2**17
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,19 @@ def plan_walks(
     key_dtype = "uint64" if any(node_type.key_dtype == "uint64" for node_type in node_types) else "int64"
     dtypes = np.dtype(key_dtype), np.dtype(f"i{width}")
     return WalkPlan(steps, path, tuple(types), weighted, _threshold(chance), bias, *dtypes)
+
+
+def warn_of_watchdog(graph: StoredGraph, plan: WalkPlan, device: str) -> None:
+    """A node2vec step takes as many proposals as its largest bias is times its smallest, or else scans its row."""
+    if plan.bias is None:
+        return
+    degree, chances = graph._header.relations[plan.path[0]].max_degree, plan.bias[-1]
+    if plan.steps * min(degree, max(chances) // min(chances)) > _PROPOSALS_IN_SECONDS:
+        warn(
+            f"{device} drives a display, so its driver ends a kernel that runs for seconds. With p and q so far from 1 "
+            f"and a node of degree {degree}, these walks may take that long. Use a GPU without a display, or pass "
+            f"device={device!r} to go on."
+        )
 
 
 def plan_pairs(

@@ -14,7 +14,7 @@ from edgepack.sampling import _seed, _walking
 from edgepack.sampling._negatives import Negatives, upload_weights
 from edgepack.sampling._sampler import Kept
 from edgepack.sampling._seed import RandomSeed
-from edgepack.sampling._walk_plan import plan_pairs, plan_walks
+from edgepack.sampling._walk_plan import plan_pairs, plan_walks, warn_of_watchdog
 from edgepack.table._format import EdgeType
 from edgepack.table._graph import GraphTable
 from edgepack.table._stored import check_graph
@@ -189,6 +189,8 @@ class RandomWalker:
         self._pool = graph.memory._pool(device)
         self._pool.backend.check_process()
         self._pool.check_open()
+        if device is None and self._pool.backend.has_watchdog():
+            warn_of_watchdog(graph, self._plan, self.device)
         self._name = graph.memory._owner("RandomWalker")
         self._uploaded = WeakKeyDictionary[Negatives, Kept]()
 

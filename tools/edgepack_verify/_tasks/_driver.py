@@ -4,17 +4,14 @@ import re
 from importlib.resources import files
 from pathlib import Path
 
+from edgepack import DeviceError
 from edgepack.backend import _cuda
 from edgepack_verify._tasks import Finding, Result, Step
 
 
-def _cuda_version(number: int) -> str:
-    return f"{number // 1000}.{number % 1000 // 10}"
-
-
 def start(step: Step) -> Result:
     step("start the driver")
-    cuda = _cuda_version(_cuda.driver_version())
+    cuda = _cuda.version_name(_cuda.driver_version())
     step("list the GPUs")
     gpus = [card.name for card in _cuda.cards()]
     if not gpus:
@@ -31,15 +28,14 @@ def ptx(step: Step) -> Result:
     """By version. Each GPU's check then loads it for real."""
     step("read the kernels")
     try:
-        text = files("edgepack.backend").joinpath("kernels.ptx").read_bytes().decode(errors="replace")
-    except OSError as error:
+        text = files("edgepack.backend").joinpath("kernels.ptx").read_bytes()
+        needed, capability = _cuda.needs_of(text)
+    except (OSError, DeviceError) as error:
         raise Finding("import", str(error)) from error
-    header, kernels = re.search(r"^\.version (\S+)", text, re.MULTILINE), text.count(".entry ")
+    header, kernels = re.search(rb"^\.version (\S+)", text, re.MULTILINE), text.count(b".entry ")
     if not header or not kernels:
         raise Finding("import", "kernels.ptx is damaged")
     step("compare versions")
-    needed, found = _cuda.OLDEST_DRIVER, _cuda.driver_version()
-    summary = f"{kernels} kernels in PTX {header[1]} need CUDA {_cuda_version(needed)}"
-    if found < needed:
-        raise Finding("old-driver", f"{summary}, and the driver supports only {_cuda_version(found)}")
-    return f"{summary}, which the driver supports", {"ptx": header[1], "kernels": kernels}
+    _cuda.require_driver(_cuda.driver_version(), needed)
+    version, needs = header[1].decode(), f"CUDA {_cuda.version_name(needed)} and compute capability {capability / 10}"
+    return f"{kernels} kernels in PTX {version} need {needs}", {"ptx": version, "kernels": kernels}

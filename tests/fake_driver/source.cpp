@@ -1,6 +1,8 @@
-// The product's kernels, compiled for the host and listed by name.
+// Takes the place of jit.cpp under a sanitizer: whatever the PTX says, the kernels are the product's source, compiled
+// by g++. A sanitizer then sees that source's undefined behaviour, and names its lines.
 #include "shim.h"
 
+#include "driver.h"
 #include "gpu/kernels.cu"
 #include "ops/ops.h"
 
@@ -16,15 +18,10 @@ void run_thread(const void* parameter) {
 }
 
 #define KERNEL(Op) {"edgepack_" #Op, sizeof(edgepack::Op), run_thread<edgepack::Op, edgepack_##Op>},
-constexpr Kernel kKernels[] = {EDGEPACK_OPS(KERNEL)};
+constexpr Kernel kKernels[] = {EDGEPACK_OPS(KERNEL){}};
 
 }  // namespace
 
-const Kernel* find_kernel(const char* name) {
-  for (const Kernel& kernel : kKernels) {
-    if (std::strcmp(kernel.name, name) == 0) return &kernel;
-  }
-  return nullptr;
-}
+const Kernel* compile(const std::string&, std::string&) { return kKernels; }
 
 }  // namespace stand_in
