@@ -33,6 +33,7 @@ def test_a_missing_framework_is_named_with_its_remedy(python):
     """)
     for line, (name, package) in zip(printed.splitlines(), FRAMEWORKS.items(), strict=True):
         assert f'Run `pip install {package}`, or `pip install ".[{name}]"`' in line
+    assert 'With CUDA 12, those are cupy-cuda12x and ".[cupy-cuda12]"' in printed
 
 
 def test_a_broken_framework_keeps_its_own_error(python, tmp_path):

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 
@@ -109,6 +111,21 @@ def test_what_cannot_have_a_fixed_shape_is_refused(graph):
         Loader(ep.LinkSampler(graph, [1]), (KEYS, KEYS), 4)
     with pytest.raises(ep.InputError, match="ragged"):
         Loader(sampler, features={"s": ep.SlotTable(graph, {"a": (np.arange(51), np.arange(50))})})
+
+
+def test_an_immutable_array_is_not_written(graph):
+    out = jax.numpy.zeros(1)
+    with pytest.raises(ep.InputError, match="out is read-only"):
+        ep.FeatureTable(graph, np.ones(50, np.float32)).gather(KEYS[:1], out=out)
+    assert out.tolist() == [0]
+
+
+def test_on_a_gpu_no_other_thread_calls_the_driver_while_xla_may_capture(stand_in, monkeypatch):
+    """JAX cannot use the stand-in, so the arrays are handed over as they are."""
+    monkeypatch.setattr("edgepack.integrations.jax._check_gpu", lambda device: None)
+    monkeypatch.setattr(Loader, "_tensor", lambda self, array: array)
+    sampler, before = ep.NeighborSampler(ep.GraphTable.from_edges([1, 2], [2, 3]), [2]), threading.enumerate()
+    assert [threading.enumerate() for _ in Loader(sampler, [1, 2], 1, prefetch=True)] == [before] * 2
 
 
 def test_a_cpu_build_is_refused_a_gpu_table(stand_in):

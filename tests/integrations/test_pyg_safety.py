@@ -8,7 +8,7 @@ import threading
 import pytest
 
 import edgepack as ep
-from support import gpu
+from support import gpu, torch_model
 from support.pyg import BUYS, FOLLOWS, Data, HeteroData, fields, geometric, plain_data, pyg, torch, typed_data
 
 NegativeSampling = geometric.sampler.NegativeSampling
@@ -147,12 +147,26 @@ def test_an_unchanged_script_samples_on_the_gpu_and_gets_pygs_placement(gpus):
     assert {value.device.type for _, value in next(iter(loader)) if torch.is_tensor(value)} == {"cpu"}
 
 
-def test_a_gpu_loader_has_no_workers():
-    graph = ep.GraphTable.from_edges([1], [2], direction="in")
-    for data in plain_data(), (pyg.FeatureStore(graph), pyg.GraphStore(graph)):
-        for loader in pyg.NeighborLoader, pyg.LinkNeighborLoader:
-            with pytest.raises(ep.InputError, match=r"uses cuda:0.*num_workers=0.*device='cpu'"):
-                loader(data, [1], num_workers=1)
+def test_a_result_reaches_a_gpu_that_has_no_peer_access(stand_in, monkeypatch):
+    monkeypatch.setattr(pyg._devices, "torch", torch_model)
+    monkeypatch.setattr(pyg._devices, "Tensor", torch_model.Tensor)
+    keys = ep.GraphTable.from_edges([7], [9]).keys()
+    with stand_in.faults("no_peer=0>1;no_peer=1>0"), torch_model.View(keys) as tensor:
+        with pytest.raises(AssertionError, match="CUDA_ERROR_INVALID_VALUE"):
+            tensor.to(torch_model.device("cuda:1"))
+        moved = pyg._devices.to_device(tensor, "cuda:1")
+        assert (moved.ordinal, moved.numpy().tolist()) == (1, [7, 9])
+
+
+def test_a_gpu_that_only_pytorch_supports_leaves_sampling_to_the_cpu(stand_in, python):
+    program = """
+        import warnings
+        from support.pyg import plain_data, pyg, torch
+        torch.cuda.is_initialized, torch.cuda.current_device = lambda: True, lambda: 0
+        with warnings.catch_warnings(record=True) as caught:
+            print(pyg.NeighborLoader(plain_data(), [2]).node_sampler.device, *(each.message for each in caught))
+    """
+    assert python(program, STAND_IN_FAULTS="capability=0:61").startswith("cpu edgepack runs on the CPU, since cuda:0")
 
 
 def test_batches_on_the_gpu():

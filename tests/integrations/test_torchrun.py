@@ -14,12 +14,14 @@ pytest.importorskip("torch")
 
 
 @pytest.fixture(scope="module")
-def ranks(tmp_path_factory):
+def ranks(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("ranks")
     launch = ["--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    program = [Path(__file__).parents[1] / "support/ranks.py", folder, EXAMPLES / "train_torch.py"]
+    tests = Path(__file__).parents[1]
+    program = [tests / "support/ranks.py", folder, EXAMPLES / "train_torch.py", request.config.getoption("--driver")]
+    search_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(tests)]))
     command = ["timeout", "300", sys.executable, "-m", "torch.distributed.run", *launch, *program]
-    subprocess.run(command, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"}, check=True)
+    subprocess.run(command, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": search_path}, check=True)
     return [json.loads((folder / f"{rank}.json").read_text()) for rank in range(2)]
 
 
@@ -32,6 +34,16 @@ def test_they_cover_every_seed_in_equal_steps_and_end_with_equal_weights(ranks):
 def test_a_machine_holds_one_copy(ranks):
     assert [(rank["shared_loads"], rank["attached"]) for rank in ranks] == [(1, [False]), (0, [True])]
     assert ranks[0]["used"] > ranks[1]["used"] == 0
+
+
+def test_a_rank_that_cannot_reach_the_copy_loads_its_own(stand_in, ranks):
+    first, second = (rank["copies"] for rank in ranks)
+    assert [first[case] for case in ("peers", "no peer", "no descriptor", "wanted")] == [["own", []]] * 4
+    assert (second["peers"], second["wanted"]) == (["shared", []], ["own", []])
+    for case, reason in ("no peer", "cuda:1 has no peer access"), ("no descriptor", "gives no file descriptor"):
+        copy, (warning,) = second[case]
+        assert (copy, reason in warning, "share=False" in warning) == ("own", True, True)
+    assert all("cuda:1 has no peer access" in rank["required"][0] for rank in (first, second))
 
 
 def test_each_machine_loads_its_own(ranks):

@@ -4,6 +4,7 @@ import json
 import os
 import runpy
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import torch
 import torch.distributed as dist
 
 import edgepack as ep
+import fake_driver
 from edgepack.integrations.torch import Loader, once_per_machine
 
 folder, example = Path(sys.argv[1]), runpy.run_path(sys.argv[2])
@@ -58,6 +60,29 @@ for batch in Loader(ep.NeighborSampler(tables["graph"], [5]), range(97), 16, fea
     optimizer.step()
     seen["batches"].append([] if batch.is_padding else batch.nodes[seeds].tolist())
 seen["after"] = model.module.weight.tolist()
+
+
+def copies(faults, **options):
+    """What each rank gets, on a GPU of its own, and the warnings."""
+    own = ep.Reservation(f"cuda:{rank}")
+    with fake_driver.load().faults(faults), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            graph = once_per_machine(lambda: ep.GraphTable.from_edges([1], [2], memory=own), memory=own, **options)
+        except ep.EdgepackError as error:
+            return str(error), []
+        assert graph.degree([1]).tolist() == [1]
+    return "own" if own.used else "shared", [str(each.message) for each in caught]
+
+
+if sys.argv[3] == "stand-in":
+    seen["copies"] = {
+        "peers": copies(""),
+        "no peer": copies("no_peer=1>0"),
+        "no descriptor": copies("handles_refused=0"),
+        "wanted": copies("no_peer=1>0", share=False),
+        "required": copies("no_peer=1>0", share=True),
+    }
 
 os.environ["GROUP_RANK"] = str(rank)  # As if each had its own torchrun, and so its own machine.
 seen["edges"] = once_per_machine(load, memory=memory)["graph"].num_edges

@@ -1,25 +1,30 @@
 """Prepares the next item on another thread."""
 
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from itertools import islice
 from typing import TypeVar
 
+S = TypeVar("S")
 T = TypeVar("T")
 
 # Seconds. The collector may close a generator on any thread, even one that holds a lock which the worker wants.
 _PATIENCE = 10
 
 
-def one_ahead(make: Callable[[int], T], steps: range) -> Generator[T, None, None]:
-    """``map(make, steps)``. An error is raised in its turn. Closing or dropping it ends the thread."""
-    worker = ThreadPoolExecutor(1, "edgepack-loader")
+def one_ahead(make: Callable[[S], T], steps: Iterable[S]) -> Generator[T, None, None]:
+    """``map(make, steps)``. An error is raised in its turn. Closing or dropping it ends the thread.
+
+    ``steps`` is advanced on the caller's thread.
+    """
+    worker, steps = ThreadPoolExecutor(1, "edgepack-loader"), iter(steps)
     pending = deque[Future[T]]()  # No local names an item, which would keep it alive for a step too long.
     try:
-        pending.extend(worker.submit(make, step) for step in steps[:1])
-        for following in range(1, len(steps) + 1):
-            if pending[0].exception() is None and following < len(steps):
-                pending.append(worker.submit(make, steps[following]))
+        pending.extend(worker.submit(make, step) for step in islice(steps, 1))
+        while pending:
+            if pending[0].exception() is None:
+                pending.extend(worker.submit(make, step) for step in islice(steps, 1))
             yield pending.popleft().result()
     finally:
         worker.shutdown(wait=not wait(pending, _PATIENCE).not_done)

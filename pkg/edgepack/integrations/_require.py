@@ -16,9 +16,10 @@ def require(module: str, extra: str) -> ModuleType:
         if error.name != module:
             raise
         package = _PACKAGES.get(module, module)
+        older = ' With CUDA 12, those are cupy-cuda12x and ".[cupy-cuda12]".' if module == "cupy" else ""
         raise ModuleNotFoundError(
             f"edgepack.integrations.{extra} needs {package}, which is not installed. "
-            f'Run `pip install {package}`, or `pip install ".[{extra}]"` in a clone of edgepack.',
+            f'Run `pip install {package}`, or `pip install ".[{extra}]"` in a clone of edgepack.{older}',
             name=module,
         ) from None
 

@@ -5,8 +5,9 @@ import socket
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from edgepack._arguments import instance
-from edgepack._errors import EdgepackError, InputError
+from edgepack._arguments import flag, instance
+from edgepack._errors import EdgepackError, InputError, warn
+from edgepack.backend._limits import CannotShareError
 from edgepack.integrations._require import require
 from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import TableHandle
@@ -31,7 +32,9 @@ def ranks(group: object = None) -> tuple[int, int]:
     return 0, 1
 
 
-def once_per_machine(load: Callable[[], T], *, memory: Reservation | None = None, group: object = None) -> T:
+def once_per_machine(
+    load: Callable[[], T], *, memory: Reservation | None = None, group: object = None, share: bool | None = None
+) -> T:
     """Call ``load`` on the first rank of each machine, and give the others its tables, uncopied.
 
     Every rank of the group must call this. If one fails, all raise. Outside ``torchrun`` it returns ``load()``.
@@ -44,28 +47,47 @@ def once_per_machine(load: Callable[[], T], *, memory: Reservation | None = None
         This rank's own, as for ``attach``. ``load`` should put the tables there too.
     group : ProcessGroup, optional
         By default, all ranks.
+    share : bool, optional
+        By default, a rank that cannot reach the first one's tables warns, and calls ``load`` for a copy of its own.
+        That is so between GPUs without peer access. With True it raises instead, and with False every rank loads.
     """
     if not callable(load):
         raise InputError(f"load must be a function, such as lambda: ep.load(path), not {load!r}")
+    share = None if share is None else flag(share, "share")
     rank, size = ranks(group)
     if size == 1:
         return load()
     # Each torchrun has its own GROUP_RANK, which tells apart containers that have one host name.
     machines = _everyone(lambda: (socket.gethostname(), os.environ.get("GROUP_RANK")), group)
-    first, alone = machines.index(machines[rank]), machines.count(machines[rank]) == 1
+    first = rank if share is False else machines.index(machines[rank])
+    alone = share is False or machines.count(machines[rank]) == 1
     tables: list[T] = []
 
     def offer() -> object:
+        """The handles, or why there are none."""
         if memory is not None:
             instance(memory, "memory", Reservation)
         if rank != first:
             return None
         tables.append(load())
-        return _each(tables[0], lambda table: None if alone else table.share())  # A shared table cannot spill.
+        try:
+            return _each(tables[0], lambda table: None if alone else table.share())  # A shared table cannot spill.
+        except CannotShareError as error:
+            return str(error)
 
     def take() -> None:
-        if rank != first:
-            tables.append(_each(handles, lambda handle: attach(handle, memory)))
+        if rank == first:
+            return
+        try:
+            if isinstance(handles, str):
+                raise CannotShareError(handles)
+            return tables.append(_each(handles, lambda handle: attach(handle, memory)))
+        except CannotShareError as error:
+            if share:
+                raise
+            reason = str(error).partition(". ")[0]
+        warn(f"rank {rank} loads its own copy of the tables: {reason}. Pass share=False to say that this is wanted.")
+        tables.append(load())
 
     try:
         handles = _everyone(offer, group)[first]

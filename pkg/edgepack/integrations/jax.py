@@ -62,7 +62,7 @@ class Loader(BaseLoader):
     max_nodes, max_edges : int or mapping, optional
         As for ``NeighborSampler.buffers``. A batch that does not fit raises ``OutOfMemoryError``.
     **options
-        Those of ``edgepack.integrations.torch.Loader``, but for ``pairs``.
+        Those of ``edgepack.integrations.torch.Loader``, but for ``pairs``. On a GPU, ``prefetch`` has no effect.
     """
 
     def __init__(
@@ -76,6 +76,9 @@ class Loader(BaseLoader):
         **options: Any,
     ) -> None:
         super().__init__(sampler, seeds, batch_size, **options)
+        # XLA captures CUDA graphs while it runs a step, and another thread that waited for the device would end the
+        # capture. No thread is needed anyway: a step returns once it is queued, and the next batch is sampled under it.
+        self._prefetch &= self._gpu is None
         if isinstance(sampler, LinkSampler) or self._pairs is not None:
             raise InputError("links and pairs have no fixed shape; sample them yourself, and pass each to to_jax")
         for name, table in self._features.items():
@@ -143,7 +146,7 @@ def _check_gpu(device: str) -> None:
     try:
         jax.devices("cuda")
     except RuntimeError as error:
-        raise cannot_use_gpu("JAX", device, 'Install "jax[cuda13]"') from error
+        raise cannot_use_gpu("JAX", device, 'Install "jax[cuda12]" or "jax[cuda13]"') from error
 
 
 def _narrows(dtype: np.dtype[Any]) -> bool:

@@ -19,6 +19,7 @@ from edgepack.memory._dlpack cimport (
 from edgepack.memory._inputs cimport capsule_of, tensor_in
 
 import math
+import sys
 
 from numbers import Integral
 
@@ -80,10 +81,11 @@ cdef Tensor tensor(object values, str name, Backend home, size_t stream):
         (given.strides[axis] if given.strides else math.prod(found.shape[axis + 1:])) * (given.bits // 8)
         for axis in range(given.ndim)
     ])
-    found.writable = not PyCapsule_IsValid(found.source, "dltensor_versioned") or not (
-        (<DLManagedTensorVersioned*>PyCapsule_GetPointer(found.source, "dltensor_versioned")).flags
-        & (DL_READ_ONLY | DL_IS_COPIED)
-    )
+    if PyCapsule_IsValid(found.source, "dltensor_versioned"):
+        flags = (<DLManagedTensorVersioned*>PyCapsule_GetPointer(found.source, "dltensor_versioned")).flags
+        found.writable = not flags & (DL_READ_ONLY | DL_IS_COPIED)
+    else:  # JAX's arrays are immutable, but its capsules are of the older kind, which cannot say so.
+        found.writable = not isinstance(values, getattr(sys.modules.get("jax"), "Array", ()))
     return found
 
 

@@ -11,7 +11,7 @@ from torch_geometric.loader.utils import index_select
 from torch_geometric.sampler import SamplerOutput
 from torch_geometric.typing import SparseTensor
 
-from edgepack.integrations.pyg._devices import to_host
+from edgepack.integrations.pyg._devices import to_device, to_host
 from edgepack.integrations.pyg._stores import FeatureStore, gather
 from edgepack.integrations.pyg._tables import edge_stores, ends, has_edges, node_stores
 from edgepack.memory._reservation import Reservation
@@ -28,7 +28,7 @@ class _Rows:
 
     def on(self, device: object) -> Tensor:
         if (device := torch.device(device)) not in self._copies:
-            self._copies[device] = self._ids.to(device)
+            self._copies[device] = to_device(self._ids, device)
         return self._copies[device]
 
     def of(self, value: Any, dim: int) -> Any:
@@ -85,13 +85,13 @@ class Assembly:
         """None removes an attribute."""
         store = self._store(kind)
         for name, value in values.items():
-            setattr(store, name, value.to(self._home) if isinstance(value, Tensor) else value)
+            setattr(store, name, to_device(value, self._home) if isinstance(value, Tensor) else value)
 
     def finish(self) -> Any:
         if self._device is not None:
             for store in self._batch.stores:
                 for name, value in list(store.items()):
-                    if hasattr(value, "to") and (moved := value.to(self._device)) is not value:
+                    if hasattr(value, "to") and (moved := to_device(value, self._device)) is not value:
                         store[name] = moved
         return self._batch
 
@@ -125,7 +125,7 @@ class Assembly:
             store, edges = self._store(kind), None if ids is None else _Rows(ids, memory)
             for name, value in source.items() if has_edges(source) else ():
                 if name == "edge_index":
-                    store[name] = _stacked(row, col).to(self._device or value.device)
+                    store[name] = to_device(_stacked(row, col), self._device or value.device)
                 elif name == "adj_t":
                     store[name] = _adjacency(value, row, col, edges, sizes)
                 elif source.is_edge_attr(name):

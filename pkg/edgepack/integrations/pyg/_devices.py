@@ -7,6 +7,7 @@ from torch import Tensor
 
 from edgepack._errors import DeviceError, InputError
 from edgepack._settings import Settings, parse_devices
+from edgepack.backend._devices import gpu_serves
 from edgepack.memory._array import Array
 from edgepack.memory._reservation import Reservation, reservation_for
 
@@ -44,7 +45,9 @@ def memory_for(data: Any, device: str | None, memory: Reservation | None) -> Res
     ]
     if torch.cuda.is_initialized():
         gpus.append(f"cuda:{torch.cuda.current_device()}")
-    return reservation_for(memory, gpus[0] if gpus else None)
+    if memory is not None or not gpus or Settings.resolve().sources["devices"] != "default":
+        return reservation_for(memory)
+    return reservation_for(None, gpus[0] if gpu_serves(gpus[0]) else "cpu")  # PyTorch runs on older GPUs than we do.
 
 
 def current_stream(device: object) -> Any:
@@ -61,3 +64,14 @@ def to_tensor(array: Array) -> Tensor:
 
 def to_host(array: Array) -> Tensor:
     return torch.from_numpy(array.numpy(stream=current_stream(array.device)))
+
+
+def to_device(value: Any, device: object) -> Any:
+    """``value.to(device)``, through a clone if that is from one GPU to another.
+
+    Without peer access, CUDA can copy PyTorch's own memory between GPUs, but not a reservation's pages.
+    """
+    target = torch.device(device)
+    if isinstance(value, Tensor) and value.is_cuda and target.type == "cuda" and value.device != target:
+        value = value.clone()
+    return value.to(target)

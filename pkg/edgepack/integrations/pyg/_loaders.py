@@ -9,6 +9,7 @@ from torch import Tensor
 
 from edgepack._arguments import flag, integer
 from edgepack._errors import InputError
+from edgepack.integrations.pyg._ahead import AheadOnGpu
 from edgepack.integrations.pyg._batches import Assembly
 from edgepack.integrations.pyg._devices import check_device, memory_for
 from edgepack.integrations.pyg._inputs import check_negatives, read_links, read_negatives, read_nodes
@@ -21,7 +22,7 @@ from edgepack.memory._reservation import Reservation
 Transform = Callable[[Any], Any]
 
 
-class NeighborLoader(pyg.NeighborLoader):
+class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
     """``torch_geometric.loader.NeighborLoader``, sampling from a compressed table: on a GPU, if there is one.
 
     It takes PyG's arguments and yields PyG's batches. An argument that it cannot honour is an ``InputError``.
@@ -37,6 +38,9 @@ class NeighborLoader(pyg.NeighborLoader):
         uses, else on "auto", and each tensor of a batch is where PyG would put it.
     memory : Reservation, optional
         Holds the table and the sampler's work, and so decides where sampling runs.
+    num_workers : int
+        On the CPU, PyTorch's worker processes. On a GPU, any number above 0 starts one thread instead, which prepares
+        the next batch while this one is used; the other worker keywords are then accepted, and have no effect.
 
     Examples
     --------
@@ -72,7 +76,7 @@ class NeighborLoader(pyg.NeighborLoader):
         flag(is_sorted, "is_sorted")
         name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
         options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr)
-        sampler = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
+        sampler, self._gpus = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
         node_type, keys, places = read_nodes(sampler.graph, input_nodes)
         sampler._check_times(node_type, input_time)
         input_id = one_each(kwargs.pop("input_id", None), "input_id", len(keys), "seeds", rows=True)
@@ -90,13 +94,16 @@ class NeighborLoader(pyg.NeighborLoader):
         )
         _untie(self)
 
+    def _sample(self, seeds: Any) -> Any:
+        return self.node_sampler.sample_from_nodes(seeds)
+
     def filter_fn(self, out: Any) -> Any:
         batch, (input_id, seed_time, *_) = _assemble(self, self.node_sampler, out)
         batch.put(self.input_data.input_type, input_id=input_id, seed_time=seed_time, batch_size=len(input_id))
         return _transformed(self, batch)
 
 
-class LinkNeighborLoader(pyg.LinkNeighborLoader):
+class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
     """``torch_geometric.loader.LinkNeighborLoader``, sampling from a compressed table. See ``NeighborLoader``.
 
     As in PyG, a negative may happen to be an edge, and the batch's own links are not hidden from it. Negatives are
@@ -142,7 +149,7 @@ class LinkNeighborLoader(pyg.LinkNeighborLoader):
         negatives = read_negatives(neg_sampling, neg_sampling_ratio)
         if negatives is not None and negatives.is_triplet() and edge_label is not None:
             raise InputError("triplets have no edge_label; a batch has src_index, dst_pos_index and dst_neg_index")
-        sampler = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
+        sampler, self._gpus = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
         sampler._check_link_times(edge_label_time)
         edge_type, links = read_links(sampler.graph, data, edge_label_index)
         if negatives is not None:
@@ -163,6 +170,9 @@ class LinkNeighborLoader(pyg.LinkNeighborLoader):
             **kwargs,
         )
         _untie(self)
+
+    def _sample(self, seeds: Any) -> Any:
+        return self.link_sampler.sample_from_edges(seeds, neg_sampling=self.neg_sampling)
 
     def filter_fn(self, out: Any) -> Any:
         batch, (input_id, *labels) = _assemble(self, self.link_sampler, out)
@@ -202,8 +212,8 @@ def _sampler_for(
     device: str | None,
     memory: Reservation | None,
     keywords: dict[str, Any],
-) -> NeighborSampler:
-    """What can be refused without a table is refused before the wait for one."""
+) -> tuple[NeighborSampler, list[str]]:
+    """The sampler, and the GPUs that the loader uses. What can be refused is refused before the wait for a table."""
     store = graph_store_of(data)
     if given is not None:
         _check_reuse(given, data, num_neighbors, options, memory)
@@ -220,8 +230,10 @@ def _sampler_for(
         for (kind, name), table in data[0]._tables.items():
             if table._header.edges and "edge_ids" not in relations(store.graph)[kind].columns:
                 raise InputError(f"the edge attribute {name!r} needs a graph that was built with edge_ids=True")
-    _check_keywords(keywords, device, [each.devices[0] for each in reservations])
-    return given or NeighborSampler(data, num_neighbors, **asdict(options), device=device, memory=memory)
+    _check_keywords(keywords, device)
+    sampler = given or NeighborSampler(data, num_neighbors, **asdict(options), device=device, memory=memory)
+    used = dict.fromkeys([*(each.devices[0] for each in reservations), sampler.device, device or "cpu"])
+    return sampler, [name for name in used if name != "cpu"]
 
 
 def _check_reuse(given: Any, data: Any, num_neighbors: Any, options: Options, memory: Reservation | None) -> None:
@@ -251,15 +263,9 @@ def _check_data(data: Any, options: Options, keywords: dict[str, Any]) -> None:
         raise InputError("replace=True repeats edges, which PyTorch's sparse adj_t cannot hold; use edge_index")
 
 
-def _check_keywords(keywords: dict[str, Any], device: str | None, working: list[str]) -> None:
-    """Those of ``torch.utils.data.DataLoader``. ``working`` are the devices that sample and gather."""
-    gpus = [name for name in [*working, device or "cpu"] if name != "cpu"]
-    if (workers := integer(keywords.get("num_workers", 0), "num_workers", 0)) and gpus:
-        raise InputError(
-            f"num_workers is {workers}, but this loader uses {gpus[0]}, which worker processes cannot share. Set "
-            "num_workers=0, since a GPU needs no workers; or keep the loader on the CPU, with device='cpu' or, for "
-            "stores, tables in a Reservation('cpu')."
-        )
+def _check_keywords(keywords: dict[str, Any], device: str | None) -> None:
+    """Those of ``torch.utils.data.DataLoader``."""
+    integer(keywords.get("num_workers", 0), "num_workers", 0)
     if keywords.get("pin_memory") and device not in (None, "cpu"):
         raise InputError(f"pin_memory is for batches on the CPU, but device is {device!r}")
     if keywords.get("batch_size", 1) is None:

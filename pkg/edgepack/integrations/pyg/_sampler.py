@@ -21,6 +21,7 @@ from edgepack._errors import InputError
 from edgepack.integrations.pyg._devices import check_device, current_stream, memory_for, to_tensor
 from edgepack.integrations.pyg._inputs import as_keys, check_negatives
 from edgepack.integrations.pyg._options import Options, read_fanouts, subgraph_name
+from edgepack.integrations.pyg._random import draw_negatives, draw_seed
 from edgepack.integrations.pyg._stores import GraphStore, graph_store_of, node_counts, query, relations
 from edgepack.integrations.pyg._tables import Source, ends
 
@@ -44,7 +45,7 @@ class _TableNegatives:
         self._types = dict(zip(("src", "dst"), ends(edge_type), strict=True))
 
     def sample(self, num_samples: int, endpoint: str, num_nodes: int) -> Tensor:
-        drawn = self._negatives.sample(num_samples, endpoint, num_nodes).cpu()
+        drawn = draw_negatives(self._negatives, num_samples, endpoint, num_nodes)
         if self._graph is None:
             return drawn
         return query(self._graph, "keys_at", drawn, self._types[endpoint]).view(torch.int64)
@@ -179,8 +180,7 @@ class NeighborSampler(BaseSampler):
 
     def _sample(self, seeds: Any, times: Any) -> SamplerOutput | HeteroSamplerOutput:
         stream = current_stream(self.device)
-        random_seed = int(torch.randint(2**63 - 1, (), device="cpu"))
-        batch = edges = self._sampler.sample(seeds, random_seed=random_seed, seed_times=times, stream=stream)
+        batch = edges = self._sampler.sample(seeds, random_seed=draw_seed(), seed_times=times, stream=stream)
         counts = batch.nodes_per_hop, batch.edges_per_hop
         if self._options.subgraph_type == "induced":
             edges, counts = (
