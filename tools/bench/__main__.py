@@ -39,6 +39,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=40)
     parser.add_argument("--threads", type=int, help="for the CPU back end and the builder")
     parser.add_argument("--host-limit", help="for the builder of `scale`")
+    parser.add_argument("--no-peers", action="store_true", help="measure edgepack alone")
     parser.add_argument("--json", action="store_true", help="print one JSON object a row")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
@@ -50,6 +51,7 @@ def main() -> None:
     device, model = pool.backend.name, pool.backend.model
     simulated = "stand-in" in model.lower()
     context = Context(device, simulated, arguments.graph, arguments.seeds, arguments.repeats, arguments.host_limit)
+    context.peers = not arguments.no_peers
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     setup = {"edgepack": ep.__version__, "device": device, "model": model, "cpu": cpu[1] if cpu else platform.machine()}
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +29,15 @@ class Context:
     batch_sizes: list[int]
     repeats: int
     host_limit: str | None = None
+    peers: bool = True
+
+    def has_peer(self, module: str) -> bool:
+        """Whether that peer can run on the device. All of them work on PyTorch's tensors."""
+        if not self.peers or self.simulated or not (find_spec(module) and find_spec("torch")):
+            return False
+        import torch
+
+        return self.device == "cpu" or bool(torch.cuda.is_available())
 
     @cached_property
     def csr(self) -> tuple[NDArray[np.int64], NDArray[np.uint32]]:

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,7 @@ def gathering(context: Context) -> Rows:
     }
     for width in 100, 128:
         values = np.random.default_rng(width).random((graph.num_nodes, width), np.float32)
-        peer = _index_select(values, context.device) if find_spec("torch") and not context.simulated else None
+        peer = _index_select(values, context.device) if context.has_peer("torch") else None
         for storage in None, "float16", "int8":
             table = ep.FeatureTable(graph, values, storage=storage)
             for size, some in batches.items():

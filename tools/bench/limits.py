@@ -1,7 +1,6 @@
 """What the device itself can do, measured with PyTorch so that none of edgepack's code is in the figure."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import NamedTuple
 
 from bench.common import Context, Rows
@@ -37,7 +36,7 @@ def _share(count: int, us: float | None, limit: float | None) -> float | None:
 
 def limits(context: Context) -> Limits:
     if context.device not in _measured:
-        _measured[context.device] = _measure(context) if find_spec("torch") and not context.simulated else Limits()
+        _measured[context.device] = _measure(context) if context.has_peer("torch") else Limits()
     return _measured[context.device]
 
 

@@ -4,7 +4,6 @@ import os
 import socket
 import tempfile
 from collections.abc import Callable, Iterator
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,7 +26,7 @@ def _bits(indptr: Any, indices: Any) -> float:
 
 
 def pyg_lib(context: Context) -> Iterator[Peer]:
-    if not find_spec("pyg_lib"):
+    if not context.has_peer("pyg_lib"):
         return
     import pyg_lib
     import torch
@@ -45,7 +44,7 @@ def pyg_lib(context: Context) -> Iterator[Peer]:
 
 
 def wholegraph(context: Context) -> Iterator[Peer]:
-    if context.simulated or not find_spec("pylibwholegraph"):
+    if not context.has_peer("pylibwholegraph"):
         return
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

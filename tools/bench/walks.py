@@ -1,7 +1,7 @@
 """Steps of random walks a second."""
 
 from collections.abc import Callable
-from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ Starts = list[NDArray[np.int64]]
 
 
 def beside_peers(context: Context) -> Rows:
-    """A step counts only if it was really taken. pyg-lib's random_walk is uniform only, and returns no keys."""
+    """A step counts only if it was really taken. The peers' walks are uniform only, and return no keys."""
     small, on_gpu = context.graph_name == "small", context.device != "cpu"
     size = 64 if small else 2**20 if on_gpu else 2**13
     rng = np.random.default_rng(0)
@@ -27,17 +27,17 @@ def beside_peers(context: Context) -> Rows:
         "node2vec, p=2, q=0.5": ep.RandomWalker(context.graph, STEPS, p=2, q=0.5),
     }
     for kind, walker in walkers.items():
-        peer = _pyg_lib(context, starts) if kind == "uniform" and not on_gpu else None
+        name, peer = _peer(context, starts) if kind == "uniform" else ("", None)
         (us, _), *theirs = context.measure(_run(walker, starts), *([peer] if peer else []))
         steps = int(walker.walk(starts[0], random_seed=0).lengths.numpy().sum()) - size
         case = {"graph": context.graph_name, "kind": kind, "walks": size}
         assert isinstance(walker.graph, ep.GraphTable)
         facts = {"steps": steps, "M steps a second": us and round(steps / us, 1)} | share_of_reads(context, steps, us)
         yield case | {"walker": "edgepack", "us": us} | facts | {"bits an edge": bits_an_edge(walker.graph)}
-        if kind == "uniform" and not on_gpu:
+        if kind == "uniform":
             peer_us = theirs[0][0] if theirs else None
             yield case | {
-                "walker": "pyg-lib",
+                "walker": name,
                 "us": peer_us,
                 "edgepack's speed-up": us and peer_us and round(peer_us / us, 2),
             }
@@ -48,13 +48,38 @@ def _run(walker: ep.RandomWalker, starts: Starts) -> Callable[[int], int]:
     return lambda step: len(walker.walk(on_device[step], random_seed=step))
 
 
-def _pyg_lib(context: Context, starts: Starts) -> Callable[[int], int] | None:
-    if not find_spec("pyg_lib"):
-        return None
-    import pyg_lib
+def _peer(context: Context, starts: Starts) -> tuple[str, Callable[[int], int] | None]:
+    """pyg-lib's random_walk, or without that the same walk in PyTorch's own operations. WholeGraph has no walks."""
+    if not context.has_peer("torch"):
+        return "pyg-lib", None
     import torch
 
     torch.set_num_threads(context.graph.memory.settings.threads)
-    indptr, indices = (torch.from_numpy(array.astype(np.int64)) for array in context.csr)
-    tensors = [torch.from_numpy(batch) for batch in starts]
-    return lambda step: len(pyg_lib.sampler.random_walk(indptr, indices, tensors[step], STEPS))
+    indptr, indices = (torch.from_numpy(array.astype(np.int64)).to(context.device) for array in context.csr)
+    tensors = [torch.from_numpy(batch).to(context.device) for batch in starts]
+    name, walk = "PyTorch on a CSR", walk_in_pytorch
+    if context.has_peer("pyg_lib"):
+        import pyg_lib
+
+        name, walk = "pyg-lib", pyg_lib.sampler.random_walk
+
+    def run(step: int) -> int:
+        walks = walk(indptr, indices, tensors[step], STEPS)
+        if walks.is_cuda:
+            torch.cuda.synchronize(context.device)
+        return len(walks)
+
+    return name, run
+
+
+def walk_in_pytorch(indptr: Any, indices: Any, starts: Any, steps: int) -> Any:
+    import torch
+
+    columns = [starts]
+    for _ in range(steps):
+        at = columns[-1]
+        first = indptr[at]
+        degree = indptr[at + 1] - first
+        entries = first + (torch.rand(len(at), device=at.device) * degree).long()
+        columns.append(torch.where(degree > 0, indices[entries.clamp_(max=len(indices) - 1)], at))
+    return torch.stack(columns, 1)
