@@ -12,7 +12,8 @@ from edgepack._errors import InputError
 from edgepack._sizes import format_size
 from edgepack.cli._input import add_file_options, is_configuration, read_configuration, read_graph
 from edgepack.cli._options import describe_table, device_facts, host_memory, memory_arguments, table_facts
-from edgepack.cli._output import check_apart
+from edgepack.cli._overwrite import check_outputs
+from edgepack.cli._terminal import displayed
 from edgepack.io._datasets import find_edges
 from edgepack.io._files import parts_of
 from edgepack.io.pglbox._read import PGLBoxData
@@ -31,19 +32,23 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
     if is_saved_table(arguments.file):
         raise InputError(f"{arguments.file} is a saved table already")
-    _check_output(output := arguments.output, arguments.file)
+    _check_writable(output := arguments.output)
     given = {name: value for name, value in memory_arguments(arguments).items() if value is not None}
     with Reservation(given.pop("devices", "cpu"), **given) if given else host_memory() as memory:
         box = read_configuration(arguments, memory) if is_configuration(arguments.file) else None
         graph = box.graph if box else read_graph(arguments, memory)
-        graph.save(output)
+        slot_files = _slot_files(box, Path(output)) if box else {}
+        slot_tables = {path: getattr(box, kind)[name] for kind in slot_files for name, path in slot_files[kind].items()}
+        check_outputs(arguments, *slot_tables)
+        for path, table in {output: graph, **slot_tables}.items():
+            table.save(path)
         return device_facts(memory) | {
             "parts": parts_of(find_edges(arguments.file)[0]) if os.path.isdir(arguments.file) else None,
             "table": table_facts(graph),
             "names": graph._names is not None,
             "output": output,
             "file_bytes": os.path.getsize(output),
-            "pglbox": box and {name: getattr(box, name) for name in _SETTINGS} | _save_slots(box, Path(output)),
+            "pglbox": box and {name: getattr(box, name) for name in _SETTINGS} | slot_files,
         }
 
 
@@ -57,16 +62,14 @@ def describe(result: dict[str, Any]) -> str:
         lines += [f"slots     {path}" for kind in ("slots", "float_slots") for path in box[kind].values()]
         lines += [f"metapath  {'-'.join(hop[1] for hop in path)}" for path in box["metapaths"]]
         lines += [f"skipped   {count:,} node lines that {reason}" for reason, count in box["skipped"].items()]
-    return "\n".join(lines)
+    return "\n".join(map(displayed, lines))
 
 
-def _check_output(name: str, source: str) -> None:
-    check_apart(name, source)
+def _check_writable(name: str) -> None:
+    """Reading may take hours, so a bad output is refused before it."""
     target = Path(os.path.realpath(name))
     if name == "-" or not os.path.basename(name) or os.path.isdir(target):
         raise InputError(f"the output must be the name of a file, not {name!r}")
-    if target.parent == Path(os.path.realpath(source)) and os.path.isdir(source):
-        raise InputError(f"the output, {name}, would lie among the parts of the input")
     try:
         with suppress(FileNotFoundError):
             if not target.is_file():
@@ -77,10 +80,12 @@ def _check_output(name: str, source: str) -> None:
         raise InputError(f"cannot write {name}: {error.strerror or error}") from error
 
 
-def _save_slots(box: PGLBoxData, output: Path) -> dict[str, dict[str, str]]:
-    saved: dict[str, dict[str, str]] = {"slots": {}, "float_slots": {}}
-    for kind, paths in saved.items():
-        for node_type, table in getattr(box, kind).items():
-            paths[node_type] = str(output.with_name(f"{output.stem}.{quote(node_type, '')}.{kind}{output.suffix}"))
-            table.save(paths[node_type])
-    return saved
+def _slot_files(box: PGLBoxData, output: Path) -> dict[str, dict[str, str]]:
+    """Where each slot table goes, by its kind and its node type."""
+    return {
+        kind: {
+            node_type: str(output.with_name(f"{output.stem}.{quote(node_type, '')}.{kind}{output.suffix}"))
+            for node_type in getattr(box, kind)
+        }
+        for kind in ("slots", "float_slots")
+    }

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgepack._sizes import format_size
+from edgepack.cli._terminal import displayed
 from edgepack.table import _queries
 from edgepack.table._format import Header, Relation, RowsHeader
 from edgepack.table._stored import StoredGraph
@@ -133,7 +134,7 @@ def _sections(parts: dict[str, int], csr: dict[str, int], paddle: dict[str, int]
 def describe(result: dict[str, Any]) -> str:
     saved, graph, rows = result["saved"], result["graph"], result["rows"]
     origin = f"format version {saved['format_version']}, {format_size(saved['nbytes'])}" if saved else "from its edges"
-    lines = [f"file      {result['file']}", f"table     {result['kind']}, {origin}"]
+    lines = [f"file      {displayed(result['file'])}", f"table     {result['kind']}, {origin}"]
     if rows:
         lines += [*_describe_rows(rows), "", *_describe_sections(rows), ""]
     bits = f", {graph['bits_per_edge']:.1f} bits an edge" if graph["edges"] else ""

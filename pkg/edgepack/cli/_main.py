@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import re
 import sys
 from collections.abc import Sequence
@@ -11,7 +10,9 @@ from edgepack._errors import EdgepackError
 from edgepack._version import __version__
 from edgepack.cli import _build, _demo, _info, _sample, _walk
 from edgepack.cli._options import add_memory_options
-from edgepack.cli._output import writing
+from edgepack.cli._output import print_error, writing
+from edgepack.cli._overwrite import check_outputs
+from edgepack.cli._terminal import Parser
 
 # Each module has add_options(parser), run(arguments) -> data, and describe(data) -> text. A command that has
 # printed its own result returns None.
@@ -19,7 +20,7 @@ _COMMANDS = {"demo": _demo, "build": _build, "info": _info, "sample": _sample, "
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="edgepack", description="Sample compressed graphs on a GPU or the CPU.")
+    parser = Parser(prog="edgepack", description="Sample compressed graphs on a GPU or the CPU.")
     parser.add_argument("--version", action="version", version=f"edgepack {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
@@ -36,17 +37,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(words)
     command = _COMMANDS[arguments.command]
     try:
+        check_outputs(arguments)
         if (result := command.run(arguments)) is not None:
             with writing(None) as out:
                 print(json.dumps(result) if arguments.json else command.describe(result), file=out)
     except EdgepackError as error:
-        if arguments.json:
-            print(json.dumps({"error": type(error).__name__, "message": str(error)}))
-        print(f"edgepack: {error}", file=sys.stderr)
+        print_error(error, arguments.json)
         return 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again on exit.
         return 141
     return 0

@@ -11,6 +11,7 @@ from edgepack._errors import InputError, UnknownKeyError
 from edgepack.cli._input import Graph, add_file_options, read_graph
 from edgepack.cli._nodes import NODES_HELP, keys_at, keys_from, label, metapath_from, not_a_node, shown, start_type
 from edgepack.cli._options import describe_table, device_facts, integers, memory_arguments, table_facts
+from edgepack.cli._terminal import displayed
 from edgepack.memory._reservation import Reservation
 from edgepack.sampling import _seed
 from edgepack.sampling._neighbors import NeighborSampler
@@ -102,18 +103,19 @@ def describe(result: dict[str, Any]) -> str:
     if "edge_index_types" in result:
         new, edges = ([sum(hop) for hop in zip(*counts.values(), strict=True)] for counts in (new, edges))
         rows = (
-            f"{center}:{nodes[center][c]}\t{neighbor}:{nodes[neighbor][n]}"
+            (f"{center}:{nodes[center][c]}", f"{neighbor}:{nodes[neighbor][n]}")
             for name, (neighbor, center) in result["edge_index_types"].items()
             for n, c in zip(*result["edge_index"][name], strict=True)
         )
     else:
-        rows = (f"{nodes[c]}\t{nodes[n]}" for n, c in zip(*result["edge_index"], strict=True))
+        rows = ((nodes[c], nodes[n]) for n, c in zip(*result["edge_index"], strict=True))
     lines = describe_table(result)
     lines.append(f"seeds     {new[0]:,}, with --random-seed {result['random_seed']}")
     for hop, (found, drawn) in enumerate(zip(new[1:], edges, strict=False), 1):
         lines.append(f"hop {hop:<5} {drawn:,} edges, {found:,} new nodes")
     if sum(edges):
-        lines += ["", "centre\tneighbour", *itertools.islice(rows, _SHOWN)]
+        lines += ["", "centre\tneighbour"]
+        lines += ["\t".join(map(displayed, row)) for row in itertools.islice(rows, _SHOWN)]
     if sum(edges) > _SHOWN:
         lines.append(f"... and {sum(edges) - _SHOWN:,} more; --json prints them all")
     return "\n".join(lines)

@@ -16,6 +16,7 @@ from edgepack.cli._input import Graph, add_file_options, read_graph
 from edgepack.cli._nodes import NODES_HELP, keys_at, keys_from, metapath_from, not_a_node, shown, start_type
 from edgepack.cli._options import describe_table, device_facts, memory_arguments, table_facts
 from edgepack.cli._output import writing
+from edgepack.cli._terminal import displayed, escaped
 from edgepack.memory._reservation import Reservation
 from edgepack.sampling import _seed
 from edgepack.sampling._walker import RandomWalker
@@ -44,7 +45,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
     random_seed, state = _seed.resolve(arguments.random_seed)
     rounds = integer(arguments.walks, "--walks", 0)
     to_file = arguments.output not in (None, "-")
-    output = writing(arguments.output if to_file else None, arguments.file)
+    output = writing(arguments.output if to_file else None)
     with output as out, Reservation(**memory_arguments(arguments)) as memory:
         graph = read_graph(arguments, memory)
         path = metapath_from(arguments.metapath, graph)
@@ -60,7 +61,8 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
             return None
         walks, words, spelled = 0, 0, _spelling(graph, types)
         for rows in chunks:
-            out.write("".join([" ".join(spelled(row)) + "\n" for row in rows]))
+            lines = (" ".join(spelled(row)) for row in rows)
+            out.write("".join([line + "\n" for line in (map(escaped, lines) if out.isatty() else lines)]))
             walks, words = walks + len(rows), words + sum(map(len, rows))
         return facts | {"output": arguments.output, "num_walks": walks, "num_words": words} if to_file else None
 
@@ -68,21 +70,21 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
 def describe(result: dict[str, Any]) -> str:
     lines = describe_table(result)
     lines.append(f"walks     {result['num_walks']:,}, with --random-seed {result['random_seed']}")
-    lines.append(f"corpus    {result['num_words']:,} words in {result['output']}")
+    lines.append(f"corpus    {result['num_words']:,} words in {displayed(result['output'])}")
     return "\n".join(lines)
 
 
 def _spelling(graph: Graph, node_types: list[str] | None) -> Callable[[list[Any]], Iterator[str]]:
     """A node is one word, and no other node's. So a key has its type, and white space is escaped as in a URL."""
 
-    def escaped(word: str) -> str:
+    def quoted(word: str) -> str:
         return re.sub(r"[\s%]", lambda match: quote(match[0]), word)
 
     if node_types:
-        types = list(map(escaped, node_types))
+        types = list(map(quoted, node_types))
         return lambda row: map("{}:{}".format, itertools.cycle(types), row)
     spaced = any(map(re.compile(r"\s").search, graph._names or ()))
-    return lambda row: map(escaped if spaced else str, row)
+    return lambda row: map(quoted if spaced else str, row)
 
 
 def _chunks(

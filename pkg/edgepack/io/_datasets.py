@@ -24,6 +24,12 @@ def find_edges(folder: str) -> tuple[str, int | None]:
     return folder, None
 
 
+def is_dataset_file(name: str, edges: str) -> bool:
+    """Whether ``find_edges`` looks for a file of this name, in the dataset in which it found ``edges``."""
+    konect = os.path.basename(edges).startswith("out.")
+    return name.startswith(("out.", "meta.") if konect else ("edge.csv", "num-node-"))
+
+
 def _file(folder: str, stem: str) -> str | None:
     return next(filter(os.path.isfile, (os.path.join(folder, stem + end) for end in (".csv.gz", ".csv"))), None)
 

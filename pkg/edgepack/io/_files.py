@@ -127,9 +127,14 @@ def parts_of(path: str) -> list[str]:
     return parts
 
 
+def is_part(name: str) -> bool:
+    """Whether a folder's entry of this name is read."""
+    return not name.startswith((".", "_")) and not name.endswith(".crc")
+
+
 def _files_under(folder: str) -> Iterator[str]:
     with _blaming(folder):
-        names = [name for name in os.listdir(folder) if not name.startswith((".", "_")) and not name.endswith(".crc")]
+        names = list(filter(is_part, os.listdir(folder)))
     for name in sorted(names, key=lambda name: (re.sub("[0-9]+", lambda digits: digits[0].zfill(40), name), name)):
         path = os.path.join(folder, name)
         if not os.path.isdir(path):

@@ -35,6 +35,7 @@ class Config:
             self._root = file_name(data, "data")
         if not os.path.isdir(self._root or "."):
             raise InputError(f"{self._name}: there is no folder {self._root}; data= says where the files are now")
+        self.paths: list[str] = []  # The files and folders that it names.
         self.edge_files = {self._edge_type("etype2files", name): self._parts(at) for name, at in edge_files.items()}
         self.node_files = {name: self._parts(at) for name, at in self._files("ntype2files").items()}
         self.node_types = list(
@@ -73,6 +74,7 @@ class Config:
     def _parts(self, name: str) -> list[str]:
         if not os.path.exists(path := os.path.join(self._root, name)):
             raise InputError(f"{self._name} names {path}, which does not exist")
+        self.paths.append(path)
         return parts_of(path)
 
     def _text(self, key: str) -> str:
