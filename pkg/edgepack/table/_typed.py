@@ -1,6 +1,7 @@
 """TypedGraph: node types with keys of their own, and relations between them, in one table."""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any, Self
 
@@ -87,20 +88,21 @@ class TypedGraph(StoredGraph):
         memory = memory_near(memory, (vector for pair in pairs.values() for vector in pair))
         with host_scratch():
             read = _in_one_unit({name: options[name].read(*pairs[name], stream) for name in names})
+        ends: defaultdict[str, dict[str, Ids]] = defaultdict(dict)  # The columns that hold each node type's keys.
+        for end, place in ("src", 0), ("dst", 2):
+            for name in names:
+                ends[name[place]][f"{end}[{name!r}]"] = getattr(read[name], end)
         with building(memory, sum(2 * len(relation.src) for relation in read.values())) as image:
             for node_type in node_types:
                 label = f"[{instance(node_type, 'a node type', str)!r}]"
                 node_options = NodeOptions(counts.get(node_type), extras.get(node_type), label)
-                columns = node_options.extra(stream)
-                columns |= {f"src[{name!r}]": read[name].src for name in names if name[0] == node_type}
-                columns |= {f"dst[{name!r}]": read[name].dst for name in names if name[2] == node_type}
-                node_options.add_to(image, node_type, columns)
-            numbers = {name: len(names) + i for i, name in enumerate(reverses)}
+                node_options.add_to(image, node_type, node_options.extra(stream) | ends[node_type])
+            numbers = {name: number for number, name in enumerate([*names, *reverses.values()])}
             for name in names:
-                image.add_edges(name, read[name], numbers.get(name))
+                image.add_edges(name, read[name], numbers[reverses[name]] if name in reverses else None)
             for name, reversed_name in reverses.items():
                 swapped = dataclasses.replace(read[name], src=read[name].dst, dst=read[name].src)
-                image.add_edges(reversed_name, swapped, names.index(name))
+                image.add_edges(reversed_name, swapped, numbers[name])
             return cls(*image.store(memory, "TypedGraph", placement))
 
     @property
@@ -186,8 +188,11 @@ def _by_type(value: Any, name: str, known: Collection[EdgeType], default: Any) -
     if not isinstance(value, Mapping):
         return dict.fromkeys(known, value)
     found = dict.fromkeys(known, default)
+    by_relation: defaultdict[str, list[EdgeType]] = defaultdict(list)
+    for edge_type in known:
+        by_relation[edge_type[1]].append(edge_type)
     for key, item in value.items():
-        named = [edge_type for edge_type in known if key in (edge_type, edge_type[1])]
+        named = [key] if key in found else by_relation[key]
         if len(named) != 1:
             raise InputError(f"unknown edge type {key!r} in {name}; the graph has {', '.join(map(repr, known))}")
         found[named[0]] = item
@@ -196,15 +201,17 @@ def _by_type(value: Any, name: str, known: Collection[EdgeType], default: Any) -
 
 def _reverses(wanted: dict[EdgeType, Any], options: dict[EdgeType, EdgeOptions]) -> dict[EdgeType, EdgeType]:
     reverses: dict[EdgeType, EdgeType] = {}
+    taken = set(options)
     for name, value in wanted.items():
         source, relation, target = name
         if options[name].direction == "both" and source != target:
             raise InputError(f"direction 'both' needs one node type, but {name!r} joins two; use reverse=")
         if isinstance(value, str) or flag(value, f"reverse[{name!r}]"):
             new = target, value if isinstance(value, str) else f"rev_{relation}", source
-            if new in options or new in reverses.values():
+            if new in taken:
                 raise InputError(f"the reverse of {name!r} would be {new!r}, which exists; name it in reverse=")
             reverses[name] = new
+            taken.add(new)
     return reverses
 
 

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from edgepack.table._format import PARTS, EdgeType, Header, NodeType, Relation, 
 from edgepack.table.pipeline._crew import Crew
 from edgepack.table.pipeline._keys import KeySet, distinct_keys
 from edgepack.table.pipeline._records import Edges, distribute
-from edgepack.table.pipeline._scratch import Scratch, Tape
+from edgepack.table.pipeline._scratch import EXTENT, Scratch, Tape
 from edgepack.table.pipeline._sections import Ascending
 from edgepack.table.pipeline._slabs import SortedRelation
 from edgepack.table.pipeline._vectors import Vector, pieces
@@ -23,6 +24,12 @@ from edgepack.table.pipeline._vectors import Vector, pieces
 _ALIGN = 16  # Of a directory's entries.
 _BYTES_AT_ONCE = 2**21
 _FEW_ROWS = 2**24  # So quick to encode that a refusal may as well give the table's exact size.
+
+
+class _Section(NamedTuple):
+    tape: Tape
+    start: int
+    size: int
 
 
 def check_rows(memory: Reservation, rows: int) -> None:
@@ -41,8 +48,10 @@ class Image:
         self._scratch, self._crew, self._memory = scratch, crew, memory
         self._keys: dict[str, KeySet] = {}
         self._node_types: list[NodeType] = []
+        self._numbers: dict[str, int] = {}  # Of the node types.
         self._relations: list[Relation] = []
-        self._sections: dict[str, Tape] = {}
+        self._sections: dict[str, _Section] = {}
+        self._short_sections = Tape(scratch)
 
     def add_nodes(self, name: str, ids: int | Collection[Vector], unsigned: bool) -> None:
         """``ids`` is the number of dense keys, or the vectors that hold the keys."""
@@ -51,9 +60,10 @@ class Image:
             writer = Ascending(self._scratch)
             for piece in pieces(keys.sorted, self._crew.piece):
                 writer.append(piece)
-            self._sections |= zip(key_sections(len(self._keys)), writer.finish(), strict=True)
+            self._keep(key_sections(len(self._keys)), writer.finish())
         codec = "consecutive" if keys.sorted is None else "ascending"
         self._node_types.append(NodeType(name, keys.size, "uint64" if unsigned else "int64", keys.first, codec))
+        self._numbers[name] = len(self._keys)
         self._keys[name] = replace(keys, sorted=None)
 
     def add_edges(self, name: EdgeType, edges: Edges[Vector], reverse: int | None = None) -> None:
@@ -64,13 +74,13 @@ class Image:
         buckets = distribute(edges, keys, targets, self._scratch, self._crew)
         relation = SortedRelation(edges, buckets, targets.size, self._scratch, self._crew)
         for stream, writer in relation.encode().items():
-            self._sections |= zip(stream_sections(len(self._relations), stream), writer.finish(), strict=True)
+            self._keep(stream_sections(len(self._relations), stream), writer.finish())
         self._relations.append(
             Relation(
                 name=name,
                 direction=edges.direction,
-                rows=list(self._keys).index(row_type),
-                targets=list(self._keys).index(target_type),
+                rows=self._numbers[row_type],
+                targets=self._numbers[target_type],
                 num_edges=relation.num_edges,
                 num_inputs=len(edges.src),
                 max_degree=relation.max_degree,
@@ -87,22 +97,31 @@ class Image:
         self._keys.clear()
         self._scratch.trim()
         names = sorted(self._sections, key=lambda name: PARTS.index(name.partition("/")[0]))
-        tapes = {name: self._sections[name] for name in names}
-        sizes = {name: round_up(len(tape), _ALIGN) for name, tape in tapes.items()}
-        if not tapes:  # No device maps an empty range.
-            tapes, sizes = {"keys/padding": Tape(self._scratch)}, {"keys/padding": _ALIGN}
+        sections = {name: self._sections[name] for name in names}
+        sizes = {name: round_up(section.size, _ALIGN) for name, section in sections.items()}
+        if not sections:  # No device maps an empty range.
+            sections, sizes = {"keys/padding": _Section(self._short_sections, 0, 0)}, {"keys/padding": _ALIGN}
         header = Header(tuple(self._node_types), tuple(self._relations), sizes)
         storage, checksum = Storage(memory, kind, header.parts), 0
         with (
             storage.writing(placement, hot=header.parts["keys"] + header.parts["row_index"]) as write,
             progress_bar(progress, "storing", storage.nbytes, "B") as advance,
         ):
-            for name, tape in tapes.items():
+            for name, (tape, start, size) in sections.items():
                 for at in range(0, sizes[name], _BYTES_AT_ONCE):
-                    data = tape.peek(at, min(len(tape) - at, _BYTES_AT_ONCE), np.uint8)
+                    data = tape.peek(start + at, min(size - at, _BYTES_AT_ONCE), np.uint8)
                     if padding := min(sizes[name] - at, _BYTES_AT_ONCE) - len(data):
                         data = np.concatenate([data, np.zeros(padding, np.uint8)])
                     write(header.offsets[name] + at, data)
                     checksum = zlib.crc32(data.data, checksum)
                     advance(len(data))
         return replace(header, checksum=checksum), storage
+
+    def _keep(self, names: list[str], tapes: list[Tape]) -> None:
+        """A tape takes whole extents, so short sections move onto one, or thousands of relations would cost GBs."""
+        for name, tape in zip(names, tapes, strict=True):
+            if (size := len(tape)) >= EXTENT:
+                self._sections[name] = _Section(tape, 0, size)
+            else:
+                self._sections[name] = _Section(self._short_sections, len(self._short_sections), size)
+                self._short_sections.append(tape.pop(size, np.uint8))
