@@ -3,9 +3,11 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from edgepack.memory._descriptor import Descriptor, opened_by
 
 
 @contextmanager
@@ -27,31 +29,28 @@ def replacing(path: str) -> Iterator[BinaryIO]:
     partial = target.with_name(f".edgepack-{os.urandom(8).hex()}.partial")
     try:
         nameless = _nameless_file(target.parent)
-        with nameless or open(partial, "xb") as file:
+        with closing(nameless or opened_by(os.open, partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)) as file:
             if mode is not None:
                 with suppress(OSError):  # Not every file system has permissions.
-                    os.fchmod(file.fileno(), stat.S_IMODE(mode))
-            with open(file.fileno(), "wb", closefd=False) as out:  # Which the caller may close.
+                    os.fchmod(file.number, stat.S_IMODE(mode))
+            with open(file.number, "wb", closefd=False) as out:  # Which the caller may close.
                 yield out
-            os.fsync(file.fileno())
+            os.fsync(file.number)
             if nameless:  # Only with a descriptor, which goes unused, does Python follow the link.
-                os.link(f"/proc/self/fd/{file.fileno()}", partial, src_dir_fd=file.fileno())
+                os.link(f"/proc/self/fd/{file.number}", partial, src_dir_fd=file.number)
         partial.replace(target)
     except BaseException:
         with suppress(OSError):
             partial.unlink()
         raise
-    with suppress(OSError):  # Nor can every folder be synchronised, or even read.
-        folder = os.open(target.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+    # Nor can every folder be synchronised, or even read.
+    with suppress(OSError), closing(opened_by(os.open, target.parent, os.O_RDONLY)) as folder:
+        os.fsync(folder.number)
 
 
-def _nameless_file(folder: Path) -> BinaryIO | None:
+def _nameless_file(folder: Path) -> Descriptor | None:
     """Not even a kill leaves this behind. None where the file system has no such files, as with NFS."""
     if os.path.isdir("/proc/self/fd"):
         with suppress(OSError):
-            return open(folder, "wb", opener=lambda name, _: os.open(name, os.O_TMPFILE | os.O_WRONLY, 0o666))
+            return opened_by(os.open, folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
     return None

@@ -1,7 +1,6 @@
 """Ctrl-C lands at each point of the memory layer in turn. The reservation stays usable, and nothing leaks."""
 
 import contextlib
-import dis
 import functools
 import itertools
 import os
@@ -16,51 +15,10 @@ import pytest
 import edgepack as ep
 from edgepack.memory import _pool, _sharing
 from edgepack.memory._storage import Storage
+from support.interrupts import interrupt
 
 LAYER = (str(Path(_pool.__file__).parent), contextlib.__file__, socket.__file__)
 IMAGE = np.arange(256, dtype=np.uint8)
-
-
-@functools.cache
-def signal_points(code):
-    """The offsets before which CPython runs signal handlers, besides a function's start: calls' ends and loops'."""
-    bytecode = dis.Bytecode(code)
-
-    def handler(instruction):
-        return [entry.target for entry in bytecode.exception_entries if entry.start <= instruction.offset < entry.end]
-
-    # A signal belongs to the call, so the next instruction can stand for it only under the same handler.
-    return {
-        this.offset
-        for last, this in itertools.pairwise(bytecode)
-        if this.opname == "JUMP_BACKWARD" or (last.opname.startswith("CALL") and handler(last) == handler(this))
-    }
-
-
-def interrupt(work, n):
-    """Run ``work``, interrupted at the n-th distinct point that it reaches. Says whether there was one."""
-    seen = set()
-
-    def trace(frame, event, argument):
-        if not frame.f_code.co_filename.startswith(LAYER):
-            return None
-        frame.f_trace_lines, frame.f_trace_opcodes = False, True
-        if event == "call" or (event == "opcode" and frame.f_lasti in signal_points(frame.f_code)):
-            seen.add((frame.f_code, frame.f_lasti))
-            if len(seen) == n:
-                raise KeyboardInterrupt
-        return trace
-
-    sys._getframe().f_trace_opcodes = True  # Python 3.12 traces none unless some frame has asked first.
-    previous = sys.gettrace()
-    try:
-        sys.settrace(trace)
-        work()
-    except KeyboardInterrupt:
-        pass
-    finally:
-        sys.settrace(previous)
-    return len(seen) >= n
 
 
 def table(memory):
@@ -89,7 +47,7 @@ def test_an_interrupt_at_each_point(stand_in, device, operation, monkeypatch):
     for n in itertools.count(1):
         memory = ep.Reservation(device, limit=2 * page, preallocate=operation != "allocate", spill="host")
         tables, pool, blocks, seen = [table(memory)], memory._pools[0], [], np.empty_like(IMAGE)
-        interrupted = interrupt(functools.partial(OPERATIONS[operation], memory, page, tables), n)
+        interrupted = interrupt(functools.partial(OPERATIONS[operation], memory, page, tables), n, LAYER)
 
         assert not pool._lock.locked(), n
         if not memory.closed:
@@ -137,7 +95,7 @@ def test_an_interrupted_sharing_leaves_no_descriptor_or_thread(stand_in, device,
         with ep.Reservation(device) as memory:
             tables = [table(memory), table(memory)]
             tables[0].share({}, [IMAGE])
-            interrupted = interrupt(functools.partial(SHARING[operation], memory, tables), n)
+            interrupted = interrupt(functools.partial(SHARING[operation], memory, tables), n, LAYER)
             assert attached(memory, tables[1].share({}, [IMAGE])).nbytes == len(IMAGE), n
             tables.clear()
         for thread in set(threading.enumerate()) - before[1]:

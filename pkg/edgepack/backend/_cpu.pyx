@@ -23,7 +23,7 @@ from edgepack.backend._native cimport Op, u64
 import os
 import resource
 
-from edgepack._errors import DeviceError, OutOfMemoryError
+from edgepack._errors import DeviceError, OutOfMemoryError, system_errors
 
 
 cdef extern from "cpu/launch.h" nogil:
@@ -89,7 +89,7 @@ cdef class CpuBackend(Backend):
         self.threads = threads
 
     def memory_info(self):
-        with open("/proc/meminfo") as lines:
+        with system_errors("read /proc/meminfo"), open("/proc/meminfo") as lines:
             kibibytes = dict(line.split()[:2] for line in lines)
         return int(kibibytes["MemAvailable:"]) * 1024, int(kibibytes["MemTotal:"]) * 1024
 

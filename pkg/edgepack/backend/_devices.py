@@ -4,7 +4,8 @@ import os
 import threading
 from typing import TYPE_CHECKING
 
-from edgepack._errors import DeviceError
+from edgepack._errors import DeviceError, system_errors
+from edgepack._forks import forks_delayed
 from edgepack.backend._base import Backend
 from edgepack.backend._cpu import CpuBackend
 
@@ -25,14 +26,15 @@ os.register_at_fork(after_in_child=_after_fork)
 
 def visible_gpus() -> "tuple[list[Card], str]":
     """The GPUs, and if there is none, why. A broken driver is an error."""
-    try:
-        from edgepack.backend import _cuda
-    except ImportError as error:
-        raise DeviceError(f"cuda-python cannot be imported: {error}. Run edgepack-verify.") from error
-    try:
-        return _cuda.cards(), "no GPU is visible"
-    except _cuda.NoGpuError as error:
-        return [], str(error)
+    with forks_delayed, system_errors("look for GPUs"):  # The bindings load the driver under a lock of their own.
+        try:
+            from edgepack.backend import _cuda
+        except ImportError as error:
+            raise DeviceError(f"cuda-python cannot be imported: {error}. Run edgepack-verify.") from error
+        try:
+            return _cuda.cards(), "no GPU is visible"
+        except _cuda.NoGpuError as error:
+            return [], str(error)
 
 
 def open_device(name: str, threads: int = 1) -> Backend:
@@ -50,7 +52,7 @@ def open_device(name: str, threads: int = 1) -> Backend:
     ordinal = int(name.partition(":")[2] or _cuda.current_ordinal())
     if ordinal >= len(cards):
         raise DeviceError(f"there is no {name!r}: the visible GPUs are {', '.join(card.name for card in cards)}")
-    with _opening:
+    with forks_delayed, _opening, system_errors(f"open {name}"):
         if ordinal not in _gpus:
             _gpus[ordinal] = _cuda.CudaBackend(ordinal)
         return _gpus[ordinal]

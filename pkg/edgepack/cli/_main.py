@@ -6,7 +6,7 @@ import re
 import sys
 from collections.abc import Sequence
 
-from edgepack._errors import EdgepackError
+from edgepack._errors import EdgepackError, system_errors
 from edgepack._version import __version__
 from edgepack.cli import _build, _demo, _info, _sample, _walk
 from edgepack.cli._options import add_memory_options
@@ -37,8 +37,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(words)
     command = _COMMANDS[arguments.command]
     try:
-        check_outputs(arguments)
-        if (result := command.run(arguments)) is not None:
+        with system_errors(f"run {arguments.command}"):
+            check_outputs(arguments)
+            result = command.run(arguments)
+        if result is not None:
             with writing(None) as out:
                 print(json.dumps(result) if arguments.json else command.describe(result), file=out)
     except EdgepackError as error:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from edgepack._arguments import flag, instance, integer
-from edgepack._errors import InputError
+from edgepack._errors import InputError, system_errors
+from edgepack._forks import cached_property
 from edgepack.integrations._prefetch import one_ahead
 from edgepack.integrations._schedule import Schedule
 from edgepack.integrations._seeds import AnySampler, Rows, Seeds
@@ -99,7 +100,8 @@ class BaseLoader:
         self._gpu = None if sampler._pool.backend.on_host else sampler._pool.backend.dlpack_device[1]
         self._side = None if self._gpu is None else self._side_stream(self._gpu)
         self._features, self._pairs = _check_features(sampler, features), _check_pairs(sampler, pairs)
-        self._seeds = Seeds(sampler, seeds, seed_times)
+        with system_errors("copy the seeds"):
+            self._seeds = Seeds(sampler, seeds, seed_times)
         self._schedule = Schedule(
             len(self._seeds),
             integer(batch_size, "batch_size", 1),
@@ -147,12 +149,13 @@ class BaseLoader:
         self._place = _Place(last.epoch, last.step, begun=True)
         return self._run(self._place)
 
-    @functools.cached_property
+    @cached_property
     def _identity(self) -> dict[str, int]:
         return {**dataclasses.asdict(self._schedule), "checksum": self._seeds.checksum()}
 
     def _run(self, place: "_Place") -> Generator[Any, None, None]:
-        make = functools.partial(self._prepare, self._schedule.order(place.epoch), place.epoch)
+        with system_errors("order the seeds"):
+            make = functools.partial(self._prepare, self._schedule.order(place.epoch), place.epoch)
         steps = range(place.step, len(self))
         with closing(one_ahead(make, steps) if self._prefetch else (make(step) for step in steps)) as prepared:
             for _ in steps:

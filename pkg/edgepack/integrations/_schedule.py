@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.random import RandomState
 from numpy.typing import NDArray
 
 from edgepack.sampling import _seed
@@ -28,7 +29,7 @@ class Schedule:
             return np.arange(self.num_seeds)
         _, state = _seed.resolve((self.random_seed, epoch))
         # NumPy promises that this generator, unlike its newer ones, gives the same numbers in every release.
-        return np.random.RandomState(divmod(state, 2**32)).permutation(self.num_seeds)
+        return RandomState(divmod(state, 2**32)).permutation(self.num_seeds)
 
     def rows(self, order: NDArray[np.int64], step: int, rank: int) -> tuple[NDArray[np.int64], bool]:
         """A rank that the last step leaves with nothing repeats one seed, and the flag says so."""

@@ -13,6 +13,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from edgepack._errors import InputError
+from edgepack._forks import forks_delayed
 from edgepack._progress import Advance
 from edgepack.io._files import Source, reading
 from edgepack.io._request import Chunk, Declared, Kind, Request
@@ -24,7 +25,8 @@ _FEW_COLUMNS = 16
 
 
 def read_parquet(source: Source, request: Request, advance: Advance) -> Generator[Chunk]:
-    from pyarrow import parquet
+    with forks_delayed:
+        from pyarrow import parquet
 
     try:
         # Arrow reads a file of its own without the interpreter's lock.

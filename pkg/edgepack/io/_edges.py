@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from edgepack._arguments import flag
-from edgepack._errors import InputError
+from edgepack._arrow import import_arrow
+from edgepack._errors import InputError, system_errors
+from edgepack._forks import forks_delayed
 from edgepack._progress import progress_bar
 from edgepack.io._datasets import find_edges
 from edgepack.io._files import file_name, parts_of, total_size
@@ -79,8 +81,10 @@ def read_edges(
     4
     """
     # These import Arrow, which a program that only samples should not wait for.
-    from edgepack.io._dictionary import Dictionary
-    from edgepack.io._parts import read_parts
+    import_arrow()
+    with forks_delayed, system_errors("import the readers"):
+        from edgepack.io._dictionary import Dictionary
+        from edgepack.io._parts import read_parts
 
     EdgeOptions(direction, dedupe, edge_ids=edge_ids)
     path, columns = file_name(path, "path"), {"src": src, "dst": dst, "weights": weights, "times": times}

@@ -25,6 +25,8 @@ import math
 
 import numpy as np
 
+from edgepack._errors import system_errors
+
 
 cdef dict TYPE_CODES = {"i": DL_INT, "u": DL_UINT, "f": DL_FLOAT, "c": DL_COMPLEX, "b": DL_BOOL}
 
@@ -84,7 +86,8 @@ cdef class Array:
         cdef Backend backend = self.block.heap.backend
         if backend.on_host:
             return np.asarray(HostView(self))
-        out = np.empty(self.shape, self.dtype)
+        with system_errors("copy the array"):
+            out = np.empty(self.shape, self.dtype)
         cdef size_t handle = stream_handle(stream)
         self.block.order_before(handle)
         backend.read(self.address, out.reshape(-1).view(np.uint8), handle)
@@ -92,7 +95,8 @@ cdef class Array:
 
     def tolist(self):
         """The values as Python numbers."""
-        return self.numpy().tolist()
+        with system_errors("list the array"):
+            return self.numpy().tolist()
 
     def __array__(self, dtype=None, copy=None):
         if copy is False and not self.block.heap.backend.on_host:

@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
+
+from edgepack._forks import cached_property
 
 ALL = -1
 

@@ -1,13 +1,13 @@
 """Matches a caller's rows with a graph's nodes or edges, puts them in storage order, and stores them."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgepack._errors import InputError, UnknownKeyError
+from edgepack._forks import cached_property
 from edgepack._settings import Settings
 from edgepack._sizes import round_up
 from edgepack.backend import _encode

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from edgepack._arguments import instance
-from edgepack._errors import InputError
+from edgepack._errors import InputError, system_errors
 from edgepack._version import __version__
 from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.memory._sharing import Parcel, TableHandle, fetch
@@ -28,7 +28,7 @@ def attach(handle: TableHandle, memory: Reservation | None = None) -> Any:
     >>> ep.attach(graph.share()).degree([1]).tolist()
     [2]
     """
-    with fetch(instance(handle, "handle", TableHandle)) as parcel:
+    with system_errors("attach the table"), fetch(instance(handle, "handle", TableHandle)) as parcel:
         table, kind = parcel.description["table"], parcel.description["device"]
         if table["version"] != __version__:
             raise InputError(f"the table was shared by edgepack {table['version']}, and this is {__version__}")

@@ -1,14 +1,14 @@
 """Checks a caller's graph, and builds it on the host, so that a device never holds more than the finished table."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
 
 from edgepack._arguments import choice, flag, integer
-from edgepack._errors import EdgepackError, InputError, OutOfMemoryError
+from edgepack._errors import InputError, system_errors
 from edgepack._settings import Settings
 from edgepack.memory._inputs import gpu_of, host_ids
 from edgepack.memory._reservation import Reservation, reservation_for
@@ -143,11 +143,5 @@ def building(memory: Reservation, ids: int) -> Iterator[Image]:
         yield Image(scratch, crew, memory)
 
 
-@contextmanager
-def host_scratch() -> Iterator[None]:
-    try:
-        yield
-    except MemoryError as error:
-        if isinstance(error, EdgepackError):
-            raise
-        raise OutOfMemoryError(f"the host has too little memory to build the table: {error}") from error
+def host_scratch() -> AbstractContextManager[None]:
+    return system_errors("build the table")

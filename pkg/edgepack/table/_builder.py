@@ -14,6 +14,7 @@ from edgepack._settings import Settings
 from edgepack._sizes import parse_size
 from edgepack.memory._inputs import gpu_of
 from edgepack.memory._reservation import Reservation, reservation_for
+from edgepack.memory._weak import WeakList
 from edgepack.table._build import NAMELESS, EdgeOptions, NodeOptions, any_unsigned, host_scratch
 from edgepack.table._columns import common_time_type
 from edgepack.table._edges import Ids
@@ -74,8 +75,9 @@ class GraphBuilder:
         limit = None if host_limit is None else integer(parse_size(host_limit, "host_limit"), "host_limit", 1)
         if temp_dir is not None and not (isinstance(temp_dir, str | os.PathLike) and os.path.isdir(temp_dir)):
             raise InputError(f"temp_dir must be a folder that exists, not {temp_dir!r}")
-        extra = NodeOptions(num_nodes, nodes).extra(stream)
-        self._nodes.check(extra)
+        with host_scratch():
+            extra = NodeOptions(num_nodes, nodes).extra(stream)
+            self._nodes.check(extra)
 
         self._scratch = Scratch(limit, None if temp_dir is None else os.path.abspath(temp_dir))
         self._lock, self._closed = threading.RLock(), False
@@ -84,8 +86,10 @@ class GraphBuilder:
         self._unsigned, self._gpu = any_unsigned(extra), gpu_of(nodes)
         self._image: Image | None = None
         self._extra = Spool(self._scratch)
-        for ids in extra.values():
-            self._extra.commit(self._extra.write(ids))
+        with host_scratch():
+            for ids in extra.values():
+                self._extra.commit(self._extra.write(ids))
+        _builders.add(self)
 
     def add(
         self, src: object, dst: object, *, weights: object = None, times: object = None, stream: object = None
@@ -191,6 +195,25 @@ class GraphBuilder:
     def _check_open(self) -> None:
         if self._closed:
             raise InputError("the GraphBuilder is closed: it has built its table, or was stopped")
+
+    def _after_fork(self) -> None:
+        """If another thread was at work on it, the child has that work half done, and nobody to finish it."""
+        if self._lock.acquire(blocking=False):
+            self._lock.release()
+        else:
+            self._lock = threading.RLock()
+            self.close()
+
+
+_builders = WeakList[GraphBuilder]()
+
+
+def _after_fork() -> None:
+    for builder in _builders:
+        builder._after_fork()
+
+
+os.register_at_fork(after_in_child=_after_fork)
 
 
 def _time_type(extremes: dict[np.dtype[Any], NDArray[Any]]) -> np.dtype[Any]:

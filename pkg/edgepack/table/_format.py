@@ -1,10 +1,10 @@
 """The descriptions of tables' images. docs/format.md draws the images themselves."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import accumulate
 from typing import Any, Self
 
+from edgepack._forks import cached_property
 from edgepack._sizes import round_up
 
 MAX_DEGREE = 2**32 - 1

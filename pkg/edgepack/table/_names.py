@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepack._arguments import tolerates_missing
-from edgepack._errors import InputError, UnknownKeyError
+from edgepack._arrow import import_arrow
+from edgepack._errors import InputError, UnknownKeyError, system_errors
 from edgepack.memory._array import Array
 from edgepack.memory._inputs import host_ids
 
@@ -34,6 +35,7 @@ class Names:
         """Of host memory, outside any reservation."""
         return self._offsets.nbytes + self._text.nbytes
 
+    @system_errors("encode the names")
     def encode(self, names: object, *, missing: str = "raise") -> NDArray[np.int64]:
         """The key of each name. An integer stands for its decimal digits.
 
@@ -43,16 +45,15 @@ class Names:
         if len(wanted) <= max(_FEW, len(self) // _SEARCH_COST):
             keys = np.array([self._find(name) for name in wanted], np.int64)
         else:
-            import pyarrow as pa
-            import pyarrow.compute as pc
-
-            found = pc.index_in(pa.array(wanted, pa.large_string()), self._in_arrow())
+            pa = import_arrow()
+            found = pa.compute.index_in(pa.array(wanted, pa.large_string()), self._in_arrow())
             keys = found.fill_null(-1).to_numpy().astype(np.int64)
         if not tolerant and (keys < 0).any():
             at = int(keys.argmin())
             raise UnknownKeyError(f"names[{at}] is {wanted[at]!r}, which is not a node of the graph", wanted[at])
         return keys
 
+    @system_errors("decode the keys")
     def decode(self, keys: object) -> list[Any]:
         """The name of each key, in a list; or for a matrix, such as ``walks.nodes``, in a list for each row."""
         keys = keys.numpy() if isinstance(keys, Array) else keys
@@ -94,8 +95,7 @@ class Names:
         return key if key < len(self) and self._bytes(key) == wanted else -1
 
     def _in_arrow(self) -> Any:
-        import pyarrow as pa
-
+        pa = import_arrow()
         return pa.LargeStringArray.from_buffers(len(self), pa.py_buffer(self._offsets), pa.py_buffer(self._text))
 
 

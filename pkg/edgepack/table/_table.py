@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from edgepack._arguments import flag
+from edgepack._errors import system_errors
 from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import TableHandle
 from edgepack.memory._storage import Storage
@@ -37,7 +38,8 @@ class StoredTable(ABC):
         It works for as long as any process holds the table. A feature or slot table's graph is shared with it.
         From now on the pages of neither spill.
         """
-        return self._share()
+        with system_errors("share the table"):
+            return self._share()
 
     def save(self, path: Path, *, progress: bool = True) -> None:
         """Write the table to one file, which ``load`` reads, in this release and every later one.
@@ -45,7 +47,8 @@ class StoredTable(ABC):
         A file of that name is replaced only once the new one is whole and on the disk. A feature or slot table's
         file includes its graph. With ``progress``, a long save shows a bar, if standard error is a terminal.
         """
-        save(path, self._contents(), flag(progress, "progress"))
+        with system_errors("save the table"):
+            save(path, self._contents(), flag(progress, "progress"))
 
     def __reduce__(self) -> str:
         return self.memory.__reduce__()

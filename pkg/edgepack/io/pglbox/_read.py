@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from edgepack._arguments import flag
-from edgepack._errors import InputError
+from edgepack._arrow import import_arrow
+from edgepack._errors import InputError, system_errors
+from edgepack._forks import forks_delayed
 from edgepack._progress import progress_bar
 from edgepack._settings import Settings
 from edgepack.io._files import total_size
@@ -90,9 +92,11 @@ def read_pglbox(
     ([('user', 'user2item', 'item'), ('item', 'item2user', 'user')], 23)
     """
     # These import Arrow and YAML, which a program that only samples should not wait for.
-    from edgepack.io.pglbox._config import Config, reverse_of
-    from edgepack.io.pglbox._nodes import Nodes
-    from edgepack.io.pglbox._shards import Lines, joined, read_lines
+    import_arrow()
+    with forks_delayed, system_errors("import the readers"):
+        from edgepack.io.pglbox._config import Config, reverse_of
+        from edgepack.io.pglbox._nodes import Nodes
+        from edgepack.io.pglbox._shards import Lines, joined, read_lines
 
     settings, dedupe = Config(config, data), flag(dedupe, "dedupe")
     wanted = weights is None or flag(weights, "weights")

@@ -9,12 +9,14 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from edgepack._errors import InputError, OutOfMemoryError
+from edgepack._forks import forks_delayed
+from edgepack.memory._descriptor import Descriptor, opened_by
 
 Bytes = NDArray[np.uint8]
 
@@ -38,7 +40,6 @@ class Scratch:
         self._made = 0
         self._lock = threading.Lock()
         self._file = None if limit is None else self._open()
-        self._close_file = None if self._file is None else weakref.finalize(self, self._file.close)
 
     def array(self, size: int, dtype: DTypeLike) -> NDArray[Any]:
         """Zeros, for random access. Beyond the share they are mapped from a file, so the kernel can evict them."""
@@ -49,9 +50,9 @@ class Scratch:
             pages = _anonymous(nbytes, huge=True)
             self._arrays = [*(held for held in self._arrays if held()), weakref.ref(pages)]
         else:
-            with self._open() as file, self._explaining():
-                os.posix_fallocate(file.fileno(), 0, nbytes)  # Or a full disk would be a SIGBUS.
-                pages = mmap.mmap(file.fileno(), nbytes)
+            with contextlib.closing(self._open()) as file, self._explaining():
+                os.posix_fallocate(file.number, 0, nbytes)  # Or a full disk would be a SIGBUS.
+                pages = mmap.mmap(file.number, nbytes)
         return np.frombuffer(pages, dtype, size)
 
     def take(self) -> int:
@@ -78,7 +79,7 @@ class Scratch:
         with self._explaining():
             done = 0
             while done < len(data):
-                done += os.pwrite(self._file.fileno(), data.data[done:], self._position(extent) + offset + done)
+                done += os.pwrite(self._file.number, data.data[done:], self._position(extent) + offset + done)
 
     def read(self, extent: int, offset: int, out: Bytes) -> None:
         if extent < self._resident:
@@ -87,7 +88,7 @@ class Scratch:
             return
         assert self._file is not None
         with self._explaining():
-            if os.preadv(self._file.fileno(), [out.data], self._position(extent) + offset) < len(out):
+            if os.preadv(self._file.number, [out.data], self._position(extent) + offset) < len(out):
                 raise OSError("it was cut short")
 
     def trim(self) -> None:
@@ -101,15 +102,17 @@ class Scratch:
 
     def close(self) -> None:
         self._arenas.clear()
-        if self._close_file is not None:
-            self._close_file()
+        if self._file is not None:
+            self._file.close()
 
     def _position(self, extent: int) -> int:
         return (extent - self._resident) * EXTENT
 
-    def _open(self) -> IO[bytes]:
+    def _open(self) -> Descriptor:
         with self._explaining():
-            return tempfile.TemporaryFile(buffering=0, prefix="edgepack-", dir=self._folder)
+            with forks_delayed:  # The first call searches under a lock.
+                folder = self._folder or tempfile.gettempdir()
+            return _temporary_file(folder)
 
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -118,6 +121,21 @@ class Scratch:
         except OSError as error:
             folder, cause = self._folder or tempfile.tempdir or "any usual folder", error.strerror or error
             raise InputError(f"cannot keep a temporary file in {folder}: {cause}; choose another temp_dir") from error
+
+
+def _temporary_file(folder: str) -> Descriptor:
+    """Not tempfile's, whose descriptor has no owner at first, so that Ctrl-C can leak it."""
+    flags = os.O_RDWR | os.O_EXCL
+    with contextlib.suppress(OSError):  # Not every file system has nameless files.
+        return opened_by(os.open, folder, flags | os.O_TMPFILE, 0o600)
+    path = os.path.join(folder, f"edgepack-{os.urandom(8).hex()}")
+    try:
+        return opened_by(os.open, path, flags | os.O_CREAT, 0o600)
+    finally:
+        try:  # noqa: SIM105 (Ctrl-C could land in suppress(), before the name has gone)
+            os.unlink(path)
+        except FileNotFoundError:
+            pass
 
 
 def _anonymous(nbytes: int, huge: bool) -> mmap.mmap:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgepack._arguments import flag
-from edgepack._errors import InputError, OutOfMemoryError
+from edgepack._errors import InputError, system_errors
 from edgepack._progress import Advance, progress_bar
 from edgepack._settings import Settings
 from edgepack.memory._reservation import Reservation, reservation_for
@@ -99,7 +99,11 @@ def survey(path: Path, progress: bool = True) -> Survey:
 
 @contextmanager
 def _reading(path: Path, progress: bool, label: str) -> Iterator["_Reader"]:
-    with opened(path) as file, progress_bar(progress, label, sum(file.sizes.values()), "B") as advance:
+    with (
+        system_errors("read the table"),
+        opened(path) as file,
+        progress_bar(progress, label, sum(file.sizes.values()), "B") as advance,
+    ):
         yield _Reader(file, advance)
 
 
@@ -135,10 +139,8 @@ class _Reader:
     def names(self, threads: int) -> Names | None:
         if not self.description.named:
             return None
-        try:
+        with system_errors(f"hold the names in {self.file.name}"):
             arrays = {name: np.empty(self.file.sizes[name], np.uint8) for name in (NAME_OFFSETS, NAME_TEXT)}
-        except MemoryError as error:
-            raise OutOfMemoryError(f"the host has too little memory for the names in {self.file.name}") from error
         receive([HostArrival(*self._take(name), array.data) for name, array in arrays.items()], [], threads)
         names = Names(arrays[NAME_OFFSETS].view(np.int64), arrays[NAME_TEXT])
         _verify.check_names(names)
