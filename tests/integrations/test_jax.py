@@ -84,6 +84,14 @@ def test_typed_batches_are_uncopied_too(memory):
     assert {gpu.address_of(array) % 64 for array in arrays if array.nbytes} == {0}
 
 
+def test_a_reverse_relation_gets_its_originals_rows_and_zeros_as_padding(memory):
+    graph = ep.TypedGraph.from_edges({shop.BUYS: ([5, 6, 7], [9, 9, 8])}, reverse=True, edge_ids=True, memory=memory)
+    prices = ep.FeatureTable(graph, np.float32([1.5, 2.5, 3.5]), edge_type=shop.BUYS)
+    sampler = ep.NeighborSampler(graph, [2], batch_size=1, index_dtype="int32")
+    batches = Loader(sampler, {"item": [9, 8]}, features={"price": prices})
+    assert [batch["reverse_features"]["price"].tolist() for batch in batches] == [[1.5, 2.5], [3.5, 0]]
+
+
 def test_walks_and_idle_ranks_are_padded(graph):
     walker = ep.RandomWalker(graph, 3, index_dtype="int32")
     ranks = [list(Loader(walker, KEYS[:7], 3, rank=rank, world_size=2)) for rank in range(2)]

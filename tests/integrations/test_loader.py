@@ -6,6 +6,7 @@ import json
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 from cuda.bindings import driver as cu
 
@@ -49,6 +50,41 @@ def contents(batches):
 
 def workers():
     return [thread for thread in threading.enumerate() if thread.name.startswith("edgepack-loader")]
+
+
+def test_a_reverse_relation_gets_the_rows_of_its_original(loader, memory):
+    graph = shop.build(memory)
+    links = list(zip(*(ends.tolist() for ends in shop.EDGES[shop.BUYS]), strict=True))
+    features = {
+        "link": ep.FeatureTable(graph, np.array(links, np.uint64), edge_type=shop.BUYS),
+        "tags": ep.SlotTable(graph, {"user": (np.arange(701), shop.EDGES[shop.BUYS][0])}, edge_type=shop.BUYS),
+        "since": ep.FeatureTable(graph, np.arange(300), edge_type=shop.FOLLOWS),
+    }
+    sampler = ep.NeighborSampler(graph, [3, 3])
+    (batch,) = loader(sampler, {"user": range(8)}, 8, features=features)
+    for name, rows in (shop.BUYS, batch.features), (shop.BOUGHT, batch.reverse_features):
+        users, items = batch.edge_index[name][:: -1 if name == shop.BUYS else 1]
+        users, items = batch.nodes["user"][users].tolist(), batch.nodes["item"][items].tolist()
+        assert list(map(tuple, rows["link"].tolist())) == list(zip(users, items, strict=True)) != []
+        assert rows["tags"][1].tolist() == users
+    assert list(batch.reverse_features) == ["link", "tags"]
+    (batch,) = loader(sampler, {"user": range(8)}, 8, features={"since": features["since"]})
+    assert not hasattr(batch, "reverse_features")
+
+
+def test_a_mask_over_negative_keys_warns(loader, memory):
+    sampler = ep.NeighborSampler(ep.GraphTable.from_edges([-5, 3], [3, 7], memory=memory), [0], batch_size=3)
+    with pytest.warns(ep.EdgepackWarning, match="seeds is taken in index order.* the keys themselves as seeds"):
+        (batch,) = loader(sampler, [True, False, False])
+    assert batch.nodes.tolist() == [3]
+    assert [batch.nodes.tolist() for seeds in ([-5], None) for batch in loader(sampler, seeds)] == [[-5], [3, 7, -5]]
+
+
+def test_seed_times_may_come_from_pandas(loader, memory):
+    times = pd.Series(pd.date_range("2024-01-01", periods=3, freq="h", tz="Asia/Tokyo"))
+    graph = ep.GraphTable.from_edges([0, 0, 0], [1, 2, 3], times=times.dt.tz_convert("UTC"), memory=memory)
+    batches = loader(ep.NeighborSampler(graph, [-1], temporal="uniform"), [0, 0, 0], 1, seed_times=times[::-1])
+    assert [batch.edges_per_hop for batch in batches] == [[3], [2], [1]]
 
 
 @pytest.mark.parametrize("prefetch", [True, False])

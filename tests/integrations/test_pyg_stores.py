@@ -1,6 +1,9 @@
 """Tables with sparse keys, through GraphStore and FeatureStore."""
 
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 
 import edgepack as ep
@@ -140,6 +143,32 @@ def test_a_reverse_relation_shares_its_edge_table(memory):
     (batch,) = pyg.NeighborLoader(pair, [-1, -1], ("user", [6]))
     assert (batch[BOUGHT].price.tolist(), batch[BUYS].price.tolist()) == ([2.5], [1.5, 2.5])
     assert [(attr.edge_type, attr.size) for attr in pair[1].get_all_edge_attrs()] == [(BUYS, (2, 1)), (BOUGHT, (1, 2))]
+
+
+def test_a_reverse_relation_has_its_originals_attributes_unless_given_its_own(memory):
+    edges = {BUYS: ([6, 5], [9, 9])}
+    graph = ep.TypedGraph.from_edges(edges, reverse=True, direction="in", edge_ids=True, memory=memory)
+    given = {(BOUGHT, "stars"): [7, 8], (BUYS, "stars"): [1, 2], (BUYS, "price"): [1.5, 2.5], (BOUGHT, "rank"): [3, 4]}
+    store = pyg.FeatureStore(graph, given)
+    for features in store, pickle.loads(pickle.dumps(store)):
+        (batch,) = pyg.NeighborLoader((features, pyg.GraphStore(graph)), [-1, -1], ("user", [5]))
+        assert (batch[BOUGHT].price.tolist(), batch[BOUGHT].stars.tolist()) == ([2.5], [8])
+        assert (batch[BUYS].stars.tolist(), "rank" in batch[BUYS]) == ([2, 1], False)
+    assert store.get_tensor(BOUGHT, "price", [1, 0]).tolist() == [2.5, 1.5]
+    assert store.remove_tensor(BUYS, "price", None)
+    assert {attr.attr_name for attr in store.get_all_tensor_attrs()} == {"stars", "rank"}
+
+
+def test_seed_times_may_be_dates(memory):
+    utc = np.array(["2024-01-01T10:00", "2024-01-01T11:00"], "datetime64[s]")
+    graph = ep.GraphTable.from_edges([1, 2], [0, 0], times=utc, direction="in", memory=memory)
+    pair = pyg.FeatureStore(graph), pyg.GraphStore(graph)
+    times = pd.Series(pd.to_datetime(["2024-01-01 11:30", "2024-01-01 12:00"])).dt.tz_localize("Europe/Berlin")
+    nodes = pyg.NeighborLoader(pair, [-1], [0, 0], input_time=times, time_attr="edge_time")
+    assert [batch.n_id.tolist() for batch in nodes] == [[0, 1], [0, 1, 2]]
+    links = torch.tensor([[1, 1], [0, 0]])
+    links = pyg.LinkNeighborLoader(pair, [-1], links, edge_label_time=times.tolist(), time_attr="edge_time")
+    assert [batch.num_edges for batch in links] == [1, 2]
 
 
 def test_the_feature_store(memory):

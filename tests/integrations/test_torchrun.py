@@ -29,6 +29,18 @@ def test_they_cover_every_seed_in_equal_steps_and_end_with_equal_weights(ranks):
     assert ranks[0]["after"] == ranks[1]["after"] != ranks[0]["before"]
 
 
+def test_seeds_or_orders_that_differ_between_ranks_warn(ranks):
+    assert not any(ranks[0]["doubts"].values())
+    doubts = {case: message for case, messages in ranks[1]["doubts"].items() for message in messages}
+    assert list(doubts) == ["split", "shuffled apart"]
+    assert doubts["split"].endswith("this rank's own with rank=0, world_size=1.")
+    assert "the same random_seed=" in doubts["shuffled apart"]
+
+
+def test_a_loader_that_one_rank_makes_waits_for_no_other(ranks):
+    assert ranks[0]["alone"] == 2
+
+
 def test_a_machine_holds_one_copy(ranks):
     assert [(rank["shared_loads"], rank["attached"]) for rank in ranks] == [(1, [False]), (0, [True])]
     assert ranks[0]["used"] > ranks[1]["used"] == 0

@@ -4,6 +4,7 @@ import json
 import os
 import runpy
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +59,28 @@ for batch in Loader(ep.NeighborSampler(tables["graph"], [5]), range(97), 16, fea
     optimizer.step()
     seen["batches"].append([] if batch.is_padding else batch.nodes[seeds].tolist())
 seen["after"] = model.module.weight.tolist()
+
+
+def doubts(seeds, **options):
+    """What a loader warns of, with rank 0 making it first."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for turn in range(2):
+            if turn == rank:
+                Loader(ep.NeighborSampler(tables["graph"], [5]), seeds, 16, **options)
+            dist.barrier()
+    return [str(warning.message) for warning in caught if warning.category is ep.EdgepackWarning]
+
+
+seen["doubts"] = {
+    "split": doubts(range(rank, 96, 2)),
+    "own": doubts(range(rank, 96, 2), rank=0, world_size=1),
+    "whole": doubts(range(96), shuffle=True),
+    "shuffled apart": doubts(range(96), shuffle=True, random_seed=rank),
+    "sampled apart": doubts(range(96), random_seed=rank),
+}
+if rank == 0:  # It must not wait for the other rank.
+    seen["alone"] = len(Loader(ep.NeighborSampler(tables["graph"], [5]), range(64), 16))
 
 os.environ["GROUP_RANK"] = str(rank)  # As if each had its own torchrun, and so its own machine.
 seen["edges"] = once_per_machine(load, memory=memory)["graph"].num_edges

@@ -148,7 +148,8 @@ def test_a_table_that_does_not_fit_takes_nothing(large, path, device):
     memory = ep.Reservation(device, limit="8MiB", preallocate=False)
     with pytest.raises(ep.OutOfMemoryError, match=f"GraphTable 1 needs .* on {device}"):
         ep.load(large, memory)
-    ep.FeatureTable(few(ep.Reservation("cpu")), np.zeros((5, 2 * MiB), np.int8)).save(path)
+    graph = few(ep.Reservation("cpu"))
+    ep.FeatureTable(graph, np.zeros((5, 2 * MiB), np.int8), keys=graph.keys()).save(path)
     with pytest.raises(ep.OutOfMemoryError, match="FeatureTable 1 needs") as failure:
         ep.load(path, memory)
     assert (memory.reserved, failure.tb is None) == (0, False)  # Its graph has gone as well, traceback or not.

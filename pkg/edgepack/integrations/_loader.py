@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from edgepack._arguments import flag, instance, integer
-from edgepack._errors import InputError, system_errors
+from edgepack._errors import InputError, system_errors, warn
 from edgepack._forks import cached_property
 from edgepack.integrations._prefetch import one_ahead
 from edgepack.integrations._schedule import Schedule
@@ -30,6 +30,8 @@ class BaseLoader:
     A batch has the fields of the sampler's result, and also:
 
     - ``features``: what was gathered, by name;
+    - ``reverse_features``, if a table is of a relation that was built with ``reverse=``: by the same name, that
+      table's rows for the edges of the reverse relation;
     - ``input_id``: on the host, the places of its seeds in ``seeds``, by type if those are;
     - ``batch_size``: the number of its seeds, links or walks;
     - ``is_padding``: true only if the last step had no seed left for this rank, which then repeats one.
@@ -61,7 +63,8 @@ class BaseLoader:
     num_workers : int
         Only 0: there are no worker processes.
     rank, world_size : int, optional
-        By default the framework's. With ``rank=0, world_size=1``, this process takes every seed.
+        By default the framework's. With ``rank=0, world_size=1``, this process takes every seed: say so for seeds that
+        are this rank's own. Under PyTorch, a loader without these warns if the ranks' seeds differ.
     """
 
     def __init__(
@@ -90,7 +93,7 @@ class BaseLoader:
             )
         if (rank is None) != (world_size is None):
             raise InputError("give both rank and world_size, or neither")
-        if rank is None:
+        if automatic_ranks := rank is None:
             rank, world_size = self._ranks()
         world_size = integer(world_size, "world_size", 1)
         self._rank = integer(rank, "rank", 0, world_size - 1)
@@ -111,6 +114,8 @@ class BaseLoader:
             world_size,
         )
         self._place = _Place(0, 0)
+        if automatic_ranks and world_size > 1:
+            self._compare_with_other_ranks()
 
     @property
     def epoch(self) -> int:
@@ -153,6 +158,23 @@ class BaseLoader:
     def _identity(self) -> dict[str, int]:
         return {**dataclasses.asdict(self._schedule), "checksum": self._seeds.checksum()}
 
+    def _compare_with_other_ranks(self) -> None:
+        """Each rank takes its share of one order, so all must have the same seeds, and shuffle them alike."""
+        schedule = self._schedule
+        seeds, order = str(self._identity["checksum"]), str(schedule.random_seed if schedule.shuffle else None)
+        first_seeds, _, first_order = self._first_ranks_value(f"{seeds} {order}").partition(" ")
+        if seeds != first_seeds:
+            warn(
+                f"rank {self._rank} was given other seeds than another rank, but the loader splits them too, so it "
+                f"takes only one in {schedule.world_size} of these. Give every rank the whole set, or say that the "
+                "seeds are this rank's own with rank=0, world_size=1."
+            )
+        elif order != first_order:
+            warn(
+                f"rank {self._rank} shuffles the seeds differently from another rank, so an epoch repeats some and "
+                "misses others. Give every rank the same random_seed= and shuffle=; their batches differ all the same."
+            )
+
     def _run(self, place: "_Place") -> Generator[Any, None, None]:
         with system_errors("order the seeds"):
             make = functools.partial(self._prepare, self._schedule.order(place.epoch), place.epoch)
@@ -174,17 +196,22 @@ class BaseLoader:
         sampler: Any = self._sampler
         if not isinstance(sampler, RandomWalker):
             batch = sampler.sample(*arguments, **keywords, **how)
-            return {**public_fields(batch), "features": self._gather(batch)}
+            return public_fields(batch) | self._gather(batch)
         walks = sampler.walk(arguments[0], **how)
         if self._pairs is None:
             return public_fields(walks)
         return {**public_fields(walks), "pairs": SimpleNamespace(**public_fields(walks.pairs(**self._pairs, **how)))}
 
-    def _gather(self, batch: object) -> Fields:
-        return {
-            name: table.gather(batch, stream=self._side if self._sampler.device in table.memory.devices else None)
-            for name, table in self._features.items()
-        }
+    def _gather(self, batch: Any) -> Fields:
+        """The batch's ``features``, and any ``reverse_features``."""
+        features: Fields = {}
+        of_reverses: Fields = {}
+        for name, table in self._features.items():
+            stream = self._side if self._sampler.device in table.memory.devices else None
+            features[name] = table.gather(batch, stream=stream)
+            if table._header.edges and (reverse := table._graph._header.reverse_made_from(table._header.number)):
+                of_reverses[name] = table.gather(batch.edge_ids[reverse], missing="empty", stream=stream)
+        return {"features": features} | ({"reverse_features": of_reverses} if of_reverses else {})
 
     def _hand_over(self, fields: Fields, place: "_Place") -> Any:
         """On the caller's thread, so that DLPack names the stream that will read the batch."""
@@ -196,6 +223,10 @@ class BaseLoader:
 
     def _ranks(self) -> tuple[int, int]:
         return 0, 1
+
+    def _first_ranks_value(self, value: str) -> str:
+        """What the rank that was first to make this loader passed here. It must not wait for any other rank."""
+        return value
 
     def _side_stream(self, gpu: int) -> object:
         """One that is never destroyed, and that does not wait for the framework's own."""

@@ -30,6 +30,7 @@ def masked_keys(
                 f"{name} is a mask of shape {mask.shape}, but there are {count} nodes. "
                 "Give one entry for each node, in index order, or give the nodes themselves."
             )
+        graph._warn_of_signed_order(node_type, name, f"Give the keys themselves as {name}, rather than a mask.")
     parts = []
     for start in range(0, max(count, 1), AT_ONCE):
         keys = graph._keys(node_type, start, start + AT_ONCE, stream).numpy(stream=stream)

@@ -122,7 +122,7 @@ class Loader(BaseLoader):
         fields = {name: getattr(buffers, name) for name in ["indices", "edge_index", "seed_index", *wide]}
         fields |= {name: _counts(getattr(buffers, name)) for name in ("nodes_per_hop", "edges_per_hop")}
         block.shrink(self._plan.result_bytes)
-        fields["features"] = self._gather(buffers)
+        fields |= self._gather(buffers)
         return {name: value for name, value in fields.items() if value is not None}
 
     def _ranks(self) -> tuple[int, int]:

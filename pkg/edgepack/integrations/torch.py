@@ -1,5 +1,7 @@
 """PyTorch: a loader, one copy of a table for each machine, and an allocator that draws from a reservation."""
 
+import itertools
+import os
 from typing import Any
 
 from edgepack.integrations._loader import BaseLoader
@@ -11,12 +13,22 @@ torch = require("torch", "torch")
 
 __all__ = ["Loader", "once_per_machine", "use_reservation"]
 
+_serials = itertools.count()  # Of the loaders that split their seeds, which every rank makes in the same order.
+
 
 class Loader(BaseLoader):
     __doc__ = BaseLoader.__doc__
 
     def _ranks(self) -> tuple[int, int]:
         return ranks()
+
+    def _first_ranks_value(self, value: str) -> str:
+        # Through the group's store: a collective would hang a program in which only some ranks make this loader.
+        key = f"edgepack/loader/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}/{next(_serials)}"
+        try:
+            return str(torch.distributed.group.WORLD.get_group_store().compare_set(key, "", value).decode())
+        except RuntimeError:  # The rank that served the store may have finished.
+            return value
 
     def _side_stream(self, gpu: int) -> object:
         if not torch.cuda.is_available():

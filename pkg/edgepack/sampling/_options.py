@@ -12,6 +12,7 @@ from edgepack._errors import InputError
 from edgepack.memory._inputs import gpu_of, host_ids
 from edgepack.sampling._plan import MAX_ITEMS
 from edgepack.sampling._recipe import ALL, TEMPORAL, TIME_KINDS, Options, Relation
+from edgepack.table._dates import as_datetime64
 from edgepack.table._stored import StoredGraph
 
 MAX_HOPS = 2**16
@@ -92,7 +93,7 @@ def check_times(graph: StoredGraph, options: Options, times: object, name: str) 
     """Dates become counts of the table's unit, rounded down. Kernels compare all other numbers as they are."""
     if (times is None) == bool(options.temporal):
         raise InputError(f"a temporal sampler needs {name}" if times is None else f"{name} needs temporal=")
-    if times is None or gpu_of(times) is not None:
+    if times is None or gpu_of(times := as_datetime64(times, name)) is not None:
         return times
     values = host_ids(times, name, any_number=True)
     stored = (relation.time_dtype or "" for relation in graph._header.relations)

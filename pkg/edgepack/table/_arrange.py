@@ -62,6 +62,9 @@ class Arrangement:
         sources = None if keys is None else self._match(host_ids(keys, "keys", self._stream), count, name)
         if self._edges:
             return sources
+        if keys is None:
+            advice = "Give each row's key with keys=, which for index order is graph.keys()."
+            self.graph._warn_of_signed_order(self._number, name, advice)
         if self._memory is not self.graph.memory:  # Whose pages these devices may not be able to read.
             nodes = self.graph._header.node_types[self._number]
             self._first_key = nodes.first_key

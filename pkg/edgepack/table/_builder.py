@@ -16,10 +16,10 @@ from edgepack.memory._inputs import gpu_of
 from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.memory._weak import WeakList
 from edgepack.table._build import NAMELESS, EdgeOptions, NodeOptions, any_unsigned, host_scratch
-from edgepack.table._columns import common_time_type
 from edgepack.table._edges import Ids
 from edgepack.table._graph import GraphTable
 from edgepack.table._names import Names
+from edgepack.table._time_types import common_time_type
 from edgepack.table.pipeline._crew import Crew
 from edgepack.table.pipeline._image import Image, check_rows
 from edgepack.table.pipeline._records import Edges

@@ -1,6 +1,5 @@
 """From a caller's weights and times to the integers that are stored."""
 
-from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 from edgepack._errors import InputError
 from edgepack.backend._encode import Rows
 from edgepack.memory._inputs import host_ids
+from edgepack.table._dates import as_datetime64
 from edgepack.table._edges import Words
 
 _SIGN = np.uint64(2**63)
@@ -37,46 +37,10 @@ def read_weights(values: object, name: str, size: int, unit: str, stream: object
 
 def read_times(values: object, name: str, size: int, stream: object) -> NDArray[Any]:
     """As int64, uint64, float64 or datetime64, each of which holds its inputs exactly."""
-    times = _numbers(values, name, size, "edges", stream)
+    times = _numbers(as_datetime64(values, name), name, size, "edges", stream)
     _refuse_any(times != times, times, name, "every edge needs a time")
     widest = {"i": np.int64, "u": np.uint64, "f": np.float64}.get(times.dtype.kind, times.dtype)
     return times.astype(widest, copy=False)
-
-
-def _listed(dtypes: Collection[np.dtype[Any]]) -> str:
-    return " and ".join(sorted(set(map(str, dtypes))))
-
-
-def common_date_type(dtypes: Collection[np.dtype[Any]], name: str) -> np.dtype[Any]:
-    try:
-        return np.result_type(*dtypes)
-    except (OverflowError, TypeError):
-        raise InputError(f"{name} mix {_listed(dtypes)}, which have no common unit") from None
-
-
-def common_time_type(extremes: Collection[NDArray[Any]], name: str) -> np.dtype[Any]:
-    """The type that holds several results of ``read_times`` exactly. Each is given by its least and its greatest."""
-    kinds = {times.dtype.kind for times in extremes}
-    dtype: np.dtype[Any]
-    if "M" in kinds:
-        if len(kinds) > 1:
-            raise InputError(f"{name} mix dates and numbers")
-        units = [times.dtype for times in extremes]
-        if len({np.datetime_data(unit)[0] in ("Y", "M") for unit in units}) > 1:
-            units.append(np.dtype("datetime64[D]"))  # A month starts on a day, but not always on a week.
-        dtype = common_date_type(units, name)
-        exact = all(np.array_equal(times.astype(dtype).astype(times.dtype), times) for times in extremes)
-    else:
-        integers = [time for times in extremes if times.dtype.kind != "f" for time in times.tolist()]
-        if "f" in kinds:
-            dtype, exact = np.dtype(np.float64), max(map(abs, integers), default=0) <= 2**53
-        else:
-            dtype = np.dtype(np.int64 if "i" in kinds and max(integers, default=0) < 2**63 else np.uint64)
-            exact = dtype == np.int64 or min(integers, default=0) >= 0
-    if not exact:
-        types = _listed([times.dtype for times in extremes])
-        raise InputError(f"{name} mix {types}, and no one type holds them all exactly")
-    return dtype
 
 
 def time_codes(times: NDArray[Any]) -> Words:

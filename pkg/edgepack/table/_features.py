@@ -27,8 +27,9 @@ class FeatureTable(StoredRows):
         A row of any shape along the first axis: booleans, integers, floats (bfloat16 too) or complex numbers, on
         the host or a GPU, contiguous or not. They are copied.
     keys : integer vector, optional
-        The key of each row; every node must appear exactly once. By default rows are in index order. An edge's key
-        is its id: its row in the graph's input.
+        The key of each row; every node must appear exactly once. By default rows are in index order, with a warning
+        if negative keys make that differ from the keys' own order. An edge's key is its id: its row in the graph's
+        input.
     node_type : str, optional
         Needed if the graph has several.
     edge_type : optional

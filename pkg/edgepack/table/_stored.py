@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import TypeVar
 
 from edgepack._arguments import integer
-from edgepack._errors import InputError
+from edgepack._errors import InputError, warn
 from edgepack._version import __version__
 from edgepack.memory._array import Array
 from edgepack.memory._call import Call
@@ -74,6 +74,21 @@ class StoredGraph(StoredTable):
         everyone = range(self._header.node_types[node_type].size)
         chosen = everyone[integer(start, "start") : None if stop is None else integer(stop, "stop")]
         return self._query(_queries.keys, stream, node_type, chosen.start, chosen.start + len(chosen))
+
+    def _warn_of_signed_order(self, node_type: int, name: str, advice: str) -> None:
+        """``name`` has an entry for each node in index order, which a caller may take for the order of the keys."""
+        nodes = self._header.node_types[node_type]
+        if nodes.key_dtype != "int64" or nodes.size < 2 or nodes.first_key >= 2**63:
+            return
+        if nodes.codec == "consecutive":
+            has_negative = nodes.first_key + nodes.size > 2**63
+        else:
+            has_negative = self._keys(node_type, -1, None, None).tolist()[0] < 0
+        if has_negative:
+            warn(
+                f"{name} is taken in index order, in which the graph's negative keys come after the others: its first "
+                f"entry goes to the key {nodes.first_key}, not to the smallest. {advice}"
+            )
 
 
 def check_graph(graph: object) -> StoredGraph:

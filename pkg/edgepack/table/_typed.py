@@ -15,10 +15,10 @@ from edgepack.memory._array import Array
 from edgepack.memory._reservation import Reservation
 from edgepack.table import _queries
 from edgepack.table._build import EdgeOptions, NodeOptions, building, host_scratch, memory_near
-from edgepack.table._columns import common_date_type
 from edgepack.table._edges import Ids
 from edgepack.table._format import EdgeType
 from edgepack.table._stored import StoredGraph
+from edgepack.table._time_types import common_date_type
 from edgepack.table.pipeline._records import Edges
 
 

@@ -3,6 +3,7 @@ py.install_sources(
   '_degrees.pyi', '_edges.py', '_estimate.py', '_features.py', '_format.py', '_gather.pyi', '_graph.py', '_kinds.py',
   '_names.py', '_queries.pyi', '_rows.py', '_slots.py', '_stored.py', '_table.py', '_tensors.pyi', '_typed.py',
   '_view.pyi',
+  '_dates.py', '_time_types.py',
   subdir: 'edgepack/table',
 )
 

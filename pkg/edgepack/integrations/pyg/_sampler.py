@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch_geometric.sampler import (
@@ -20,9 +21,11 @@ from edgepack._arguments import flag
 from edgepack._errors import InputError
 from edgepack.integrations.pyg._devices import check_device, current_stream, memory_for, to_tensor
 from edgepack.integrations.pyg._inputs import as_keys, check_negatives
-from edgepack.integrations.pyg._options import Options, read_fanouts, subgraph_name
+from edgepack.integrations.pyg._options import Options, as_vector, one_each, read_fanouts, subgraph_name
 from edgepack.integrations.pyg._stores import GraphStore, graph_store_of, node_counts, query, relations
 from edgepack.integrations.pyg._tables import Source, ends
+from edgepack.sampling._options import check_times
+from edgepack.table._dates import as_datetime64
 
 
 class Origin:
@@ -172,6 +175,13 @@ class NeighborSampler(BaseSampler):
             raise InputError("input_time needs time_attr")
         if times is None and time_attr is not None and node_type not in self._node_times:
             raise InputError(f"the seeds have no {time_attr!r} of their own, so time_attr needs input_time")
+
+    def _tensor_of_times(self, times: object, name: str, count: int, unit: str) -> Tensor | None:
+        """A tensor holds no dates, so those become counts of the table's unit."""
+        times = as_datetime64(as_vector(times), name)
+        if isinstance(times, np.ndarray) and times.dtype.kind == "M":
+            times = check_times(self.graph, self._sampler._options, times, name)
+        return one_each(times, name, count, unit)
 
     def _check_link_times(self, times: object) -> None:
         if (times is None) != (self._options.time_attr is None):

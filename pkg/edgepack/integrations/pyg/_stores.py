@@ -109,7 +109,8 @@ class FeatureStore(pyg.FeatureStore):
     """``FeatureTable``s as PyG's ``FeatureStore``. An ``index`` holds keys, or for an edge attribute edge ids.
 
     ``put_tensor`` takes a ``FeatureTable``, or the rows of every node, of which it makes one in the graph's
-    reservation. An index of None, or a slice, follows index order.
+    reservation. An index of None, or a slice, follows index order. A relation that ``reverse=`` added has the
+    attributes of its original, unless it is given its own of the same name.
 
     Parameters
     ----------
@@ -127,11 +128,21 @@ class FeatureStore(pyg.FeatureStore):
     def __init__(self, graph: StoredGraph, attributes: Mapping[Any, object] | None = None) -> None:
         super().__init__()
         self._graph = check_graph(graph)
-        self._tables: dict[tuple[Group, str], FeatureTable] = {}
+        self._reverses = {name: graph._header.reverse_made_from(i) for i, name in enumerate(relations(graph))}
+        self._given: dict[tuple[Group, str], FeatureTable] = {}
         given = {} if attributes is None else instance(attributes, "attributes", Mapping)  # type: ignore[type-abstract]
         for key, values in given.items():
             group, name = key if isinstance(key, tuple) and len(key) == 2 else (None, key)
             self._put_tensor(values, pyg.TensorAttr(group, name, None))
+
+    @property
+    def _tables(self) -> dict[tuple[Group, str], FeatureTable]:
+        """Those that were given, and the same again for the reverse relations that have none of their own."""
+        tables = dict(self._given)
+        for (group, name), table in self._given.items():
+            if reverse := self._reverses.get(group):
+                tables.setdefault((reverse, name), table)
+        return tables
 
     def get_all_tensor_attrs(self) -> list[pyg.TensorAttr]:
         """Without the edge attributes of a GraphTable, which PyG's own loaders would index by node."""
@@ -155,7 +166,7 @@ class FeatureStore(pyg.FeatureStore):
             ordinal = gpu_of(values)
             stream = current_stream(graph.memory.devices[0] if ordinal is None else f"cuda:{ordinal}")
             tensor = FeatureTable(graph, values, keys=attr.index, **of_type, stream=stream)  # type: ignore[arg-type]
-        self._tables[group, name] = tensor
+        self._given[group, name] = tensor
         return True
 
     def _check_belongs(self, table: FeatureTable, group: Group, name: str) -> None:
@@ -185,15 +196,15 @@ class FeatureStore(pyg.FeatureStore):
         return table.shape if attr.index is None else tuple(self.get_tensor(attr).shape)
 
     def _remove_tensor(self, attr: pyg.TensorAttr) -> bool:
-        return self._tables.pop(self._key(attr), None) is not None
+        return self._given.pop(self._key(attr), None) is not None
 
     @staticmethod
     def _key(attr: pyg.TensorAttr) -> tuple[Group, str]:
         return attr.group_name, attr.attr_name
 
     def __getstate__(self) -> dict[str, Any]:
-        tables = {key: _Shared(table) for key, table in self._tables.items()}
-        return self.__dict__ | {"_graph": _Shared(self._graph), "_tables": tables}
+        tables = {key: _Shared(table) for key, table in self._given.items()}
+        return self.__dict__ | {"_graph": _Shared(self._graph), "_given": tables}
 
 
 def gather(table: FeatureTable, wanted: Any) -> Tensor:
