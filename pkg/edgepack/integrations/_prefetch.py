@@ -1,9 +1,10 @@
 """Prepares the next item on another thread."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 S = TypeVar("S")
@@ -16,16 +17,22 @@ _PATIENCE = 10
 def one_ahead(make: Callable[[S], T], steps: Iterable[S]) -> Generator[T, None, None]:
     """``map(make, steps)``. An error is raised in its turn. Closing or dropping it ends the thread.
 
-    ``steps`` is advanced on the caller's thread.
+    ``steps`` is advanced on the caller's thread. A forked child has no other, and makes the remaining items itself.
     """
-    worker, steps = ThreadPoolExecutor(1, "edgepack-loader"), iter(steps)
+    worker, process, steps = ThreadPoolExecutor(1, "edgepack-loader"), os.getpid(), iter(steps)
     pending = deque[Future[T]]()  # No local names an item, which would keep it alive for a step too long.
     try:
-        pending.extend(worker.submit(make, step) for step in islice(steps, 1))
+        ahead = list(islice(steps, 1))
+        pending.extend(worker.submit(make, step) for step in ahead)
         while pending:
+            if os.getpid() != process:
+                yield from map(make, chain(ahead, steps))
+                return
             if pending[0].exception() is None:
-                pending.extend(worker.submit(make, step) for step in islice(steps, 1))
+                ahead = list(islice(steps, 1))
+                pending.extend(worker.submit(make, step) for step in ahead)
             yield pending.popleft().result()
     finally:
-        worker.shutdown(wait=not wait(pending, _PATIENCE).not_done)
+        if os.getpid() == process:
+            worker.shutdown(wait=not wait(pending, _PATIENCE).not_done)
         pending.clear()

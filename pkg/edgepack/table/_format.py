@@ -1,10 +1,10 @@
 """The descriptions of tables' images. docs/format.md draws the images themselves."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import accumulate
 from typing import Any, Self
 
+from edgepack._forks import cached_property
 from edgepack._sizes import round_up
 
 MAX_DEGREE = 2**32 - 1
@@ -94,6 +94,11 @@ class Header(Sections):
             plain["sizes"],
             plain["checksum"],
         )
+
+    def reverse_made_from(self, relation: int) -> EdgeType | None:
+        """The relation that ``reverse=`` added for this one, and that has its edge ids. It always comes later."""
+        other = self.relations[relation].reverse
+        return self.relations[other].name if other is not None and other > relation else None
 
     @property
     def parts(self) -> dict[str, int]:
