@@ -245,7 +245,8 @@ DRIVER_CALL(cuMemCreate, CUmemGenericAllocationHandle* handle, size_t size, cons
   bool numa = properties->location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA;
   require(!numa || !machine.faults.numa_pages_refused);
   GpuSet asking = home == kHost ? only(current_gpu()) : only(home);
-  require(!properties->requestedHandleTypes || !(machine.faults.handles_refused & asking));
+  // Under WSL2, this is how cuMemCreate is reported to decline what it lacks.
+  require(!properties->requestedHandleTypes || !(machine.faults.handles_refused & asking), CUDA_ERROR_INVALID_DEVICE);
   auto chunk = new_chunk(home, size, properties->requestedHandleTypes);
   chunk->numa = numa;
   create(machine.handles, handle, chunk);

@@ -51,7 +51,12 @@ cdef int check(cu.CUresult result, const char* call) except -1 nogil:
             raise OutOfMemoryError(failure)
         if cu.CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED <= result <= cu.CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD:
             raise DeviceError(f"{failure}. {CAPTURE_ADVICE}")
-        refused = result in (cu.CUDA_ERROR_INVALID_VALUE, cu.CUDA_ERROR_NOT_SUPPORTED, cu.CUDA_ERROR_NOT_PERMITTED)
+        refused = result in (
+            cu.CUDA_ERROR_INVALID_VALUE,
+            cu.CUDA_ERROR_INVALID_DEVICE,  # It also means that a sound device cannot do what was asked.
+            cu.CUDA_ERROR_NOT_SUPPORTED,
+            cu.CUDA_ERROR_NOT_PERMITTED,
+        )
         raise (RefusedError if refused else DeviceError)(f"{failure}. Run edgepack-verify to check this machine.")
 
 
