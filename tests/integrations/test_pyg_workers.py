@@ -2,6 +2,8 @@
 
 import multiprocessing
 import threading
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
 
@@ -67,6 +69,20 @@ def test_the_next_batch_is_sampled_while_this_one_is_used(monkeypatch):
     assert [sampled.acquire(timeout=120) for _ in range(2)] == [True, True]
     batches.close()
     assert not sampled.acquire(blocking=False)
+
+
+def test_the_thread_takes_the_loops_stream_and_stays_off_other_gpus(stand_in, monkeypatch):
+    """PyTorch cannot use the stand-in, so this models `set_stream`, which also makes the stream's GPU current."""
+    loader = pyg.NeighborLoader(plain_data(), [2], batch_size=12, num_workers=2, memory=ep.Reservation("cuda:1"))
+    chosen = []
+    monkeypatch.setattr(loader, "_sample", lambda seeds: chosen[-1])
+    monkeypatch.setattr(loader, "filter_fn", lambda out: out)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "device", nullcontext)
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda device=None: SimpleNamespace(device=device or "cuda:0"))
+    monkeypatch.setattr(torch.cuda, "set_stream", lambda stream: chosen.append(stream.device))
+    assert (list(loader), set(chosen)) == (["cuda:1"] * 2, {"cuda:1"})
 
 
 def test_an_error_comes_in_its_turn_and_leaving_a_loop_leaks_nothing(monkeypatch):

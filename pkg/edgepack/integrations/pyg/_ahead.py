@@ -1,7 +1,7 @@
 """What ``num_workers`` means on a GPU, which worker processes cannot share: a thread samples ahead of the loop."""
 
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 from typing import Any
 
 import torch
@@ -33,9 +33,10 @@ class AheadOnGpu(torch.utils.data.DataLoader):
 
         def prepare(job: tuple[Any, list[Any]]) -> Any:
             seeds, streams = job
-            with drawing_from(generator), ExitStack() as stack:
-                for stream in streams:
-                    stack.enter_context(torch.cuda.stream(stream))
+            # A new thread is on GPU 0. Leaving `with torch.cuda.stream` would return there, and create its context.
+            for stream in streams:
+                torch.cuda.set_stream(stream)
+            with drawing_from(generator):
                 out = self._sample(self.input_data[seeds])
                 return self._finish(out) if gathers else out
 
