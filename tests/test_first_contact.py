@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -29,12 +30,42 @@ def test_steps_go_on_after_a_hang_a_failure_and_a_crash():
         step("crashes", "print('half'); os.kill(os.getpid(), signal.SIGKILL)"),
         step("has a broken peer", "print(*sys.argv[1:]) if sys.argv[1:] else sys.exit('no peer')", fallback=["alone"]),
     ]
-    assert [(each["status"], each["results"], each["output"]) for each in run_steps(steps)] == [
-        ("timed out", [], ""),
+    hung, *others = run_steps(steps)
+    assert (hung["status"], hung["results"]) == ("timed out", [])
+    assert [(each["status"], each["results"], each["output"]) for each in others] == [
         ("failed", ["half"], "half\n"),
         ("failed", [], "no peer\n"),
         ("passed", ["alone"], ""),
     ]
+
+
+def test_a_step_that_runs_out_of_time_may_still_say_what_it_found(monkeypatch):
+    """The child inherits the blocked signal, so it cannot miss it however slowly it starts."""
+    monkeypatch.setattr("first_contact.steps._SECONDS_TO_STOP", 600)
+    code = "import signal; signal.sigwait({signal.SIGINT}); print('found')"
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        [outcome] = run_steps([Step("slow", ["-c", code], 0, str.split)])
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    assert (outcome["status"], outcome["output"]) == ("timed out", "found\n")
+
+
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [
+        ("pytest.importorskip('a_missing_framework')", "skipped"),
+        ("def test(): pytest.skip()", "skipped"),
+        ("def test(): pytest.skip()\ndef test_other(): pass", "passed"),
+        ("def test(): pytest.skip()\ndef test_other(): assert 0", "failed"),
+    ],
+)
+def test_a_step_in_which_no_test_ran_has_neither_failed_nor_passed(tmp_path, monkeypatch, code, status):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    Path("test_it.py").write_text(f"import pytest\n{code}\n")
+    [outcome] = run_steps([Step("tests", ["-m", "pytest", "-v", "--color=no"], 600, str.split)])
+    assert outcome["status"] == status
 
 
 def test_a_rehearsal_on_the_stand_in_yields_no_figure(stand_in, tmp_path):
@@ -81,7 +112,9 @@ def test_a_report_fills_the_table_and_nothing_else():
         }
         for name, rows in suites.items()
     ]
-    report = {"simulated": False, "steps": [*steps, {"name": "pages", "status": "timed out", "results": {}}]}
+    for name, status in ("PyTorch", "skipped"), ("pages", "timed out"):
+        steps.append({"name": name, "status": status, "results": {}})
+    report = {"simulated": False, "steps": steps}
     before = PAGE.read_text()
     changed = [
         new for old, new in zip(before.split("\n"), record(report, before).split("\n"), strict=True) if old != new
@@ -90,7 +123,7 @@ def test_a_report_fills_the_table_and_nothing_else():
         "1,024 seeds: 8 µs, 5.0 times a peer |",
         "1.50 billion steps a second; 3.0 times another |",
         "100 floats, 1,024 seeds: 7 µs |",
-        "Measured on: a GPU, beside a CPU; these steps did not pass: pages.",
+        "Measured on: a GPU, beside a CPU; these steps did not pass: pages; these steps were skipped: PyTorch.",
     ]
     with pytest.raises(ValueError, match="no figure"):
         record(report | {"steps": report["steps"][-1:]}, before)

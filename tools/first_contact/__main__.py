@@ -33,7 +33,7 @@ def main() -> int:
     for step in run_steps(chosen):
         report["steps"].append(step)
         report["simulated"] = is_simulated(report["steps"])
-        report["passed"] = all(step["status"] == "passed" for step in report["steps"])
+        report["passed"] = all(step["status"] in ("passed", "skipped") for step in report["steps"])
         arguments.output.write_text(json.dumps(report, indent=1) + "\n")  # Each time, in case the run is cut short.
         print(f"{step['name']:<16} {step['status']} after {step['seconds']:.0f} s", flush=True)
     print(f"The report is {arguments.output}. After a failure it quotes error messages, which may show your paths.")

@@ -9,10 +9,10 @@ from first_contact.steps import Step
 
 # What the stand-in driver can only imitate: real instructions and races, pages, streams, graphs and frameworks.
 TESTS = {
-    "instructions": (10, ["fake_driver/test_instructions.py"]),
+    "instructions": (15, ["fake_driver/test_instructions.py"]),
     "batches": (30, ["sampling/test_batches.py", "sampling/test_columns.py", "sampling/test_replay.py"]),
-    "links and walks": (25, ["sampling/test_links.py", "sampling/test_walks.py", "sampling/test_walk_pairs.py"]),
-    "features": (15, ["table/test_features.py", "table/test_slots.py"]),
+    "links and walks": (25, [f"sampling/test_{name}.py" for name in ("links", "walks", "walk_laws", "walk_pairs")]),
+    "features": (10, ["table/test_features.py", "table/test_slots.py"]),
     "streams": (20, ["memory/test_streams.py", "backend/test_capture.py", "sampling/test_buffers.py"]),
     "pages": (30, ["memory/test_placement.py", "memory/test_sharing.py"]),
     "PyTorch": (30, ["integrations/test_torch.py", "integrations/test_pyg_workers.py"]),

@@ -29,9 +29,16 @@ def record(report: dict[str, Any], page: str) -> str:
     for start, result in results.items():
         page = _replace(rf"(\| {start}.*\| )[^|]*( \|)", "; ".join(result) or "unmeasured", page)
     setup = next(row for row in rows if row["suite"] == "setup")
-    failed = ", ".join(dict.fromkeys(step["name"] for step in report["steps"] if step["status"] != "passed"))
-    outcome = f"these steps did not pass: {failed}" if failed else "every step passed"
-    return _replace(r"(Measured on: ).*()", f"{setup['model']}, beside {setup['cpu']}; {outcome}.", page)
+    machine = f"{setup['model']}, beside {setup['cpu']}"
+    return _replace(r"(Measured on: ).*()", f"{machine}; {_outcome(report['steps'])}.", page)
+
+
+def _outcome(steps: list[Row]) -> str:
+    remarks = []
+    for words, statuses in ("did not pass", ("failed", "timed out")), ("were skipped", ("skipped",)):
+        if names := dict.fromkeys(step["name"] for step in steps if step["status"] in statuses):
+            remarks.append(f"these steps {words}: {', '.join(names)}")
+    return "; ".join(remarks) or "every step passed"
 
 
 def _replace(line: str, text: str, page: str) -> str:

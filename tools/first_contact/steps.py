@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -12,6 +13,9 @@ from dataclasses import dataclass
 from typing import Any
 
 _OUTPUT_KEPT = 6000  # Characters, from the end.
+_SECONDS_TO_STOP = 2
+# How pytest ends if no test ran, as without a framework. Its exit status may then be 0 or 5.
+_ALL_SKIPPED = re.compile(r"^=+ \d+ skipped(, \d+ deselected)? in .* =+$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,10 @@ def _run(step: Step, arguments: list[str], deadline: float) -> dict[str, Any]:
             status = "failed" if process.wait(deadline - start) else "passed"
         except subprocess.TimeoutExpired:
             status = "timed out"
+            # Interrupted, pytest still explains the failures that it has seen, and Python says where it was.
+            process.send_signal(signal.SIGINT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(_SECONDS_TO_STOP)
         finally:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
@@ -54,11 +62,13 @@ def _run(step: Step, arguments: list[str], deadline: float) -> dict[str, Any]:
         out.seek(0)
         errors.seek(0)
         printed, complaints = out.read(), errors.read()
+    if process.returncode in (0, 5) and _ALL_SKIPPED.search(printed):
+        status = "skipped"
     return {
         "name": step.name,
         "arguments": arguments,
         "status": status,
         "seconds": round(time.monotonic() - start, 1),
         "results": step.read(printed),
-        "output": "" if status == "passed" else (printed + complaints)[-_OUTPUT_KEPT:],
+        "output": "" if status in ("passed", "skipped") else (printed + complaints)[-_OUTPUT_KEPT:],
     }
