@@ -18,7 +18,7 @@ def test_an_array_describes_itself(sampler, device):
     array = sampler.sample([1]).edge_index
     assert (array.shape, array.dtype, array.device, array.nbytes, len(array)) == ((2, 3), np.int64, device, 48, 2)
     assert array.__dlpack_device__() == ((1, 0) if device == "cpu" else (2, 0))
-    assert np.asarray(array).tolist() == np.from_dlpack(array, device="cpu").tolist() == [[1, 2, 2], [0, 0, 1]]
+    assert np.asarray(array).tolist() == gpu.numpy_of(array, dl_device=(1, 0)).tolist() == [[1, 2, 2], [0, 0, 1]]
     tensor = gpu.consume(array)
     assert (tensor.shape[:2], tensor.strides[:2], tensor.dtype[:3]) == ([2, 3], [3, 1], [0, 64, 1])
     assert tensor.data % 256 == tensor.byte_offset == 0
@@ -30,7 +30,7 @@ def test_numpy_shares_a_cpu_result():
     for array in graph.keys(), graph.contains([1, 5]):
         assert np.shares_memory(np.from_dlpack(array), array.numpy())
         assert np.from_dlpack(array).dtype == array.dtype
-        copy = np.from_dlpack(array, copy=True)
+        copy = gpu.numpy_of(array, copy=True)
         assert copy.tolist() == array.tolist()
         assert not np.shares_memory(copy, array.numpy())
 
@@ -43,6 +43,7 @@ def test_both_capsules_are_offered_and_other_devices_refused(sampler):
         array.__dlpack__(dl_device=(2, 7))
 
 
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="its capsules have no flags")
 def test_a_copy_is_flagged(sampler, device):
     array = sampler.sample([1]).nodes
     ways = [{}, {"copy": True}, {"dl_device": (1, 0)}]
@@ -55,7 +56,7 @@ def test_an_empty_export_has_no_address_and_holds_nothing(sampler, memory):
     tensor = gpu.consume(sampler.sample([3]).edge_index)
     assert (tensor.data, tensor.shape[:2], memory.used) == (None, [2, 0], before)
     gpu.delete(tensor)
-    assert np.from_dlpack(sampler.sample([3]).edge_index, device="cpu").shape == (2, 0)
+    assert gpu.numpy_of(sampler.sample([3]).edge_index, dl_device=(1, 0)).shape == (2, 0)
 
 
 def test_an_export_holds_memory_until_its_deleter_runs_on_any_thread(sampler, memory):

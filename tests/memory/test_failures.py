@@ -6,10 +6,10 @@ import itertools
 import os
 import warnings
 
-import numpy as np
 import pytest
 
 import edgepack as ep
+from support import gpu
 
 MiB = 2**20
 
@@ -19,7 +19,7 @@ def life(held):
     graph = held["graph"] = ep.GraphTable.from_edges([1, 1, 2], [2, 3, 2**40], memory=memory)
     sampler = ep.NeighborSampler(graph, [-1], batch_size=2, device="cuda:1")
     batch = sampler.sample([1])
-    assert np.from_dlpack(batch.nodes, device="cpu").tolist() == [1, 2, 3]
+    assert gpu.numpy_of(batch.nodes, dl_device=(1, 0)).tolist() == [1, 2, 3]
     batch.nodes.__dlpack__()
     del batch, sampler
     memory.allocate(4 * MiB)  # Moves the table to the host.

@@ -15,7 +15,10 @@ KEYS = [3, 5, 8, 100, 127, -1, 2**8 - 1, 2**16 - 1, 2**32 - 1]
 
 class OnlyDlpack:
     def __init__(self, array):
-        self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
+        self.array, self.__dlpack_device__ = array, array.__dlpack_device__
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options)
 
 
 @pytest.fixture

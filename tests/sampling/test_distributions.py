@@ -19,7 +19,7 @@ def draws(memory, degree, fanout, count, *, replace=False):
 @pytest.mark.parametrize(("degree", "fanout", "count"), [(4, 2, 60_000), (9, 4, 10_000), (35, 33, 6000)])
 def test_every_subset_is_equally_likely(memory, degree, fanout, count):
     subsets = np.bitwise_or.reduce(1 << draws(memory, degree, fanout, count), axis=1)
-    assert (np.bitwise_count(subsets) == fanout).all()
+    assert {subset.bit_count() for subset in subsets.tolist()} == {fanout}
     assert_uniform(np.unique(subsets, return_counts=True)[1], math.comb(degree, fanout))
 
 

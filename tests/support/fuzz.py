@@ -129,7 +129,9 @@ def use_graph(graph):
     for nodes in header.node_types:
         if nodes.size <= 500:  # A table that may spill counts each node's edges.
             name, spilling = nodes.name if typed else None, ep.Reservation("cpu", spill="host")
-            assert ep.FeatureTable(graph, np.zeros(nodes.size), node_type=name, memory=spilling).shape == (nodes.size,)
+            keys = graph.keys(node_type=name) if typed else graph.keys()
+            table = ep.FeatureTable(graph, np.zeros(nodes.size), keys=keys, node_type=name, memory=spilling)
+            assert table.shape == (nodes.size,)
     if graph._names is not None:
         assert graph.names.encode(list(graph.names)).tolist() == list(range(graph.num_nodes))
 

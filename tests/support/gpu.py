@@ -128,6 +128,19 @@ def consume(array, stream=None):
     return tensor
 
 
+class _Requested:
+    def __init__(self, array, request):
+        self.array, self.request = array, request
+
+    def __dlpack__(self, **options):
+        return self.array.__dlpack__(**options | self.request)
+
+
+def numpy_of(array, **request):
+    """`np.from_dlpack` with a request for a device or a copy, which NumPy itself can make only from 2.1 on."""
+    return np.from_dlpack(_Requested(array, request))
+
+
 def delete(tensor):
     tensor.deleter(ctypes.addressof(tensor))  # ctypes releases the GIL around this.
 

@@ -18,7 +18,7 @@ def numbers(rng, size, limit):
     shapes = [
         anywhere,
         np.full(size, anywhere[0]),  # Repeats.
-        np.minimum(anywhere[0] // 2 + np.arange(size, dtype=np.uint64), top),  # A run.
+        np.minimum(anywhere[:1] // 2 + np.arange(size, dtype=np.uint64), top),  # A run.
         np.minimum(rng.choice(anywhere[:3], size) // 2 + steps, top),  # Clusters.
         np.where(rng.random(size) < 0.5, steps, top - steps),  # One long gap.
         np.append(steps[1:], top),  # An outlier at the end.

@@ -185,7 +185,7 @@ def test_bad_destinations(graph, placed, device):
         "broadcast": placed(zeros, lambda array: np.ndarray((2, 2, 2), np.float32, array, 0, (0, 8, 4)))[0],
         "not aligned": placed(np.zeros(9, np.float32), lambda array: np.ndarray((2, 2, 2), np.float32, array, 1))[0],
         "not a list": [],
-        "read-only" if device == "cpu" else "out is on cpu": np.broadcast_to(zeros, zeros.shape),
+        "read-?only" if device == "cpu" else "out is on cpu": np.broadcast_to(zeros, zeros.shape),
     }
     for words, out in cases.items():
         with pytest.raises(ep.InputError, match=words):

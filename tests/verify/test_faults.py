@@ -203,6 +203,8 @@ def test_an_import_that_never_ends_meets_the_real_clock(shadow):
     ],
 )
 def test_a_broken_installation(shadow, module, source, check, finding, words):
+    if module == "cuda" and "_cuda_bindings_redirector" in sys.modules:
+        pytest.skip("these bindings import `cuda` as Python starts, before it can be shadowed")
     shadow(module, source)
     report = run_check(allow_cpu=True)
     (failure,) = report.failures

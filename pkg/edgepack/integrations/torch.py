@@ -26,7 +26,8 @@ class Loader(BaseLoader):
         # Through the group's store: a collective would hang a program in which only some ranks make this loader.
         key = f"edgepack/loader/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}/{next(_serials)}"
         try:
-            return str(torch.distributed.group.WORLD.get_group_store().compare_set(key, "", value).decode())
+            store = torch.distributed.distributed_c10d._get_default_store()  # PyTorch 2.3 has no public way to it.
+            return str(store.compare_set(key, "", value).decode())
         except RuntimeError:  # The rank that served the store may have finished.
             return value
 

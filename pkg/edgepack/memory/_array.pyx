@@ -101,7 +101,7 @@ cdef class Array:
     def __array__(self, dtype=None, copy=None):
         if copy is False and not self.block.heap.backend.on_host:
             raise ValueError(f"an array on {self.device} cannot reach NumPy without a copy")
-        return np.array(self.numpy(), dtype=dtype, copy=copy)
+        return np.asarray(self.numpy(), dtype) if copy is None else np.array(self.numpy(), dtype, copy=copy)
 
     def record_stream(self, stream):
         """Say that work on ``stream`` uses this array, so that its memory is not reused under that work.
@@ -187,7 +187,10 @@ cdef void delete_unused(object capsule) noexcept:
 
 
 cdef object export_host_copy(values, max_version):
-    capsule = values.__dlpack__(max_version=max_version)
+    try:
+        capsule = values.__dlpack__(max_version=max_version)
+    except TypeError:  # NumPy before 2.1 exports only the older kind of capsule.
+        return values.__dlpack__()
     if PyCapsule_IsValid(capsule, "dltensor_versioned"):
         (<DLManagedTensorVersioned*>PyCapsule_GetPointer(capsule, "dltensor_versioned")).flags |= DL_IS_COPIED
     return capsule

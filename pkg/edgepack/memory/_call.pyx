@@ -116,7 +116,7 @@ cdef class Call:
         cdef size_t nbytes = values.source.nbytes
         cdef size_t address = self.scratch(nbytes).address  # First, so that the host copies only what fits.
         # A call that does not wait must not see what the caller writes there next.
-        compact = np.array(values.source, order="C", copy=None if self.keeper is None else True)
+        compact = np.ascontiguousarray(values.source) if self.keeper is None else np.array(values.source, order="C")
         self.held.append(compact)
         cdef Ids ids = host_view(compact)
         with nogil:
