@@ -122,7 +122,7 @@ def test_parquet(read, given, pieces):
     ("name", "content", "message"),
     [
         ("a.mtx", "% no banner\n3 4 1\n1 2\n", "line 2: these seem to be a matrix's sizes"),
-        ("a.npy", ROWS.astype(float), "row 1: src is a column of double"),
+        ("a.npy", ROWS / 2, r"row 1: src is 0\.5, which is not an integer"),
         ("a.npy", ROWS.astype(object), "pickled objects"),
         ("a.npy", ROWS[0], r"has the shape \(3,\)"),
         ("a.npy", np.ones((3, 99), int), "save its transpose"),

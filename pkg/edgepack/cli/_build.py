@@ -10,11 +10,13 @@ from urllib.parse import quote
 
 from edgepack._errors import InputError
 from edgepack._sizes import format_size
+from edgepack.cli._contents import describe_dialect, of_dialect
 from edgepack.cli._input import add_file_options, is_configuration, read_configuration, read_graph
 from edgepack.cli._options import describe_table, device_facts, host_memory, memory_arguments, table_facts
 from edgepack.cli._overwrite import check_outputs
 from edgepack.cli._terminal import displayed
 from edgepack.io._datasets import find_edges
+from edgepack.io._dialect import Dialect
 from edgepack.io._files import parts_of
 from edgepack.io.pglbox._read import PGLBoxData
 from edgepack.memory._reservation import Reservation
@@ -36,7 +38,8 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     given = {name: value for name, value in memory_arguments(arguments).items() if value is not None}
     with Reservation(given.pop("devices", "cpu"), **given) if given else host_memory() as memory:
         box = read_configuration(arguments, memory) if is_configuration(arguments.file) else None
-        graph = box.graph if box else read_graph(arguments, memory)
+        dialects = list[Dialect]()
+        graph = box.graph if box else read_graph(arguments, memory, dialects.append)
         slot_files = _slot_files(box, Path(output)) if box else {}
         slot_tables = {path: getattr(box, kind)[name] for kind in slot_files for name, path in slot_files[kind].items()}
         check_outputs(arguments, *slot_tables)
@@ -44,6 +47,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
             table.save(path)
         return device_facts(memory) | {
             "parts": parts_of(find_edges(arguments.file)[0]) if os.path.isdir(arguments.file) else None,
+            **of_dialect(*dialects),
             "table": table_facts(graph),
             "names": graph._names is not None,
             "output": output,
@@ -53,7 +57,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def describe(result: dict[str, Any]) -> str:
-    lines = describe_table(result)[1:]
+    lines = describe_table(result)[1:] + describe_dialect(result)
     if parts := result["parts"]:  # A stray file of labels would pass for edges.
         rest = f", and {len(parts) - _SHOWN:,} more" * (len(parts) > _SHOWN)
         lines.insert(0, f"read      {', '.join(parts[:_SHOWN])}{rest}")

@@ -8,6 +8,8 @@ import numpy as np
 
 from edgepack._sizes import format_size
 from edgepack.cli._terminal import displayed
+from edgepack.io._dialect import Dialect
+from edgepack.io._request import Format
 from edgepack.table import _queries
 from edgepack.table._format import Header, Relation, RowsHeader
 from edgepack.table._stored import StoredGraph
@@ -49,6 +51,32 @@ def of_graph(graph: StoredGraph) -> dict[str, Any]:
     names = sum(map(len, name_tensors(graph._names).values()))
     facts = _graph(graph._kind, header, histograms.tolist(), names)
     return {"kind": graph._kind, "saved": None, "graph": facts, "rows": None}
+
+
+def of_dialect(dialect: Dialect | None = None) -> dict[str, Any]:
+    """There is none for a saved table, for PGLBox, or for a file without rows."""
+    if dialect is None:
+        return {"dialect": None}
+    columns = {
+        option: {"position": at, "title": dialect.titles[at] if at < len(dialect.titles) else None}
+        for option, at in dialect.columns.items()
+        if dialect.format is not Format.METIS
+    }
+    facts = {"format": dialect.format.value, "delimiter": dialect.delimiter or None, "skipped_lines": dialect.skip}
+    return {"dialect": facts | {"columns": columns, "ids": dialect.ids.value}}
+
+
+def describe_dialect(result: dict[str, Any]) -> list[str]:
+    """One line, or none."""
+    if not (dialect := result["dialect"]):
+        return []
+    facts = [dialect["format"]]
+    if delimiter := dialect["delimiter"]:
+        split_at = {" ": "white space", "\t": "tabs"}.get(delimiter, repr(delimiter))
+        facts.append(f"split at {split_at}, from line {dialect['skipped_lines'] + 1:,}")
+    for option, column in dialect["columns"].items():
+        facts.append(f"{option} {column['position']}" + (f" {column['title']!r}" if column["title"] else ""))
+    return [f"dialect   {', '.join(facts)}; ids are {dialect['ids']}"]
 
 
 def csr_sections(header: Header) -> Counter[str]:
@@ -134,7 +162,8 @@ def _sections(parts: dict[str, int], csr: dict[str, int], paddle: dict[str, int]
 def describe(result: dict[str, Any]) -> str:
     saved, graph, rows = result["saved"], result["graph"], result["rows"]
     origin = f"format version {saved['format_version']}, {format_size(saved['nbytes'])}" if saved else "from its edges"
-    lines = [f"file      {displayed(result['file'])}", f"table     {result['kind']}, {origin}"]
+    lines = [f"file      {displayed(result['file'])}", *describe_dialect(result)]
+    lines.append(f"table     {result['kind']}, {origin}")
     if rows:
         lines += [*_describe_rows(rows), "", *_describe_sections(rows), ""]
     bits = f", {graph['bits_per_edge']:.1f} bits an edge" if graph["edges"] else ""

@@ -12,6 +12,7 @@ from edgepack.backend._devices import open_device, visible_gpus
 from edgepack.cli import _contents
 from edgepack.cli._input import add_file_options, read_graph
 from edgepack.cli._options import host_memory, memory_arguments
+from edgepack.io._dialect import Dialect
 from edgepack.table.saving._container import is_saved_table
 
 
@@ -24,9 +25,11 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.file is None:
         return _machine(arguments)
     if is_saved_table(arguments.file):
-        return {"file": arguments.file} | _contents.of_saved(arguments.file)
+        return {"file": arguments.file, "dialect": None} | _contents.of_saved(arguments.file)
     with host_memory() as memory:
-        return {"file": arguments.file} | _contents.of_graph(read_graph(arguments, memory))
+        dialects = list[Dialect]()
+        graph = read_graph(arguments, memory, dialects.append)
+        return {"file": arguments.file} | _contents.of_dialect(*dialects) | _contents.of_graph(graph)
 
 
 def describe(result: dict[str, Any]) -> str:

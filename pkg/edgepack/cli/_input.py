@@ -2,12 +2,14 @@
 
 import argparse
 import re
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from typing import Any
 
 from edgepack._errors import InputError
-from edgepack.io._edges import read_edges
+from edgepack.cli._advice import EDGE_FLAGS, advising_flags
+from edgepack.io._dialect import Dialect
+from edgepack.io._edges import read_with_dialect
+from edgepack.io._request import FORMAT_CHOICES
 from edgepack.io.pglbox._read import PGLBoxData, read_pglbox
 from edgepack.memory._reservation import Reservation
 from edgepack.table._build import DIRECTIONS
@@ -17,12 +19,6 @@ from edgepack.table.saving._container import is_saved_table
 from edgepack.table.saving._load import load
 
 Graph = GraphTable | TypedGraph
-
-_OF_EDGES = (
-    *("header", "src", "dst", "weights", "times", "names", "delimiter", "comments"),
-    *("direction", "dedupe", "num_nodes", "edge_ids", "host_limit", "temp_dir"),
-)
-_KEYWORD = re.compile(r"(?:(?<=say )|(?<=or )|(?<=else )|(?<=in )|(?<=, )|(?<=; ))(\w+)=(True|False|\d*)")
 
 
 def _column(text: str) -> int | str:
@@ -39,13 +35,15 @@ def add_file_options(parser: argparse.ArgumentParser, *, optional: bool = False,
     parser.add_argument("file", metavar="FILE", nargs="?" if optional else None, help=kinds)
     add = parser.add_argument_group("reading", "A column is a name, or a position from 0.").add_argument
     either = argparse.BooleanOptionalAction
+    add("--format", choices=FORMAT_CHOICES, help="what a line of text is; by default an edge, except in .adjlist")
     add("--header", action=either, help="whether column names come first; needed if the ids are names")
     add("--src", type=_column, metavar="COLUMN", help="default 0")
     add("--dst", type=_column, metavar="COLUMN", help="default 1")
     add("--weights", type=_column, metavar="COLUMN")
-    add("--times", type=_column, metavar="COLUMN", help="of numbers, or of ISO dates")
+    add("--times", type=_column, metavar="COLUMN", help="of numbers, or of dates that start with the year")
+    add("--time-format", metavar="CODES", help="of other dates, as for strptime: %%d.%%m.%%Y")
     add("--names", action=either, help="whether ids are text; by default the first rows decide")
-    add("--delimiter", type=_delimiter, help="a mark, tab or space; by default the first rows decide")
+    add("--delimiter", type=_delimiter, help="marks such as ; or ::, tab or space; by default the first rows decide")
     add("--comments", action=either, help="whether lines that start with # or %% are skipped")
     add("--direction", choices=DIRECTIONS, help="whose neighbours to sample; default out")
     add("--dedupe", action="store_true", default=None, help="keep one of each repeated edge")
@@ -60,19 +58,25 @@ def is_configuration(path: str) -> bool:
     return path.lower().endswith((".yaml", ".yml"))
 
 
-def read_graph(arguments: argparse.Namespace, memory: Reservation) -> Graph:
+def read_graph(
+    arguments: argparse.Namespace, memory: Reservation, on_dialect: Callable[[Dialect], None] | None = None
+) -> Graph:
+    """``on_dialect`` is told how a file of edges was read, if it had any."""
     if is_saved_table(arguments.file):
         return _load(arguments, memory)
     if is_configuration(arguments.file):
         return read_configuration(arguments, memory).graph
-    options = _given(arguments, _OF_EDGES, "a file of edges")
-    with _advising_flags():
-        return read_edges(arguments.file, memory=memory, placement=arguments.placement, **options)
+    options = _given(arguments, EDGE_FLAGS, "a file of edges")
+    with advising_flags():
+        graph, dialect = read_with_dialect(arguments.file, memory=memory, placement=arguments.placement, **options)
+    if dialect and on_dialect:
+        on_dialect(dialect)
+    return graph
 
 
 def read_configuration(arguments: argparse.Namespace, memory: Reservation) -> PGLBoxData:
     options = _given(arguments, ("data", "dedupe"), "a configuration of PGLBox")
-    with _advising_flags():
+    with advising_flags():
         return read_pglbox(arguments.file, memory=memory, placement=arguments.placement, **options)
 
 
@@ -86,23 +90,7 @@ def _load(arguments: argparse.Namespace, memory: Reservation) -> Graph:
 
 
 def _given(arguments: argparse.Namespace, taken: Collection[str], what: str) -> dict[str, Any]:
-    given = {name: value for name in (*_OF_EDGES, "data") if (value := getattr(arguments, name)) is not None}
+    given = {name: value for name in (*EDGE_FLAGS, "data") if (value := getattr(arguments, name)) is not None}
     if unfit := [name for name in given if name not in taken]:
         raise InputError(f"--{unfit[0].replace('_', '-')} does not apply to {arguments.file}, {what}")
     return given
-
-
-@contextmanager
-def _advising_flags() -> Iterator[None]:
-    """The readers' advice names keywords, as in header=False."""
-
-    def as_flag(match: re.Match[str]) -> str:
-        if match[1] not in (*_OF_EDGES, "data"):
-            return match[0]
-        name = match[1].replace("_", "-")
-        return {"True": f"--{name}", "False": f"--no-{name}"}.get(match[2], f"--{name} {match[2]}".strip())
-
-    try:
-        yield
-    except InputError as error:
-        raise InputError(_KEYWORD.sub(as_flag, str(error))) from error

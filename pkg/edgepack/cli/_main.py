@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from edgepack._errors import EdgepackError, system_errors
 from edgepack._version import __version__
 from edgepack.cli import _build, _demo, _info, _sample, _walk
+from edgepack.cli._advice import plain_warnings
 from edgepack.cli._options import add_memory_options
 from edgepack.cli._output import print_error, writing
 from edgepack.cli._overwrite import check_outputs
@@ -31,6 +32,7 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+@plain_warnings()
 def main(argv: Sequence[str] | None = None) -> int:
     # argparse takes a word such as -1,-1 for an option, unless it holds a space.
     words = [f"{word} " if re.match(r"-\d+,", word) else word for word in (sys.argv[1:] if argv is None else argv)]

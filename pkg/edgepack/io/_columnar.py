@@ -4,7 +4,7 @@ import io
 import tokenize
 from collections.abc import Generator
 from contextlib import ExitStack
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 from edgepack._errors import InputError
 from edgepack._forks import forks_delayed
 from edgepack._progress import Advance
+from edgepack.io._dialect import Dialect
+from edgepack.io._doubts import Sample, note_doubt
 from edgepack.io._files import Source, reading
-from edgepack.io._request import Chunk, Declared, Kind, Request
-from edgepack.io._values import Where, converted, from_text, integers
+from edgepack.io._request import Chunk, Declared, Format, Kind, Request
+from edgepack.io._values import Where, converted, from_text, integers, refuse
 
 ROWS = 1 << 17
 _MOST_BYTES = 1 << 24  # That are read from an array at once.
@@ -41,6 +43,7 @@ def read_parquet(source: Source, request: Request, advance: Advance) -> Generato
             if any(titles.count(title) > 1 for title in wanted.values()):
                 raise InputError(f"{source.path} has several columns of one name: {', '.join(titles)}")
             request.note_titles(titles, columns, source.path)
+            request.declare(Declared(), source.path)
             for batch in file.iter_batches(ROWS, columns=sorted(set(wanted.values())), use_threads=False):
                 yield _chunk({name: batch[title] for name, title in wanted.items()}, done, source.path, request)
                 done += len(batch)
@@ -49,10 +52,12 @@ def read_parquet(source: Source, request: Request, advance: Advance) -> Generato
                 raise InputError(f"{source.path} declares {total} rows, but has {done}")
     except (pa.ArrowException, UnicodeDecodeError) as error:
         raise InputError(f"cannot read {source.path} as Parquet: {error}") from error
+    if total and request.kind:
+        note_doubt(Sample(source.path, request, Dialect(Format.PARQUET, columns, request.kind, titles=titles)), total)
 
 
 def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Chunk]:
-    shape, fortran, dtype = _npy_header(source)
+    shape, fortran, dtype = npy_header(source.stream, source.path)
     titles = dtype.names or ()
     if len(shape) != (1 if titles else 2) or min(shape) < 0:
         raise InputError(f"{source.path} has the shape {shape}; edges need (n, 2 or more) or (2, n)")
@@ -62,6 +67,7 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
     columns = request.positions(titles, source.path, width)
     if titles:
         request.note_titles(titles, columns, source.path)
+    request.declare(Declared(), source.path)
     by_column = fortran and not titles
     row_bytes = dtype.itemsize * (1 if titles or by_column else width)
     if not 0 < row_bytes <= _MOST_BYTES:
@@ -87,15 +93,16 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
             else:
                 table = read(source, count)
                 found = {name: table[titles[at]] if titles else table[at::width] for name, at in columns.items()}
-            yield _chunk(
-                {name: _to_arrow(each, source.path) for name, each in found.items()}, done, source.path, request
-            )
+            yield chunk_of_arrays(found, done, source.path, request)
             advance((source.size or 0) * count // rows)
         last = cursors[max(columns, key=columns.__getitem__)] if by_column else source
         if by_column:
             last.stream.seek(end)
         if last.stream.read(1):
             raise InputError(f"{source.path} goes on after its array of shape {shape}")
+    if rows and request.kind:
+        dialect = Dialect(Format.NPY, columns, request.kind, titles=list(titles))
+        note_doubt(Sample(source.path, request, dialect, width=width), rows)
 
 
 def _is_transposed(shape: tuple[int, ...], request: Request, path: str) -> bool:
@@ -114,15 +121,21 @@ def _is_transposed(shape: tuple[int, ...], request: Request, path: str) -> bool:
     return request.shape[1] is None
 
 
-def _npy_header(source: Source) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+def npy_header(stream: IO[bytes], name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The shape, whether the order is Fortran's, and the type."""
     try:
-        reader = npy.read_array_header_1_0 if npy.read_magic(source.stream) == (1, 0) else npy.read_array_header_2_0
-        shape, fortran, dtype = reader(source.stream)
+        reader = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+        shape, fortran, dtype = reader(stream)
     except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
-        raise InputError(f"cannot read {source.path} as a NumPy array: {error}") from error
+        raise InputError(f"cannot read {name} as a NumPy array: {error}") from error
     if dtype.hasobject:
-        raise InputError(f"{source.path} holds pickled objects, which are never read; save integers or strings")
+        raise InputError(f"{name} holds pickled objects, which are never read; save integers or strings")
     return shape, fortran, dtype
+
+
+def chunk_of_arrays(columns: dict[str, NDArray[Any]], done: int, path: str, request: Request) -> Chunk:
+    """``done`` rows of the file come before these."""
+    return _chunk({name: _to_arrow(column, path) for name, column in columns.items()}, done, path, request)
 
 
 def _to_arrow(column: NDArray[Any], path: str) -> Any:
@@ -147,15 +160,15 @@ def _chunk(columns: dict[str, Any], done: int, path: str, request: Request) -> C
         if pa.types.is_dictionary(column.type):
             column = columns[name] = column.dictionary_decode()
         if column.null_count:
-            raise InputError(f"{where(pc.index(column.is_null(), True).as_py())}: {name} has no value")
-    request.declare(Declared(), path)
+            refuse(column.is_null(), where, f"{name} has no value")
     ends = {name: columns.pop(name) for name in ("src", "dst")}
     if request.kind is None:
         long = [pa.types.is_decimal(each.type) and not _are_integers(each) for each in ends.values()]
         named = any(long) or any(_is_text(each.type) for each in ends.values())
         request.kind = Kind.NAMES if named else Kind.INTEGERS
     src, dst = (_ids(name, column, where, request) for name, column in ends.items())
-    return Chunk(where, src, dst, **{name: _values(name, column, where) for name, column in columns.items()})
+    values = {name: _values(name, column, where, request) for name, column in columns.items()}
+    return Chunk(where, src, dst, values.get("weights"), values.get("times"))
 
 
 def _are_integers(decimals: Any) -> bool:
@@ -168,23 +181,35 @@ def _text(column: Any, where: Where) -> Any:
 
 
 def _ids(name: str, column: Any, where: Where, request: Request) -> Any:
+    if pa.types.is_floating(column.type):
+        column = _whole_floats(name, column.to_numpy(), where)
     kind = column.type
     if not (pa.types.is_integer(kind) or _is_text(kind) or (pa.types.is_decimal(kind) and kind.scale == 0)):
         raise InputError(f"{where(0)}: {name} is a column of {kind}, but ids must be integers or text")
     if request.kind is not Kind.INTEGERS:
         names = _text(column, where)
-        if (empty := pc.index(pc.binary_length(names), 0).as_py()) >= 0:
-            raise InputError(f"{where(empty)}: {name} has no value")
+        refuse(pc.equal(pc.binary_length(names), 0), where, f"{name} has no value")
         return names
     if pa.types.is_integer(kind):
         return column.to_numpy()
     return converted(_text(column, where), integers, where, f"a 64-bit integer id{request.advice}")
 
 
-def _values(name: str, column: Any, where: Where) -> NDArray[Any]:
+def _whole_floats(name: str, ids: NDArray[Any], where: Where) -> Any:
+    """NumPy and pandas turn ids into floats beside a weight or a gap. Those that the type holds exactly are read."""
+    exact_below = 2 ** (np.finfo(ids.dtype).nmant + 1)
+    if (wrong := ~(np.abs(ids) < exact_below) | (ids != np.floor(ids))).any():
+        row = int(wrong.argmax())
+        cause = f"a {ids.dtype} that may have been rounded" if ids[row].is_integer() else "which is not an integer"
+        raise InputError(f"{where(row)}: {name} is {ids[row]}, {cause}; save the ids from their source as integers")
+    return pa.array(ids.astype(np.int64))
+
+
+def _values(name: str, column: Any, where: Where, request: Request) -> NDArray[Any]:
     kind = column.type
-    if _is_text(kind) or pa.types.is_decimal(kind):
-        return from_text(name, _text(column, where), where)
+    formatted = name == "times" and request.time_format and pa.types.is_integer(kind)  # Such as 20240131.
+    if _is_text(kind) or pa.types.is_decimal(kind) or formatted:
+        return from_text(name, _text(column, where), where, request.time_format)
     dated = name == "times" and (pa.types.is_timestamp(kind) or pa.types.is_date(kind))
     if not (dated or pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_boolean(kind)):
         raise InputError(f"{where(0)}: a column of {kind} cannot be the {name}")

@@ -11,12 +11,13 @@ import numpy as np
 
 from edgepack._arguments import flag
 from edgepack._arrow import import_arrow
-from edgepack._errors import InputError, system_errors
+from edgepack._errors import InputError, system_errors, warn
 from edgepack._forks import forks_delayed
 from edgepack._progress import progress_bar
 from edgepack.io._datasets import find_edges
+from edgepack.io._dialect import Dialect
 from edgepack.io._files import file_name, parts_of, total_size
-from edgepack.io._request import Chunk, Declared, Kind, make_request
+from edgepack.io._request import Chunk, Declared, DefaultColumn, DefaultDirection, Kind, make_request
 from edgepack.memory._inputs import host_ids
 from edgepack.memory._reservation import Reservation
 from edgepack.table._build import EdgeOptions, NodeOptions, host_scratch
@@ -25,19 +26,24 @@ from edgepack.table._graph import GraphTable
 from edgepack.table._names import as_names
 from edgepack.table.saving._container import is_saved_table
 
+_SRC, _DST, _OUT = DefaultColumn(0), DefaultColumn(1), DefaultDirection("out")
+_OF_DIALECT = "format", "header", "names", "delimiter", "comments", "time_format"
+
 
 def read_edges(
     path: str | os.PathLike[str],
     *,
+    format: str | None = None,
     header: bool | None = None,
-    src: int | str = 0,
-    dst: int | str = 1,
+    src: int | str = _SRC,
+    dst: int | str = _DST,
     weights: int | str | None = None,
     times: int | str | None = None,
+    time_format: str | None = None,
     names: bool | None = None,
     delimiter: str | None = None,
     comments: bool | None = None,
-    direction: str = "out",
+    direction: str = _OUT,
     num_nodes: int | None = None,
     nodes: object = None,
     edge_ids: bool = False,
@@ -49,24 +55,30 @@ def read_edges(
     temp_dir: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> GraphTable:
-    """Build a table from a file with one edge a row, or from a folder of such parts.
+    """Build a table from a file of edges, or from a folder of such parts.
 
-    It reads delimited text, DIMACS and PACE ``.gr``, Matrix Market, Parquet and ``.npy``, a piece at a time. A row
-    that it cannot read is an ``InputError`` that names the file and the line. The keywords that are not described
-    here are those of ``GraphTable.from_edges`` and ``GraphBuilder``.
+    It reads delimited text, adjacency lists, METIS, DIMACS and PACE ``.gr``, Matrix Market, Parquet, ``.npy`` and
+    SciPy's ``.npz``, a piece at a time. A row that it cannot read is an ``InputError`` that names the file and the
+    line. A file that may have been meant otherwise gives an ``EdgepackWarning`` that names the argument to settle it.
+    The keywords that are not described here are those of ``GraphTable.from_edges`` and ``GraphBuilder``.
 
     Parameters
     ----------
     path : path
-        Compressed if its name ends in ``.gz``, ``.bz2`` or ``.xz``. Text is UTF-8.
+        Compressed if its name ends in ``.gz``, ``.bz2`` or ``.xz``. Text is UTF-8, in lines of at most 16 MiB.
+    format : {"edges", "adjacency", "metis"}, optional
+        Whether a line of text is one edge, a node and its neighbours, or as in METIS. By default it is an edge,
+        except in a file named ``.adjlist``.
     header : bool, optional
         Whether a line of column names comes first. Above integers it is recognised; above names, you must say.
     src, dst, weights, times : int or str
-        Columns, by name or by position from 0. Times are integers, decimal numbers or ISO 8601 dates.
+        Columns, by name or by position from 0. Times are integers, decimal numbers or dates that start with the year.
+    time_format : str, optional
+        How other dates are written, in the codes of ``strptime``, such as ``"%d.%m.%Y"``.
     names : bool, optional
         Whether ids are text, for which ``graph.names`` gives keys. By default the first rows decide.
     delimiter : str, optional
-        By default a tab, comma, semicolon, bar or white space, as the first rows show. " " is any white space.
+        By default a tab, comma, semicolon, bar, "::" or white space, as the first rows show. " " is any white space.
     comments : bool, optional
         Whether lines that start with ``#`` or ``%`` are skipped. By default they are, but one that might as well
         be an edge between names is an error.
@@ -80,15 +92,48 @@ def read_edges(
     >>> ep.read_edges("edges.csv", direction="both").num_edges
     4
     """
+    graph, _ = read_with_dialect(
+        path,
+        format=format,
+        header=header,
+        src=src,
+        dst=dst,
+        weights=weights,
+        times=times,
+        time_format=time_format,
+        names=names,
+        delimiter=delimiter,
+        comments=comments,
+        direction=direction,
+        num_nodes=num_nodes,
+        nodes=nodes,
+        edge_ids=edge_ids,
+        dedupe=dedupe,
+        memory=memory,
+        placement=placement,
+        stream=stream,
+        host_limit=host_limit,
+        temp_dir=temp_dir,
+        progress=progress,
+    )
+    return graph
+
+
+def read_with_dialect(path: object, **keywords: Any) -> tuple[GraphTable, Dialect | None]:
+    """``read_edges``, and the dialect of the first part that has rows."""
     # These import Arrow, which a program that only samples should not wait for.
     import_arrow()
     with forks_delayed, system_errors("import the readers"):
         from edgepack.io._dictionary import Dictionary
         from edgepack.io._parts import read_parts
 
-    EdgeOptions(direction, dedupe, edge_ids=edge_ids)
-    path, columns = file_name(path, "path"), {"src": src, "dst": dst, "weights": weights, "times": times}
-    request = make_request(columns, header, names, delimiter, comments)
+    options = (read_edges.__kwdefaults__ or {}) | keywords  # The builder gets those that the request leaves.
+    direction, nodes, num_nodes = (options.pop(name) for name in ("direction", "nodes", "num_nodes"))
+    EdgeOptions(direction, options["dedupe"], edge_ids=options["edge_ids"])
+    path = file_name(path, "path")
+    columns = {name: options.pop(name) for name in ("src", "dst", "weights", "times")}
+    request = make_request(columns, **{name: options.pop(name) for name in _OF_DIALECT})
+    request.chose_direction = not isinstance(direction, DefaultDirection)
     if is_saved_table(path):
         raise InputError(f"{path} is a saved table, which ep.load reads")
     path, published = find_edges(path)
@@ -97,7 +142,7 @@ def read_edges(
 
     with host_scratch(), ExitStack() as building:
         with (
-            progress_bar(flag(progress, "progress"), "reading", total_size(parts), "B") as advance,
+            progress_bar(flag(options["progress"], "progress"), "reading", total_size(parts), "B") as advance,
             closing(read_parts(parts, request, advance)) as reader,
         ):
             # The first rows settle what the ids are, and what the file declares.
@@ -110,27 +155,18 @@ def read_edges(
                 chunks = dictionary.encode(chunks)
             else:
                 chunks = _with_one_sign(chunks)
-                if declared.last_node and request.num_nodes is None:
-                    nodes = _numbered(declared.last_node, nodes, stream)
-            builder = GraphBuilder(
-                direction="both" if declared.symmetric else direction,
-                num_nodes=request.num_nodes,
-                nodes=nodes,
-                edge_ids=edge_ids,
-                dedupe=dedupe,
-                memory=memory,
-                placement=placement,
-                stream=stream,
-                host_limit=host_limit,
-                temp_dir=temp_dir,
-                progress=progress,
-            )
+                if declared.nodes and request.num_nodes is None:
+                    nodes = _numbered(declared.nodes, nodes, options["stream"])
+            direction = "both" if declared.symmetric else str(direction)
+            builder = GraphBuilder(direction=direction, num_nodes=request.num_nodes, nodes=nodes, **options)
             _feed(building.enter_context(builder), chunks, list(request.columns)[2:])
-        return builder._build(*dictionary.finish()) if dictionary else builder.build()
+        if request.doubt:
+            warn(request.doubt)
+        return builder._build(*dictionary.finish()) if dictionary else builder.build(), request.dialect
 
 
-def _numbered(last: int, more: object, stream: object) -> Any:
-    numbers = np.arange(1, last + 1, dtype=np.uint32)
+def _numbered(declared: range, more: object, stream: object) -> Any:
+    numbers = np.arange(declared.start, declared.stop, dtype=np.uint32)
     if more is None:
         return numbers
     extra = host_ids(more, "nodes", stream)
@@ -157,6 +193,9 @@ def _with_one_sign(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
 def _feed(builder: GraphBuilder, chunks: Iterable[Chunk], columns: list[str]) -> None:
     dated = None
     for chunk in chunks:
+        if chunk.nodes_only:
+            builder._add_nodes(chunk.src)
+            continue
         is_dated = chunk.times is not None and chunk.times.dtype.kind == "M"
         if dated not in (None, is_dated):
             raise InputError(f"{chunk.where(0)}: the times change between numbers and dates")

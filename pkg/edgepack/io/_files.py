@@ -21,7 +21,7 @@ from edgepack._progress import Advance
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 BLOCK = 1 << 20  # Bytes.
-_LONGEST_LINE = 1 << 26
+LONGEST_LINE = 1 << 24
 
 
 class BadLine(Exception):
@@ -52,22 +52,30 @@ class Source:
     show_progress: Callable[[], None]
 
     @property
+    def compressed(self) -> bool:
+        return Path(self.path).suffix.lower() in OPENERS
+
+    @property
     def suffix(self) -> str:
         """That of the format, before any of compression."""
         name = Path(self.path.lower())
-        return (Path(name.stem) if name.suffix in OPENERS else name).suffix
+        return (Path(name.stem) if self.compressed else name).suffix
 
     def blocks(self) -> Iterator[Block]:
         number, rest = 1, self.stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
         while more := self.stream.read(BLOCK):
             self.show_progress()
+            room = LONGEST_LINE - len(rest)
+            if len(more) > room and len(re.split(b"[\r\n]", more, maxsplit=1)[0]) > room:
+                cause = f"it is longer than {LONGEST_LINE >> 20} MiB, the limit for a line"
+                raise BadLine(number, f"{cause}; write one edge a line")
             # A carriage return at the very end may be half of a line break.
             if end := more.rfind(b"\n") + 1 or more.rfind(b"\r", 0, -1) + 1:
                 text, rest = _with_line_feeds(rest + memoryview(more)[:end]), more[end:]
                 yield Block(number, text)
                 number += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
-            elif len(rest := rest + more) > _LONGEST_LINE:
-                raise BadLine(number, f"no line ends within {_LONGEST_LINE} bytes; this is not a text file of edges")
+            else:
+                rest += more
         if rest:
             yield Block(number, _with_line_feeds(rest + b"\n"))
 

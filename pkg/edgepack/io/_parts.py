@@ -1,6 +1,6 @@
 """The checked rows of a list of files, whatever their formats."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -10,38 +10,55 @@ from edgepack._errors import InputError
 from edgepack._progress import Advance
 from edgepack._settings import Settings
 from edgepack.io._columnar import read_npy, read_parquet
-from edgepack.io._files import reading
-from edgepack.io._heading import NoRows
-from edgepack.io._request import Chunk, Kind, Request
+from edgepack.io._doubts import LoneLine
+from edgepack.io._files import Source, reading
+from edgepack.io._foreign import refuse_foreign
+from edgepack.io._request import Chunk, Format, Kind, Request
+from edgepack.io._sparse import read_npz
 from edgepack.io._text import read_text
 
 _MOST_THREADS = 8  # Each holds a few blocks, and one thread feeds them all.
+_BINARY_FORMATS = [
+    (".npy", b"\x93NUMPY", read_npy),
+    (".parquet", b"PAR1\x15", read_parquet),
+    (".npz", b"PK\x03\x04", read_npz),
+]
 
 
 def read_parts(paths: list[str], request: Request, advance: Advance) -> Generator[Chunk]:
     """No chunk is empty. Closing this ends its threads."""
     threads = min(Settings.resolve().threads, _MOST_THREADS)
-    pool, doubts = ThreadPoolExecutor(threads, "edgepack-read"), list[tuple[str, NoRows]]()
+    pool, doubts = ThreadPoolExecutor(threads, "edgepack-read"), list[tuple[str, LoneLine]]()
     try:
         for path in paths:
             with reading(path, advance) as source:
-                magic = source.stream.peek(6)
-                if source.suffix == ".npy" or magic.startswith(b"\x93NUMPY"):
-                    chunks = read_npy(source, request, advance)
-                elif source.suffix == ".parquet" or magic.startswith(b"PAR1\x15"):
-                    chunks = read_parquet(source, request, advance)
+                if read_binary := _binary_reader(source, request):
+                    chunks = read_binary(source, request, advance)
                 else:
                     chunks = read_text(source, request, pool, threads + 1)
                 try:
                     with closing(chunks):
                         yield from (_checked(chunk, request) for chunk in chunks if len(chunk))
-                except NoRows as doubt:
+                except LoneLine as doubt:
                     doubts.append((path, doubt))
     finally:
         pool.shutdown(cancel_futures=True)
     for path, lone in doubts:  # An empty part still has the header that the others have.
         if request.titles not in lone.titles:
             raise InputError(f"{path}, {lone}")
+
+
+def _binary_reader(source: Source, request: Request) -> Callable[[Source, Request, Advance], Generator[Chunk]] | None:
+    """None for text."""
+    start = source.stream.peek(1)  # It gives the whole buffer.
+    for suffix, magic, read in _BINARY_FORMATS:
+        if source.suffix == suffix or start.startswith(magic):
+            if request.format not in (None, Format.EDGES):
+                raise InputError(f'{source.path} is not text, so it cannot be read with format="{request.format}"')
+            return read
+    if request.format is None:
+        refuse_foreign(source, start)
+    return None
 
 
 def _checked(chunk: Chunk, request: Request) -> Chunk:

@@ -1,101 +1,73 @@
-"""Edges in text, a block of lines at a time."""
+"""Edges in text: find the dialect, parse a block of lines at a time, and voice any doubt."""
 
-import functools
 import itertools
-import re
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from typing import Any
+from functools import partial
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from edgepack._errors import InputError
-from edgepack.io._fields import SPACES, Layout
-from edgepack.io._files import BadLine, Block, Source
-from edgepack.io._heading import Heading
-from edgepack.io._regular import read_regular
-from edgepack.io._request import Chunk, Declared, Kind, Request
-from edgepack.io._sized import sized_layout
-from edgepack.io._values import from_text
+from edgepack.io._dialect import find_dialect, rows_of
+from edgepack.io._doubts import Sample, note_doubt, refuse_if_ambiguous
+from edgepack.io._edge_rows import parse_block
+from edgepack.io._files import Block, Source
+from edgepack.io._head import Head, read_head
+from edgepack.io._lines import filled
+from edgepack.io._lists import read_adjacency, read_metis
+from edgepack.io._request import Chunk, Declared, Format, Kind, Request
 from edgepack.io._wrapped import unwrapped
-from edgepack.memory._inputs import host_ids
-
-_TIME_OF_DAY = re.compile(rb"-\d\d[ \t]+\d\d?:\d\d")  # After a date.
 
 
 def read_text(source: Source, request: Request, pool: Executor, ahead: int) -> Generator[Chunk]:
     """``pool`` parses up to ``ahead`` blocks while the caller works on an earlier one."""
-    blocks, seen = source.blocks(), list[Block]()
+    blocks, path = source.blocks(), source.path
+    head = read_head(source, blocks, request)
+    if (dialect := find_dialect(head, request)) is None:
+        return
+    sample = Sample(path, request, dialect, head, rows_of(head, dialect))
+    refuse_if_ambiguous(sample)
+    _settle(request, sample, head)
 
-    def from_the_top() -> Iterator[tuple[int, str]]:
-        for block in list(seen):
-            yield from block.lines()
-        for block in blocks:
-            seen.append(block)
-            yield from block.lines()
+    body = _below(dialect.skip, itertools.chain(head.blocks, blocks))
+    if dialect.format is Format.ADJACENCY:
+        chunks = read_adjacency(body, dialect, request, path)
+    elif dialect.format is Format.METIS and dialect.sizes:
+        chunks = read_metis(body, dialect, dialect.sizes, request, path)
+    else:
+        parse = partial(parse_block, dialect=dialect, request=request, path=path)
+        chunks = _in_order(parse, unwrapped(body, dialect), pool, ahead)
+    count = 0
+    for chunk in dialect.sizes.enforce(chunks, path) if dialect.sizes else chunks:
+        count += len(chunk)
+        yield chunk
+    if count or dialect.sizes:
+        note_doubt(sample, count)
+    if count and dialect.ids is Kind.NAMES and dialect.format is Format.EDGES:
+        request.delimiter = dialect.delimiter  # The names of a later part may hold other marks.
 
-    layout, sizes = sized_layout(from_the_top(), source, request) or (None, None)
-    if layout is None:
-        if (layout := Heading(from_the_top(), request, source.path).layout()) is None:
-            return
-        request.declare(Declared(), source.path)
-    rows = unwrapped(_from_line(layout.first, itertools.chain(seen, blocks)), layout)
-    chunks = _in_order(rows, layout, source.path, pool, ahead)
-    yield from sizes.enforce(chunks, source.path) if sizes else chunks
+
+def _settle(request: Request, sample: Sample, head: Head) -> None:
+    """Later parts are held to what this one shows. One without rows shows only its header."""
+    dialect, path = sample.dialect, sample.path
+    if titles := dialect.titles[: filled(dialect.titles)]:
+        request.note_titles(titles, dialect.columns, f"{path}, line {sample.header_line}")
+    if sample.rows or dialect.sizes:
+        request.declare(dialect.sizes.declared(head.source, request) if dialect.sizes else Declared(), path)
+        request.kind = dialect.ids
 
 
-def _from_line(first: int, blocks: Iterable[Block]) -> Iterator[Block]:
+def _below(line: int, blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
-        if block.first >= first:
+        if block.first > line:
             yield block
-        elif rest := block.text.split(b"\n", first - block.first)[-1]:
-            yield Block(first, rest)
+        elif rest := block.text.split(b"\n", line + 1 - block.first)[-1]:
+            yield Block(line + 1, rest)
 
 
-def _in_order(blocks: Iterable[Block], layout: Layout, path: str, pool: Executor, ahead: int) -> Iterator[Chunk]:
+def _in_order(parse: Callable[[Block], Chunk], blocks: Iterable[Block], pool: Executor, ahead: int) -> Iterator[Chunk]:
     pending = deque[Future[Chunk]]()
     for block in blocks:
-        pending.append(pool.submit(parse_block, block, layout, path))
+        pending.append(pool.submit(parse, block))
         if len(pending) > ahead:
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
-
-
-def parse_block(block: Block, layout: Layout, path: str) -> Chunk:
-    where = functools.partial(_where, block, layout, path)
-    src, dst, *others = read_regular(block.text, layout) or _read_exactly(block, layout)
-    if layout.id_titles and (repeats := pc.and_(*map(pc.equal, (src, dst), layout.id_titles))).true_count:
-        cause = "this repeats the header; remove it, or if it is an edge, give the columns other names"
-        raise InputError(f"{where(pc.index(repeats, True).as_py())}: {cause}")
-    texts = dict(zip(list(layout.columns)[2:], others, strict=False))
-    if layout.optional_weights and "weights" in texts:
-        absent = pc.equal(weights := texts.pop("weights"), "")
-        if absent.false_count:
-            texts["weights"] = pc.if_else(absent, pa.scalar("1", weights.type), weights)
-    values = {name: from_text(name, text, where, layout.delimiter == ";") for name, text in texts.items()}
-    if layout.delimiter == SPACES and "times" in values and values["times"].dtype.kind == "M":
-        _check_times_of_day(block, layout)
-    return Chunk(where, src, dst, **values)
-
-
-def _check_times_of_day(block: Block, layout: Layout) -> None:
-    """Between spaces, a date would be read without the time that follows it."""
-    for number, line in block.lines() if _TIME_OF_DAY.search(block.text) else ():
-        if (row := layout.row(number, line)) and re.search(rf"{re.escape(row[-1])}\s+\d\d?:\d\d", line):
-            raise BadLine(number, "a space ends a column here, so join the date and its time of day with a T")
-
-
-def _read_exactly(block: Block, layout: Layout) -> list[Any]:
-    rows = [row for number, line in block.lines() if (row := layout.row(number, line))]
-    columns = [pa.array([row[at] for row in rows], pa.large_string()) for at in range(len(layout.columns))]
-    if layout.kind is Kind.INTEGERS:
-        columns[:2] = (host_ids([int(row[at]) for row in rows], "ids") for at in (0, 1))
-    return columns
-
-
-def _where(block: Block, layout: Layout, path: str, row: int) -> str:
-    numbers = (number for number, line in block.lines() if layout.row(number, line))
-    return f"{path}, line {next(itertools.islice(numbers, row, None))}"

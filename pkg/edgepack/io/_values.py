@@ -1,6 +1,8 @@
-"""From Arrow's columns of text to weights, times and integers, with no rounding of what must be exact."""
+"""From Arrow's columns of text to ids, weights and times, with no rounding of what must be exact."""
 
 import contextlib
+import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,11 +12,26 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from edgepack._errors import InputError
+from edgepack.io._request import Kind
 
 Where = Callable[[int], str]
 
-_DATE = r"^\d{4}-\d\d-\d\d"
+_DATE = r"^\d{4}[-/]\d\d[-/]\d\d"
+_FLOAT = r"^[+-]?\d+(?:\.(?P<fraction>\d*))?(?:[eE]\+?(?P<exponent>\d{1,3}))?$"
+_THOUSANDS = r"^[+-]?[1-9]\d?\d?\.000$"  # As much of Europe writes 1000.
+_OTHER_DATES = 'for other dates, say how they are written, as in time_format="%d.%m.%Y" or time_format="%m/%d/%Y %H:%M"'
 _ZONED = r"[T ].*(Z|[+-][\d:]+)$"
+
+
+def mask(booleans: Any) -> NDArray[np.bool_]:
+    found: NDArray[np.bool_] = booleans.to_numpy(zero_copy_only=False)
+    return found
+
+
+def refuse(wrong: Any, where: Where, cause: str) -> None:
+    """``wrong`` is Arrow's booleans, one for each row."""
+    if wrong.true_count:
+        raise InputError(f"{where(pc.index(wrong, True).as_py())}: {cause}")
 
 
 def narrowed(ids: NDArray[Any]) -> NDArray[Any]:
@@ -24,7 +41,7 @@ def narrowed(ids: NDArray[Any]) -> NDArray[Any]:
 
 def integers(text: Any) -> NDArray[Any]:
     """Raises ArrowInvalid unless all are decimal. Left alone, Arrow would read 0x10."""
-    if pc.any(pc.match_substring(pc.ascii_lower(text), "x")).as_py():
+    if _holds(text, b"xX") and pc.match_substring(pc.ascii_lower(text), "x").true_count:
         raise pa.ArrowInvalid("hexadecimal")
     with contextlib.suppress(pa.ArrowInvalid):
         return narrowed(text.cast(pa.uint64()).to_numpy())
@@ -34,6 +51,56 @@ def integers(text: Any) -> NDArray[Any]:
 
 def floats(text: Any) -> NDArray[Any]:
     values: NDArray[np.float64] = text.cast(pa.float64()).to_numpy()
+    return values
+
+
+def ids_from_text(text: Any, kind: Kind, where: Where, advice: str) -> Any:
+    """Names stay text. Integers are any 64-bit patterns, and may be written as floats that cannot have been rounded."""
+
+    def cause(cell: str) -> str:
+        if re.fullmatch(r"[+-]?[0-9]+", cell):
+            return f"{cell[:80]} does not fit in 64 bits{advice}"
+        if re.match(_THOUSANDS, cell):
+            reason = ": its point may be decimal, or may group thousands; write the ids as plain integers"
+        elif re.match(_FLOAT, cell) and (float(cell).is_integer() or float(cell) >= 2**53):
+            reason = ": it is a float that may have been rounded; write the ids again from their source, as integers"
+        else:
+            reason = advice if cell else ""
+        return f"{cell[:80]!r} is not an integer id{reason}"
+
+    if kind is Kind.NAMES:
+        return text
+    return converted(text, _integer_ids if kind is Kind.INTEGERS else _long_numbers, where, cause)
+
+
+def _long_numbers(text: Any) -> Any:
+    if pc.ascii_is_decimal(text).false_count and pc.match_substring_regex(text, r"^[+-]?\d+$").false_count:
+        raise pa.ArrowInvalid("not numbers")
+    return text
+
+
+def _integer_ids(text: Any) -> NDArray[Any]:
+    with contextlib.suppress(pa.ArrowInvalid):
+        return integers(text)
+    digits, negative = (mask(pc.match_substring_regex(text, each)) for each in (r"^\+?\d+$", r"^-\d+$"))
+    ids = np.empty(len(text), np.int64)
+    ids[negative] = integers(text.filter(negative))
+    ids[~digits & ~negative] = _whole_floats(text.filter(~digits & ~negative))
+    signed = (ids[~digits] < 0).any()
+    ids[digits] = integers(pc.ascii_ltrim(text.filter(digits), "+")).view(np.int64)
+    return ids if signed else narrowed(ids.view(np.uint64))
+
+
+def _whole_floats(text: Any) -> NDArray[Any]:
+    """The written digits must reach the units, and all after the units must be zero."""
+    parts = pc.extract_regex(text, _FLOAT)
+    if parts.null_count or pc.match_substring_regex(text, _THOUSANDS).true_count:
+        raise pa.ArrowInvalid("not a whole number")
+    fraction, values = parts.field("fraction"), floats(text)
+    exponent = pc.ascii_lpad(parts.field("exponent"), 1, "0").cast(pa.int64()).to_numpy()
+    written, needed = (pc.binary_length(each).to_numpy() for each in (fraction, pc.ascii_rtrim(fraction, "0")))
+    if not ((needed <= exponent) & (exponent <= written) & (np.abs(values) < 2**53)).all():
+        raise pa.ArrowInvalid("it may have been rounded")
     return values
 
 
@@ -48,7 +115,9 @@ def _numeric_times(text: Any) -> NDArray[Any]:
 
 def _dates(text: Any) -> NDArray[Any]:
     """In the coarsest unit that holds them. One without a zone is taken as UTC."""
-    zoned = pc.match_substring_regex(text, _ZONED).to_numpy(zero_copy_only=False)
+    zoned = mask(pc.match_substring_regex(text, _ZONED))
+    if _holds(text, b"/"):
+        text = pc.replace_substring(text, "/", "-", max_replacements=2)
     for unit in "s", "ms", "us", "ns":
         with contextlib.suppress(pa.ArrowInvalid):
             dates = np.empty(len(text), f"datetime64[{unit}]")
@@ -58,8 +127,18 @@ def _dates(text: Any) -> NDArray[Any]:
     raise pa.ArrowInvalid("not dates")
 
 
-def converted(text: Any, convert: Callable[[Any], NDArray[Any]], where: Where, wanted: str) -> NDArray[Any]:
-    """Arrow does not say which row it refused, so that is found by halving."""
+def _formatted_dates(time_format: str, text: Any) -> NDArray[Any]:
+    dates: NDArray[np.datetime64] = pc.strptime(text, time_format, "s").to_numpy()
+    return dates
+
+
+def converted(
+    text: Any, convert: Callable[[Any], NDArray[Any]], where: Where, wanted: str | Callable[[str], str]
+) -> NDArray[Any]:
+    """``wanted`` says what a cell should be, or words the whole refusal of one.
+
+    Arrow does not say which row it refused, so that is found by halving.
+    """
     with contextlib.suppress(pa.ArrowInvalid):
         return convert(text)
     good, bad = 0, len(text)
@@ -70,7 +149,14 @@ def converted(text: Any, convert: Callable[[Any], NDArray[Any]], where: Where, w
             good = middle
         except pa.ArrowInvalid:
             bad = middle
-    raise InputError(f"{where(good)}: {text[good].as_py()[:80]!r} is not {wanted}")
+    cell = text[good].as_py()
+    raise InputError(f"{where(good)}: {wanted(cell) if callable(wanted) else f'{cell[:80]!r} is not {wanted}'}")
+
+
+def _holds(text: Any, marks: bytes) -> bool:
+    """Whether any of these bytes occurs. It is faster than a search of each cell, but sees those sliced off too."""
+    data = (text.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+    return any(mark in data for mark in marks)
 
 
 def _with_decimal_points(text: Any, where: Where, semicolons: bool) -> Any:
@@ -84,14 +170,17 @@ def _with_decimal_points(text: Any, where: Where, semicolons: bool) -> Any:
     return pc.if_else(commas if semicolons else pc.and_not(commas, grouped), pc.replace_substring(text, ",", "."), text)
 
 
-def from_text(option: str, text: Any, where: Where, semicolons: bool = False) -> NDArray[Any]:
+def from_text(option: str, text: Any, where: Where, time_format: str | None, semicolons: bool = False) -> NDArray[Any]:
     """The column of "weights" or of "times"."""
     text = pc.utf8_trim_whitespace(text)
-    if b"," in (text.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
+    if option == "times" and time_format:
+        return converted(text, functools.partial(_formatted_dates, time_format), where, f"a date like {time_format!r}")
+    if _holds(text, b","):
         text = _with_decimal_points(text, where, semicolons)
     if option == "weights":
         return converted(text, floats, where, "a weight: a number such as 1234.5")
     if len(text) and pc.match_substring_regex(text[:1], _DATE)[0].as_py():
-        return converted(text, _dates, where, "a date such as 2024-01-31, 2024-01-31 09:30 or 2024-01-31T09:30:00Z")
+        wanted = "a date such as 2024-01-31, 2024-01-31 09:30 or 2024-01-31T09:30:00Z"
+        return converted(text, _dates, where, f"{wanted}; {_OTHER_DATES}")
     wanted = "a time; all must be dates such as 2024-01-31, or all numbers that one 64-bit type holds exactly"
-    return converted(text, _numeric_times, where, wanted)
+    return converted(text, _numeric_times, where, f"{wanted}; {_OTHER_DATES}")

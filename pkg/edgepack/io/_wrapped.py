@@ -5,36 +5,38 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from edgepack.io._fields import COMMENT, SPACES, Layout, split
+from edgepack.io._dialect import WHOLE, Dialect
 from edgepack.io._files import BadLine, Block
+from edgepack.io._lines import COMMENT, SPACES, has_ids, split
 from edgepack.io._request import Kind
 
 _LONGEST_ROW = 1 << 20
 
 
-def unwrapped(blocks: Iterable[Block], layout: Layout) -> Iterator[Block]:
+def unwrapped(blocks: Iterable[Block], dialect: Dialect) -> Iterator[Block]:
     """Each such row becomes one line, and blank ones that keep the numbers of the rest."""
-    if layout.delimiter == SPACES or (layout.delimiter == "\t" and layout.kind is Kind.NAMES):
+    is_csv = len(dialect.delimiter) == 1 and dialect.delimiter != SPACES and not dialect.attributes
+    if not is_csv or (dialect.delimiter == "\t" and dialect.ids is Kind.NAMES):
         yield from blocks
         return
     held = None  # From a row that the next block may end.
     for block in blocks:
-        whole, held = _unwrap(Block(held.first, held.text + block.text) if held else block, layout, last=False)
+        whole, held = _unwrap(Block(held.first, held.text + block.text) if held else block, dialect, last=False)
         if whole.text:
             yield whole
     if held:
-        yield _unwrap(held, layout, last=True)[0]
+        yield _unwrap(held, dialect, last=True)[0]
 
 
-def _unwrap(block: Block, layout: Layout, *, last: bool) -> tuple[Block, Block | None]:
+def _unwrap(block: Block, dialect: Dialect, *, last: bool) -> tuple[Block, Block | None]:
     if b'"' not in block.text or not (starts := _with_odd_quotes(block.text)):
         return block, None
     lines, end, held = [f"{line}\n" for _, line in block.lines()], 0, None
     for start in starts:
-        if start < end or (layout.comments is not False and COMMENT.match(lines[start])):
+        if start < end or (dialect.comments is not False and COMMENT.match(lines[start])):
             continue
         rest = map(lines.__getitem__, range(start, len(lines)))
-        reader = csv.reader(rest, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(rest, delimiter=dialect.delimiter, skipinitialspace=True, strict=True)
         try:
             fields = next(reader)
         except csv.Error:  # A stray quote, unless the text ran out.
@@ -43,7 +45,7 @@ def _unwrap(block: Block, layout: Layout, *, last: bool) -> tuple[Block, Block |
                 break
             continue
         row = lines[start : start + reader.line_num]
-        if _is_one_row(block.first + start, row, fields, layout):
+        if _is_one_row(block.first + start, row, fields, dialect):
             end = start + len(row)
             lines[start:end] = ["".join(row)[:-1].replace("\n", " ") + "\n"] + ["\n"] * (len(row) - 1)
     return _block(block.first, lines), held
@@ -57,14 +59,14 @@ def _with_odd_quotes(text: bytes) -> list[int]:
     return lines
 
 
-def _is_one_row(number: int, lines: list[str], fields: list[str], layout: Layout) -> bool:
+def _is_one_row(number: int, lines: list[str], fields: list[str], dialect: Dialect) -> bool:
     """Two stray quotes must not swallow the edges between them. Between tabs, stray quotes are usual."""
     for at, line in enumerate(lines[1:], number + 1):
-        if layout.kind is not Kind.NAMES and layout.has_integers(split(line, layout.delimiter)):
-            if layout.delimiter == "\t":
+        if dialect.ids is not Kind.NAMES and has_ids(split(line, dialect.delimiter), dialect.columns, WHOLE):
+            if dialect.delimiter == "\t":
                 return False
             raise BadLine(at, f"this may be an edge, or part of the text that a quote opens on line {number}")
-    for option, column in layout.columns.items():
+    for option, column in dialect.columns.items():
         if column < len(fields) and "\n" in fields[column]:
             raise BadLine(number, f"the quotes do not pair up within the line, so {option} would hold a line break")
     return True

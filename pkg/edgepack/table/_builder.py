@@ -143,6 +143,14 @@ class GraphBuilder:
     def __reduce__(self) -> str:
         raise InputError("a GraphBuilder cannot be pickled; send the chunks to the process that has it")
 
+    def _add_nodes(self, ids: Ids) -> None:
+        """More of ``nodes``, for a reader that meets them among the edges."""
+        with self._lock, host_scratch():
+            self._check_open()
+            self._nodes.check({"nodes": ids})
+            self._extra.commit(self._extra.write(ids))
+            self._unsigned |= any_unsigned({"nodes": ids})
+
     def _build(
         self, names: Names | None = None, codes: NDArray[np.uint32] | None = None, memory: Reservation | None = None
     ) -> GraphTable:

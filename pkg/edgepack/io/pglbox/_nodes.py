@@ -12,17 +12,12 @@ from numpy.typing import NDArray
 from edgepack._errors import InputError
 from edgepack._progress import Advance
 from edgepack.io._files import BadLine, Block, reading
-from edgepack.io._values import converted, floats, integers
+from edgepack.io._values import converted, floats, integers, mask
 from edgepack.io.pglbox._config import Config
 
 Values = tuple[NDArray[np.int64], NDArray[Any]]  # With the line of each, counted among those of its node type.
 
 _EXACT_IN_FLOAT32 = 2**24
-
-
-def _mask(booleans: Any) -> NDArray[np.bool_]:
-    mask: NDArray[np.bool_] = booleans.to_numpy(zero_copy_only=False)
-    return mask
 
 
 def _unsigned(text: Any) -> NDArray[np.uint64]:
@@ -88,7 +83,7 @@ class Nodes:
     def _read(self, block: Block, path: str, types: list[str]) -> None:
         text = pa.array(block.text.decode(errors="replace").replace('"', "").split("\n"), pa.large_string())
         text = pc.ascii_trim_whitespace(text)
-        wanted = _mask(pc.match_substring_regex(text, "^[^#%]"))
+        wanted = mask(pc.match_substring_regex(text, "^[^#%]"))
         numbers, words = block.first + np.flatnonzero(wanted), pc.ascii_split_whitespace(text.filter(wanted))
         if (short := pc.list_value_length(words).to_numpy() < 2).any():
             line = words[short.argmax()][0].as_py()
@@ -99,7 +94,7 @@ class Nodes:
             if kind not in types:
                 self.skipped[f"are of the type {kind}, which ntype2files does not take from their file"] += count
                 continue
-            mine = _mask(pc.equal(kinds, kind))
+            mine = mask(pc.equal(kinds, kind))
             if self._slots:
                 self._read_slots(kind, pc.list_slice(words.filter(mine), 2), numbers[mine], path)
             self._ids[kind].append(ids[mine])
@@ -107,14 +102,14 @@ class Nodes:
 
     def _read_slots(self, node_type: str, lists: Any, numbers: NDArray[Any], path: str) -> None:
         entries, lines = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
-        if (wrong := ~_mask(pc.match_substring_regex(entries, "^[^:]+:"))).any():
+        if (wrong := ~mask(pc.match_substring_regex(entries, "^[^:]+:"))).any():
             entry = entries[wrong.argmax()].as_py()
             raise BadLine(numbers[lines[wrong.argmax()]], f"expected slot:v1,v2,... but found {entry[:80]!r}")
         for slot in self._slots:
-            mine = _mask(pc.starts_with(entries, f"{slot}:"))
+            mine = mask(pc.starts_with(entries, f"{slot}:"))
             values = pc.split_pattern(pc.utf8_slice_codeunits(entries.filter(mine), len(slot) + 1), ",")
             text, owners = values.flatten(), lines[mine][pc.list_parent_indices(values).to_numpy()]
-            if (present := _mask(pc.not_equal(text, ""))).any():
+            if (present := mask(pc.not_equal(text, ""))).any():
                 found = self._numbers(slot, text.filter(present), numbers[owners[present]], path)
                 self._values[node_type, slot].append((owners[present] + self._counts[node_type], found))
 
@@ -124,7 +119,7 @@ class Nodes:
 
         if slot in self._declared_floats:
             return converted(text, _finite, where, f"a finite number, for the slot {slot}")
-        fractions = _mask(pc.match_substring_regex(text, "[.eE]"))
+        fractions = mask(pc.match_substring_regex(text, "[.eE]"))
         if fractions.any():
             values = converted(text, _finite, where, f"a finite number, for the slot {slot}")
             self._first_float.setdefault(slot, where(fractions.argmax()))

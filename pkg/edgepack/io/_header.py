@@ -1,0 +1,126 @@
+"""Which of the first rows of a table are titles and its header, and so are no edges."""
+
+import itertools
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from edgepack.io._head import MARKS, MOST_HEADINGS, Head, Line
+from edgepack.io._lines import PLAIN_COMMENT, SPACES, filled, ids_in, split
+from edgepack.io._request import Request, matching_titles
+
+NUMBER = re.compile(r"[+-]?[0-9.][0-9.,]*([eE][+-]?[0-9]+)?")
+
+_GROUPED = re.compile(r"[0-9]{1,3}(\s[0-9]{3})+")
+_MISSING = re.compile(r"N/?A|NaN|NULL|None|\\N", re.IGNORECASE)
+_SOURCE = re.compile(r"(source|src|from|subject|head)(_?node)?(_?id)?|(node|id)_?1|u|\w*:start_id(\(.*\))?", re.I)
+_TARGET = re.compile(
+    r"(target|dst|destination|to|object|tail)(_?node)?(_?id)?|(node|id)_?2|v|\w*:end_id(\(.*\))?", re.I
+)
+_USUAL_TITLES = ["from", "to"], ["src", "dst"], ["source", "target"], ["source", "destination"]
+
+
+class Header(NamedTuple):
+    line: int
+    titles: list[str]
+
+
+def delimiters_in(text: str, request: Request) -> list[str]:
+    """Those that may split a line. White space may not, if it would pass over a missing id or cut "1 033" in two."""
+    if request.delimiter:
+        return [request.delimiter]
+    marks = [mark for mark in MARKS if mark in text]
+    tabbed = split(text.rstrip(), "\t")[:2] if "\t" in marks else []
+    grouped = any(map(_GROUPED.fullmatch, [*tabbed, *split(text, ";")[:1] * (";" in marks)]))
+    return marks if grouped or "" in tabbed else [*marks, SPACES, *["::"] * ("::" in text)]
+
+
+def titled_ends(titles: list[str]) -> tuple[int, int] | None:
+    """The columns that are called something like source and target, if there is one of each."""
+    sources, targets = ([at for at, title in enumerate(titles) if end.fullmatch(title)] for end in (_SOURCE, _TARGET))
+    return (sources[0], targets[0]) if len(sources) == len(targets) == 1 else None
+
+
+def is_usual(ids: list[str]) -> bool:
+    """Whether these two cells can only be a header."""
+    return [each.lower() for each in ids] in _USUAL_TITLES
+
+
+def header_at(head: Head, line: int, titles: list[str], delimiter: str) -> Header:
+    """R starts each row with its number, in quotes, and gives that column no place in the header."""
+    below = next((row.text for row in head.rows if row.number > line), "")
+    numbered = re.match(r'"\d+".(?!"\d)', below) and len(split(below, delimiter)) == len(titles) + 1
+    return Header(line, ["", *titles] if numbered else titles)
+
+
+def named_header(head: Head, request: Request) -> Header | None:
+    """The line that holds every title that was asked for. SNAP's is its last comment."""
+    if not (wanted := [column for column in request.columns.values() if isinstance(column, str)]):
+        return None
+    rows = [] if request.header is False else head.rows[:MOST_HEADINGS]
+    for number, text in [*rows, *map(_uncommented, head.comments[-1:])]:
+        for delimiter in delimiters_in(text, request):
+            titles = split(text, delimiter)
+            if len(titles) > 1 and all(matching_titles(titles, title) for title in wanted):
+                return header_at(head, number, titles, delimiter)
+    return None
+
+
+def likely_titles(head: Head, request: Request) -> list[str]:
+    """What to offer instead of a title that no line holds."""
+    if request.header is False or not (rows := head.rows[:MOST_HEADINGS]):
+        return []
+    text = next((row.text for row in rows if delimiters_in(row.text, request) != [SPACES]), rows[0].text)
+    titles = split(text, delimiters_in(text, request)[0])
+    return [] if all(map(NUMBER.fullmatch, titles)) else titles
+
+
+def comment_above(head: Head, cells: list[str], delimiter: str) -> Header | None:
+    """The comment just above the first row, if it has a word for each of that row's ``cells``."""
+    if not head.comments or (comment := head.comments[-1]).number in head.above_blanks:
+        return None
+    titles = split(_uncommented(comment).text, delimiter)
+    words = len(titles) == len(cells) and not any(" " in title for title in titles)
+    return Header(comment.number, titles) if words and (delimiter == SPACES or delimiter in comment.text) else None
+
+
+def commented_header(head: Head, cells: list[str], delimiter: str) -> Header | None:
+    """That comment, if it is surely the header and no remark: ``# source target``, or ``#user,item``."""
+    if titled_ends(cells) or not (above := comment_above(head, cells, delimiter)):
+        return None
+    unspaced = delimiter != SPACES and not PLAIN_COMMENT.match(head.comments[-1].text)
+    return above if unspaced or titled_ends(above.titles) else None
+
+
+def _uncommented(comment: Line) -> Line:
+    return Line(comment.number, comment.text.lstrip("#% \t"))
+
+
+def first_damaged_edge(above: list[Line], delimiter: str, columns: dict[str, int], header: bool | None) -> Line | None:
+    """The rows ``above`` the first two integers must be titles and then a header, so that no edge passes for one."""
+    if header is False or not above:
+        return next(iter(above), None)
+    *title_rows, last = above
+    titles = split(last.text, delimiter)
+    ids = ids_in(titles, columns)
+    damaged = any(map(NUMBER.fullmatch, ids)) or (len(ids) == 2 and all(map(_MISSING.fullmatch, ids)))
+    if damaged and (title_rows or not header):
+        return last
+    for row in title_rows:
+        words = [word for word in split(row.text, delimiter) if word]
+        fills_the_columns = len(words) == len(titles) and (delimiter == SPACES or delimiter in row.text)
+        if fills_the_columns or not words or NUMBER.fullmatch(words[0]):
+            return row
+    return None
+
+
+def header_among_names(head: Head, table: dict[int, list[str]], columns: dict[str, int]) -> int:
+    """The header's line. A title above it is one cell, or is of an unusual width and has a blank line below."""
+    usual_width = Counter(map(filled, table.values())).most_common(1)[0][0]
+
+    def is_title(number: int) -> bool:
+        width = filled(table[number])
+        return width == 1 or (width != usual_width and number in head.above_blanks)
+
+    top = list(itertools.dropwhile(is_title, table))[:3] or list(table)[:3]
+    return next((number for number in top if is_usual(ids_in(table[number], columns))), top[0])
