@@ -39,6 +39,12 @@ def test_rows_of_several_widths(read, doubted, pieces):
         read("1 2\n3\n")
 
 
+def test_long_rows_of_one_width(read, doubted):
+    for content in "0 1 1 2 2 3 3 0\n", "0 1 2 3 4 5\n1 2 3 4 5 6\n2 3 4 5 6 7\n":
+        assert doubted(['format="adjacency"'], content) == read(content, **FIRST_TWO)
+    assert len(read("0 1 2 3 4 5\n0 2 3 4 5 6\n2 3 4 5 6 7\n")) == 3
+
+
 def test_metis_is_not_taken_for_edges(read, doubted, pieces):
     triangle = "3 3\n2 3\n1 3\n1 2\n"
     assert len(doubted(['format="metis"'], triangle, "t.graph")) == 4
@@ -87,7 +93,7 @@ def test_a_dense_matrix(read, doubted):
 def test_titled_columns_elsewhere(read, doubted, tmp_path, header, src, dst):
     row = dict(zip(header.split(","), [0, 10, 20], strict=True))
     parquet.write_table(pa.Table.from_pylist([row]), tmp_path / "a.parquet")
-    for content in f"{header}\n0,10,20\n", (tmp_path / "a.parquet").read_bytes():
+    for content in f"{header}\n0,10,20\n", f"# {header}\n0,10,20\n", (tmp_path / "a.parquet").read_bytes():
         assert doubted([f'src="{src}", dst="{dst}"'], content) == read(content, **FIRST_TWO) == [(0, 10)]
         assert read(content, src=src, dst=dst) == [(row[src], row[dst])]
 
@@ -192,6 +198,8 @@ def test_ids_written_as_floats(read, pieces):
                 read(content)
     with pytest.raises(ep.InputError, match=r"row 1: dst is .* a float32 that may have been rounded"):
         read(np.array([[1, 2**24 + 1]], np.float32), "a.npy")
+    with pytest.raises(ep.InputError, match="is not an integer id; if the ids are names"):
+        read("1 2\n\uff11 2\n")
     with pytest.raises(ep.InputError, match="may group thousands"):
         read("1;2.000\n")
 

@@ -40,6 +40,10 @@ def test_blank_lines_first_are_counted(read):
         read("\n" * 2**21 + "1 2\n3 x\n")
 
 
+def test_a_row_after_megabytes_of_spaces_is_not_taken_for_blank(read):
+    assert read(" " * 2**21 + "1 2\n3 4\n") == [(1, 2), (3, 4)]
+
+
 @pytest.mark.parametrize("above", ["", "1 2\n", "1 2\r"])
 def test_the_limit_of_a_line_is_exact(read, monkeypatch, above):
     monkeypatch.setattr(_files, "BLOCK", 7)

@@ -82,9 +82,8 @@ def _holds_lists(head: Head, request: Request) -> bool:
 
 def _of_lists(head: Head, request: Request) -> Dialect:
     """A node and its neighbours on each line. No header is usual, so above names none is assumed."""
-    delimiter = request.delimiter or next(
-        (mark for mark in MARKS if any(mark in row.text for row in head.rows)), SPACES
-    )
+    marks = (mark for mark in MARKS if any(mark in row.text for row in head.rows))
+    delimiter = request.delimiter or next(marks, SPACES)
     among_numbers = SPACES if delimiter == "\t" else delimiter
     rows = [[cell for cell in split(row.text, among_numbers) if cell] for row in head.rows]
     numeric = [all(map(_NO_NAME.fullmatch, cells)) for cells in rows]
@@ -155,9 +154,8 @@ def _starts_with_integers(dialect: Dialect, head: Head) -> bool:
 
 def _mostly_names(table: Dialect, head: Head, request: Request, header: bool | None) -> bool:
     delimiter = request.delimiter or head.commonest_marks()[0]
-    rows = [ids_in(cells, table.columns) for cells in head.cells(delimiter, names=False).values()][
-        header is not False :
-    ]
+    below_header = list(head.cells(delimiter, names=False).values())[header is not False :]
+    rows = [ids_in(cells, table.columns) for cells in below_header]
     named = sum(len(ids) == 2 and not all(map(_NO_NAME.fullmatch, ids)) for ids in rows)
     return 2 * named > len(rows)
 

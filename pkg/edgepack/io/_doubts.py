@@ -20,6 +20,7 @@ from edgepack.io._rows import check_comment
 _ZERO_OR_ONE = re.compile(r"[01](\.0*(e\+00)?)?")
 _TUPLE = re.compile(r"\([^(),]*+,[^()]*+[()]")
 _ROW_NUMBERS = re.compile(r"index|Unnamed: 0|edge_?id", re.IGNORECASE)
+_USUAL_COLUMNS = 5  # Two ids, a weight, a time and a label.
 _CHANCE = 50  # Below this many rows, a first edge may well equal their number by chance.
 
 
@@ -71,9 +72,8 @@ def note_doubt(sample: Sample, count: int) -> None:
     if request.dialect is None:
         request.dialect = sample.dialect
         if sample.dialect.format in (Format.EDGES, Format.PARQUET, Format.NPY):
-            request.doubt = next(
-                (f"{sample.path}: {said}" for each in _WARNINGS if (said := each(sample, count))), None
-            )
+            messages = filter(None, (doubt(sample, count) for doubt in _WARNINGS))
+            request.doubt = next((f"{sample.path}: {message}" for message in messages), None)
 
 
 def _binary(sample: Sample, head: Head) -> None:
@@ -176,12 +176,16 @@ def _konect(sample: Sample, count: int) -> str | None:
 
 
 def _titled_columns(sample: Sample, count: int) -> str | None:
-    titles, read = sample.dialect.titles, (sample.dialect.columns["src"], sample.dialect.columns["dst"])
+    dialect, titles = sample.dialect, sample.dialect.titles
+    if sample.head and sample.rows and not titles:
+        above = comment_above(sample.head, sample.rows[0], dialect.delimiter)
+        titles = above.titles if above else []
+    read = dialect.columns["src"], dialect.columns["dst"]
     defaults = sum(isinstance(column, DefaultColumn) for column in sample.request.columns.values())
     if not defaults or not (ends := titled_ends(titles)) or ends == read or (defaults == 1 and ends == read[::-1]):
         return None
     src, dst = (json.dumps(titles[at], ensure_ascii=False) for at in ends)
-    cause = f"the edges were read from {' to '.join(map(repr, ids_in(titles, sample.dialect.columns)))}"
+    cause = f"the edges were read from {' to '.join(map(repr, ids_in(titles, dialect.columns)))}"
     return f"{cause}; say src={src}, dst={dst} to follow the titles, or src={read[0]}, dst={read[1]} to keep that"
 
 
@@ -206,14 +210,10 @@ def _row_numbers(sample: Sample, count: int) -> str | None:
 
 def _decimal_commas(sample: Sample, count: int) -> str | None:
     dialect, rows = sample.dialect, sample.rows
-    if (
-        dialect.delimiter != ","
-        or sample.request.delimiter
-        or len(dialect.columns) < 3
-        or not (dialect.titles and rows)
-    ):
+    if dialect.delimiter != "," or sample.request.delimiter or len(dialect.columns) < 3 or not rows:
         return None
-    if filled(rows[0]) <= len(dialect.titles) or any("." in cell and NUMBER.fullmatch(cell) for cell in chain(*rows)):
+    wider = filled(rows[0]) > len(dialect.titles) > 0
+    if not wider or any("." in cell and NUMBER.fullmatch(cell) for cell in chain(*rows)):
         return None
     cause = "its rows are wider than its header and no number has a point, so a comma may be decimal"
     return f'{cause}; put such numbers in quotes, or if each comma ends a column, say delimiter=","'
@@ -257,6 +257,8 @@ def _lists(sample: Sample, count: int) -> str | None:
     uneven = len(widths) > 1 and max(map(filled, rows)) > max(min(map(filled, rows)), len(sample.dialect.titles), 2)
     if uneven and _all_match(INTEGER, rows) and not any('"' in row.text for row in head.rows):
         cause = "its rows are of several widths"
+    elif _are_long_lists(sample):
+        cause = "its rows are long runs of integers, and no two start alike"
     elif head.source.suffix in (".graph", ".metis") and rows[0][0] == str(count - 1):
         cause = "it is named like a file of METIS, and starts with the number of lines below"
     elif any(comment.text.startswith("# GMT ") for comment in head.comments):
@@ -265,6 +267,14 @@ def _lists(sample: Sample, count: int) -> str | None:
         return None
     advice = 'say format="adjacency" if each is a node and its neighbours, or format="metis" for METIS'
     return f"{cause}, but only the first two ids of each row were read; {advice}, or src=0, dst=1 to keep that"
+
+
+def _are_long_lists(sample: Sample) -> bool:
+    """As in a graph of nearest neighbours, where every list has one length."""
+    rows = sample.rows
+    if sample.dialect.titles or filled(rows[0]) <= _USUAL_COLUMNS or len({cells[0] for cells in rows}) < len(rows):
+        return False
+    return _all_match(INTEGER, rows)
 
 
 def _matrix(sample: Sample, count: int) -> str | None:
@@ -327,8 +337,8 @@ _WARNINGS: list[Callable[[Sample, int], str | None]] = [
     _decimal_commas,
     _header_below_comment,
     _counts_first,
-    _lists,
     _matrix,
+    _lists,
     _triples,
     _names_with_spaces,
 ]

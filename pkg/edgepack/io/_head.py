@@ -82,7 +82,7 @@ def _lines_with_words(block: Block) -> Iterator[Line]:
     for found in _BLANKS_AND_LINE.finditer(block.text):
         blanks, line = found.groups(b"")
         number += blanks.count(b"\n")
-        text = line[:_CHARACTERS].decode(errors="surrogateescape").removeprefix("\ufeff")
+        text = line.decode(errors="surrogateescape").removeprefix("\ufeff")
         if not BLANK.match(text):
-            yield Line(number, text)
+            yield Line(number, text if len(text) < _CHARACTERS else text.lstrip()[:_CHARACTERS])
         number += 1

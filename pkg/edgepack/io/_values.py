@@ -60,9 +60,9 @@ def ids_from_text(text: Any, kind: Kind, where: Where, advice: str) -> Any:
     def cause(cell: str) -> str:
         if re.fullmatch(r"[+-]?[0-9]+", cell):
             return f"{cell[:80]} does not fit in 64 bits{advice}"
-        if re.match(_THOUSANDS, cell):
+        if re.match(_THOUSANDS, cell, re.ASCII):
             reason = ": its point may be decimal, or may group thousands; write the ids as plain integers"
-        elif re.match(_FLOAT, cell) and (float(cell).is_integer() or float(cell) >= 2**53):
+        elif re.match(_FLOAT, cell, re.ASCII) and (float(cell).is_integer() or float(cell) >= 2**53):
             reason = ": it is a float that may have been rounded; write the ids again from their source, as integers"
         else:
             reason = advice if cell else ""
