@@ -53,13 +53,13 @@ class Source:
 
     @property
     def compressed(self) -> bool:
-        return Path(self.path).suffix.lower() in OPENERS
+        return os.path.splitext(self.path)[1].lower() in OPENERS
 
     @property
     def suffix(self) -> str:
         """That of the format, before any of compression."""
-        name = Path(self.path.lower())
-        return (Path(name.stem) if self.compressed else name).suffix
+        stem, last = os.path.splitext(self.path.lower())
+        return os.path.splitext(stem)[1] if last in OPENERS else last
 
     def blocks(self) -> Iterator[Block]:
         number, rest = 1, self.stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
