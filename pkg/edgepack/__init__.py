@@ -8,10 +8,10 @@ from edgepack._settings import Settings
 from edgepack._version import __version__
 from edgepack.io._edges import read_edges
 from edgepack.io.pglbox._read import PGLBoxData, read_pglbox
-from edgepack.memory._array import Array
 from edgepack.memory._report import Report
 from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import TableHandle
+from edgepack.memory.arrays._array import Array
 from edgepack.sampling._batch import Batch, LinkBatch, TypedBatch, TypedLinkBatch
 from edgepack.sampling._buffers import BatchBuffers
 from edgepack.sampling._links import LinkSampler

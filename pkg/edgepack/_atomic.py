@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from edgepack.memory._descriptor import Descriptor, opened_by
+from edgepack._descriptor import Descriptor, opened_by
 
 
 @contextmanager

@@ -8,9 +8,10 @@ cython_module = {
 py.install_sources(
   '__init__.py', '__main__.py', '_arguments.py', '_errors.py', '_progress.py', '_settings.py', '_sizes.py',
   '_version.py', 'py.typed',
-  '_arrow.py', '_atomic.py', '_forks.py',
+  '_arrow.py', '_atomic.py', '_descriptor.pyi', '_forks.py', '_locks.py', '_weak.py',
   subdir: 'edgepack',
 )
+py.extension_module('_descriptor', '_descriptor.pyx', subdir: 'edgepack', kwargs: cython_module)
 
 subdir('backend')
 subdir('memory')

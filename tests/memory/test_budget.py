@@ -1,7 +1,7 @@
 import pytest
 
 import edgepack as ep
-from edgepack.memory._budget import Budget, plan_budget
+from edgepack.memory.budget._limits import Budget, plan_budget
 
 PAGE, TOTAL = 10, 1000
 

@@ -13,11 +13,12 @@ import numpy as np
 import pytest
 
 import edgepack as ep
-from edgepack.memory import _pool, _sharing
-from edgepack.memory._storage import Storage
+from edgepack.memory import _reservation
+from edgepack.memory.sharing._socket import fetch
+from edgepack.memory.storage._storage import Storage
 from support.interrupts import interrupt
 
-LAYER = (str(Path(_pool.__file__).parent), contextlib.__file__, socket.__file__)
+LAYER = (str(Path(_reservation.__file__).parent), contextlib.__file__, socket.__file__)
 IMAGE = np.arange(256, dtype=np.uint8)
 
 
@@ -69,7 +70,7 @@ def test_an_interrupt_at_each_point(stand_in, device, operation, monkeypatch):
 
 def attached(memory, handle):
     storage = Storage(memory, "table", {"bytes": len(IMAGE)})
-    with _sharing.fetch(handle) as parcel:
+    with fetch(handle) as parcel:
         assert np.array_equal(parcel.arrays()[0], IMAGE)
         storage.attach(parcel)
     return storage

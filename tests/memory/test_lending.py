@@ -9,8 +9,8 @@ import pytest
 from cuda.bindings import driver as cu
 
 import edgepack as ep
+from edgepack.integrations._caching import alias, pool_of
 from edgepack.integrations._lenders import check_lendable, lenders
-from edgepack.memory._lending import alias, pool_of
 from support import gpu, graphs, pluggable
 from support.gpu import ok
 

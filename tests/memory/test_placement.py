@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import edgepack as ep
-from edgepack.memory._placement import CHUNKS, HOST_CHUNKS, even_shares, stripe
+from edgepack.memory.storage._placement import CHUNKS, HOST_CHUNKS, even_shares, stripe
 from support import gpu
 from support.graphs import MiB, build, digest, located, reference
 

@@ -5,8 +5,8 @@ import subprocess
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 
+from edgepack.integrations import _caching
 from edgepack.integrations._lenders import lenders
-from edgepack.memory import _lending
 
 
 def build(folder):
@@ -21,7 +21,7 @@ class Caller:
 
     def __init__(self, library, kind=ctypes.CDLL):
         self._library = kind(library)
-        self._library.load(_lending.__file__.encode())
+        self._library.load(_caching.__file__.encode())
         for name, result, *arguments in [
             ("allocate", c_void_p, c_size_t, c_int, c_void_p, c_char_p),
             ("release", None, c_void_p),
@@ -37,7 +37,7 @@ class Caller:
         return getattr(self._library, name)
 
     def use(self, memory):
-        _lending.route_torch(list(lenders(memory, "PyTorch").values()))
+        _caching.route_torch(list(lenders(memory, "PyTorch").values()))
 
     def allocate(self, size, stream=0, device=0):
         error = ctypes.create_string_buffer(1024)

@@ -11,7 +11,7 @@ import pytest
 
 import edgepack as ep
 from edgepack import _atomic
-from edgepack.memory._storage import Storage
+from edgepack.memory.storage._storage import Storage
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 
 from edgepack._arguments import instance
 from edgepack._errors import InputError
-from edgepack.memory._lending import Lender
+from edgepack.integrations._caching import Lender
 from edgepack.memory._reservation import Reservation
 
 # By framework. A reservation closes when it is dropped, and the caller need not keep it.

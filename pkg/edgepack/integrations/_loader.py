@@ -15,7 +15,7 @@ from edgepack._forks import cached_property
 from edgepack.integrations._prefetch import one_ahead
 from edgepack.integrations._schedule import Schedule
 from edgepack.integrations._seeds import AnySampler, Rows, Seeds
-from edgepack.memory._array import Array
+from edgepack.memory.arrays._array import Array
 from edgepack.sampling._walk_plan import plan_pairs
 from edgepack.sampling._walker import RandomWalker
 from edgepack.table._features import FeatureTable

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack.integrations._masks import is_mask, masked_keys
-from edgepack.memory._inputs import host_ids
+from edgepack.memory.arrays._inputs import host_ids
 from edgepack.sampling._links import LinkSampler
 from edgepack.sampling._neighbors import NeighborSampler
 from edgepack.sampling._options import check_times

@@ -8,9 +8,9 @@ import ctypes
 import functools
 
 from edgepack._errors import DeviceError, InputError
+from edgepack.integrations import _caching
 from edgepack.integrations._lenders import check_lendable, lenders
 from edgepack.integrations._require import require
-from edgepack.memory import _lending
 from edgepack.memory._reservation import Reservation
 
 torch = require("torch", "torch")
@@ -31,7 +31,7 @@ def use_reservation(memory: Reservation) -> None:
     """
     check_lendable(memory, "PyTorch")
     _install()
-    _lending.route_torch(list(lenders(memory, "PyTorch").values()))
+    _caching.route_torch(list(lenders(memory, "PyTorch").values()))
 
 
 @functools.cache
@@ -40,8 +40,8 @@ def _install() -> None:
         raise DeviceError("this PyTorch cannot use a GPU, so it has no allocator to replace. Install a CUDA build.")
     if torch.cuda.is_initialized():
         raise InputError("PyTorch has already used a GPU. Call use_reservation() first, even before set_device().")
-    allocator = torch.cuda.memory.CUDAPluggableAllocator(_lending.__file__, "edgepack_allocate", "edgepack_free")
-    library = ctypes.CDLL(_lending.__file__)
+    allocator = torch.cuda.memory.CUDAPluggableAllocator(_caching.__file__, "edgepack_allocate", "edgepack_free")
+    library = ctypes.CDLL(_caching.__file__)
     for setter, symbol in _OPTIONAL_HOOKS.items():
         getattr(allocator.allocator(), setter)(ctypes.cast(library[symbol], ctypes.c_void_p).value)
     torch.cuda.memory.change_current_allocator(allocator)

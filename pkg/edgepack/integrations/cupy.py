@@ -7,8 +7,8 @@ from edgepack._errors import InputError
 from edgepack.integrations._lenders import check_lendable, lenders
 from edgepack.integrations._loader import BaseLoader
 from edgepack.integrations._require import require
-from edgepack.memory._array import Array
 from edgepack.memory._reservation import Reservation
+from edgepack.memory.arrays._array import Array
 
 cupy = require("cupy", "cupy")
 

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from edgepack._arguments import instance
 from edgepack._errors import InputError
+from edgepack.integrations._caching import alias, pool_of
 from edgepack.integrations._loader import BaseLoader, Fields
 from edgepack.integrations._require import cannot_use_gpu, require
 from edgepack.integrations._seeds import AnySampler, Rows
-from edgepack.memory._array import Array
-from edgepack.memory._lending import alias, pool_of
+from edgepack.memory.arrays._array import Array
 from edgepack.sampling._buffers import BatchBuffers
 from edgepack.sampling._links import LinkSampler
 from edgepack.sampling._neighbors import NeighborSampler

@@ -3,4 +3,6 @@ py.install_sources(
   '_torch_allocator.py', '_torch_ranks.py', 'cupy.py', 'jax.py', 'paddle.py', 'torch.py',
   subdir: 'edgepack/integrations',
 )
+py.install_sources('_caching.pyi', subdir: 'edgepack/integrations')
+py.extension_module('_caching', '_caching.pyx', subdir: 'edgepack/integrations', kwargs: cython_module)
 subdir('pyg')

@@ -18,8 +18,8 @@ from edgepack.io._datasets import find_edges
 from edgepack.io._dialect import Dialect
 from edgepack.io._files import file_name, parts_of, total_size
 from edgepack.io._request import Chunk, Declared, DefaultColumn, DefaultDirection, Kind, make_request
-from edgepack.memory._inputs import host_ids
 from edgepack.memory._reservation import Reservation
+from edgepack.memory.arrays._inputs import host_ids
 from edgepack.table._build import EdgeOptions, NodeOptions, host_scratch
 from edgepack.table._builder import GraphBuilder
 from edgepack.table._graph import GraphTable

@@ -10,13 +10,13 @@ from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack._settings import Settings, parse_devices
 from edgepack._sizes import parse_size
+from edgepack._weak import WeakList
 from edgepack.backend._devices import open_device
-from edgepack.memory._array import Array, as_bytes
-from edgepack.memory._inputs import gpu_of
-from edgepack.memory._pool import Pool
-from edgepack.memory._range import close_leftovers
 from edgepack.memory._report import DeviceUsage, Holding, Report
-from edgepack.memory._weak import WeakList
+from edgepack.memory.allocator._range import close_leftovers
+from edgepack.memory.arrays._array import Array, as_bytes
+from edgepack.memory.arrays._inputs import gpu_of
+from edgepack.memory.budget._pool import Pool
 
 
 class Tenant(Protocol):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from edgepack.memory._array import Array
+from edgepack.memory.arrays._array import Array
 from edgepack.sampling._seed import RandomSeed
 from edgepack.table._format import EdgeType, Header
 

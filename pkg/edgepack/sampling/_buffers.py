@@ -3,8 +3,8 @@
 from typing import Any
 
 from edgepack._errors import InputError, OutOfMemoryError, UnknownKeyError
-from edgepack.memory._array import Array
-from edgepack.memory._heap import Block
+from edgepack.memory.allocator._heap import Block
+from edgepack.memory.arrays._array import Array
 from edgepack.sampling import _hops
 from edgepack.sampling._batch import arrange
 from edgepack.sampling._sampler import Sampler

@@ -1,8 +1,8 @@
 from typing import Any
 
-from edgepack.memory._array import Array
-from edgepack.memory._call import Call
-from edgepack.memory._heap import Block
+from edgepack.memory.allocator._heap import Block
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._call import Call
 from edgepack.sampling._seeds import Seeds
 from edgepack.sampling._workspace import Plan
 from edgepack.table._view import GraphView

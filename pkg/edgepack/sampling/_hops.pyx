@@ -5,9 +5,9 @@ from libcpp.vector cimport vector
 
 from edgepack.backend._base cimport Backend, Launcher, Sequence
 from edgepack.backend._native cimport Op, u32, u64
-from edgepack.memory._array cimport view
-from edgepack.memory._call cimport Call
-from edgepack.memory._heap cimport Block
+from edgepack.memory.allocator._heap cimport Block
+from edgepack.memory.arrays._array cimport view
+from edgepack.memory.arrays._call cimport Call
 from edgepack.sampling._ops cimport (
     BatchStatus,
     Bytes16,

@@ -8,8 +8,8 @@ import numpy as np
 from edgepack._arguments import choice, flag, integer
 from edgepack._errors import InputError
 from edgepack.backend._encode import sum_weights
-from edgepack.memory._heap import Block
-from edgepack.memory._pool import Pool
+from edgepack.memory.allocator._heap import Block
+from edgepack.memory.budget._pool import Pool
 from edgepack.table._columns import read_weights
 from edgepack.table._stored import StoredGraph
 

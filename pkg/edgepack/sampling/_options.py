@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from edgepack._arguments import choice, flag, integer
 from edgepack._errors import InputError
-from edgepack.memory._inputs import gpu_of, host_ids
+from edgepack.memory.arrays._inputs import gpu_of, host_ids
 from edgepack.sampling._plan import MAX_ITEMS
 from edgepack.sampling._recipe import ALL, TEMPORAL, TIME_KINDS, Options, Relation
 from edgepack.table._dates import as_datetime64

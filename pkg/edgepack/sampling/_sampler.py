@@ -5,9 +5,9 @@ from typing import Any
 
 from edgepack._arguments import instance, integer, tolerates_missing
 from edgepack._errors import InputError
-from edgepack.memory._call import Call
-from edgepack.memory._heap import Block
 from edgepack.memory._report import Holding
+from edgepack.memory.allocator._heap import Block
+from edgepack.memory.arrays._call import Call
 from edgepack.sampling import _hops
 from edgepack.sampling._batch import arrange
 from edgepack.sampling._options import check_times

@@ -1,6 +1,6 @@
 from edgepack.backend._base cimport Launcher
-from edgepack.memory._call cimport Call
-from edgepack.memory._heap cimport Block
+from edgepack.memory.allocator._heap cimport Block
+from edgepack.memory.arrays._call cimport Call
 from edgepack.sampling._ops cimport BatchStatus, Opening
 from edgepack.sampling._workspace cimport Workspace
 

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
-from edgepack.memory._call import Call
-from edgepack.memory._heap import Block
+from edgepack.memory.allocator._heap import Block
+from edgepack.memory.arrays._call import Call
 from edgepack.sampling._negatives import Negatives
 from edgepack.sampling._plan import Seeding
 from edgepack.sampling._recipe import Options

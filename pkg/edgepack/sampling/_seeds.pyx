@@ -5,9 +5,9 @@ from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from edgepack.backend._native cimport NodeDraw, Op, u32, u64
-from edgepack.memory._array cimport view
-from edgepack.memory._heap cimport aligned
-from edgepack.memory._inputs cimport Vector
+from edgepack.memory.allocator._heap cimport aligned
+from edgepack.memory.arrays._array cimport view
+from edgepack.memory.arrays._inputs cimport Vector
 from edgepack.sampling._ops cimport (
     EmitPositions,
     Links,

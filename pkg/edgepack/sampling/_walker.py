@@ -7,9 +7,9 @@ from weakref import WeakKeyDictionary
 from numpy.typing import DTypeLike
 
 from edgepack._arguments import tolerates_missing
-from edgepack.memory._array import Array
-from edgepack.memory._call import Call
-from edgepack.memory._heap import Block
+from edgepack.memory.allocator._heap import Block
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._call import Call
 from edgepack.sampling import _seed, _walking
 from edgepack.sampling._negatives import Negatives, upload_weights
 from edgepack.sampling._sampler import Kept

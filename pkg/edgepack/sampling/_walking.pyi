@@ -1,6 +1,6 @@
-from edgepack.memory._array import Array
-from edgepack.memory._call import Call
-from edgepack.memory._heap import Block
+from edgepack.memory.allocator._heap import Block
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._call import Call
 from edgepack.sampling._walk_plan import PairPlan, WalkPlan
 from edgepack.table._view import GraphView
 

@@ -4,11 +4,11 @@ from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from edgepack.backend._native cimport Graph, Op, Status, u32, u64
-from edgepack.memory._array cimport Array, view
-from edgepack.memory._call cimport Call
-from edgepack.memory._carve cimport carve, tiles
-from edgepack.memory._heap cimport Block
-from edgepack.memory._inputs cimport Vector
+from edgepack.memory.allocator._carve cimport carve, tiles
+from edgepack.memory.allocator._heap cimport Block
+from edgepack.memory.arrays._array cimport Array, view
+from edgepack.memory.arrays._call cimport Call
+from edgepack.memory.arrays._inputs cimport Vector
 from edgepack.sampling._walk_ops cimport (
     CountPairs,
     ListPairs,

@@ -1,7 +1,7 @@
 from libcpp.vector cimport vector
 
 from edgepack.backend._native cimport Prefix, u32, u64
-from edgepack.memory._heap cimport Block
+from edgepack.memory.allocator._heap cimport Block
 from edgepack.sampling._ops cimport Cells, Edges, Form, Hop, Nodes, Time
 
 

@@ -4,8 +4,8 @@ cimport cython
 from libc.string cimport memset
 
 from edgepack.backend._native cimport Row
-from edgepack.memory._carve cimport carve, tiles
-from edgepack.memory._poison cimport unpoison
+from edgepack.memory.allocator._carve cimport carve, tiles
+from edgepack.memory.allocator._poison cimport unpoison
 from edgepack.sampling._ops cimport BatchStatus, Choices, Pick, form_layout, kNarrowFanout
 
 

@@ -11,9 +11,9 @@ from edgepack._forks import cached_property
 from edgepack._settings import Settings
 from edgepack._sizes import round_up
 from edgepack.backend import _encode
-from edgepack.memory._inputs import host_ids
 from edgepack.memory._reservation import Reservation, reservation_for
-from edgepack.memory._storage import Storage
+from edgepack.memory.arrays._inputs import host_ids
+from edgepack.memory.storage._storage import Storage
 from edgepack.table._degrees import degrees
 from edgepack.table._edges import Words
 from edgepack.table._format import VALUES_ALIGN, RowsHeader

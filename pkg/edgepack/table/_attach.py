@@ -8,8 +8,9 @@ from edgepack._arguments import instance
 from edgepack._errors import InputError, system_errors
 from edgepack._version import __version__
 from edgepack.memory._reservation import Reservation, reservation_for
-from edgepack.memory._sharing import Parcel, TableHandle, fetch
-from edgepack.memory._storage import Storage
+from edgepack.memory._sharing import TableHandle
+from edgepack.memory.sharing._socket import Parcel, fetch
+from edgepack.memory.storage._storage import Storage
 from edgepack.table._format import Header, RowsHeader
 from edgepack.table._kinds import GRAPHS, open_graph, open_rows
 from edgepack.table._names import Names

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from edgepack.memory._array import Array
-from edgepack.memory._call import Call
 from edgepack.memory._reservation import Reservation
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._call import Call
 from edgepack.table import _gather
 from edgepack.table._format import RowsHeader
 

@@ -10,9 +10,9 @@ import numpy as np
 from edgepack._arguments import choice, flag, integer
 from edgepack._errors import InputError, system_errors
 from edgepack._settings import Settings
-from edgepack.memory._inputs import gpu_of, host_ids
 from edgepack.memory._reservation import Reservation, reservation_for
-from edgepack.memory._storage import Storage
+from edgepack.memory.arrays._inputs import gpu_of, host_ids
+from edgepack.memory.storage._storage import Storage
 from edgepack.table._columns import read_times, read_weights
 from edgepack.table._edges import MAX_NODES, Ids, check_below, check_indptr
 from edgepack.table._format import Header

@@ -12,9 +12,9 @@ from edgepack._arguments import flag, integer
 from edgepack._errors import InputError
 from edgepack._settings import Settings
 from edgepack._sizes import parse_size
-from edgepack.memory._inputs import gpu_of
+from edgepack._weak import WeakList
 from edgepack.memory._reservation import Reservation, reservation_for
-from edgepack.memory._weak import WeakList
+from edgepack.memory.arrays._inputs import gpu_of
 from edgepack.table._build import NAMELESS, EdgeOptions, NodeOptions, any_unsigned, host_scratch
 from edgepack.table._edges import Ids
 from edgepack.table._graph import GraphTable

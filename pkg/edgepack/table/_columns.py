@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from edgepack._errors import InputError
 from edgepack.backend._encode import Rows
-from edgepack.memory._inputs import host_ids
+from edgepack.memory.arrays._inputs import host_ids
 from edgepack.table._dates import as_datetime64
 from edgepack.table._edges import Words
 

@@ -1,9 +1,9 @@
 """The launch sequence that counts each node's edges, at either end and in every relation."""
 
 from edgepack.backend._native cimport Row, Status, u32, u64
-from edgepack.memory._array cimport Array, view
-from edgepack.memory._call cimport Call
-from edgepack.memory._carve cimport carve, tiles
+from edgepack.memory.allocator._carve cimport carve, tiles
+from edgepack.memory.arrays._array cimport Array, view
+from edgepack.memory.arrays._call cimport Call
 from edgepack.table._feature_ops cimport CLEAR_TALLY, TALLY_NEIGHBORS, TALLY_ROWS, Tally
 from edgepack.table._view cimport GraphView
 

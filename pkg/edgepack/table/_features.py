@@ -3,8 +3,8 @@
 import functools
 from typing import Any, TypeVar, overload
 
-from edgepack.memory._array import Array
 from edgepack.memory._reservation import Reservation
+from edgepack.memory.arrays._array import Array
 from edgepack.table import _gather
 from edgepack.table._arrange import Arrangement
 from edgepack.table._build import host_scratch

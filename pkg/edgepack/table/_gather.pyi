@@ -2,8 +2,8 @@ from typing import Any
 
 import numpy as np
 
-from edgepack.memory._array import Array
-from edgepack.memory._call import Call
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._call import Call
 from edgepack.table._format import RowsHeader
 from edgepack.table._view import GraphView
 

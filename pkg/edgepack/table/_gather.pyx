@@ -8,10 +8,10 @@ from libc.string cimport memset
 
 from edgepack.backend._ids cimport ids_width
 from edgepack.backend._native cimport Ascending, Group, Ids, Status, u32, u64
-from edgepack.memory._array cimport Array, view
-from edgepack.memory._call cimport Call
-from edgepack.memory._carve cimport carve, tiles
-from edgepack.memory._inputs cimport Vector
+from edgepack.memory.allocator._carve cimport carve, tiles
+from edgepack.memory.arrays._array cimport Array, view
+from edgepack.memory.arrays._call cimport Call
+from edgepack.memory.arrays._inputs cimport Vector
 from edgepack.table._feature_ops cimport (
     COUNT_SLOTS,
     FIND_ROWS,
@@ -31,7 +31,7 @@ import math
 import numpy as np
 
 from edgepack._errors import InputError
-from edgepack.memory._inputs import gpu_of
+from edgepack.memory.arrays._inputs import gpu_of
 
 cdef object INT64 = np.dtype(np.int64)
 cdef u64 NOTHING_REFUSED = ~<u64>0

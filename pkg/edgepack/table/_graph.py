@@ -6,8 +6,8 @@ import numpy as np
 
 from edgepack._arguments import choice, flag, integer, tolerates_missing
 from edgepack._sizes import format_size
-from edgepack.memory._array import Array
 from edgepack.memory._reservation import Reservation
+from edgepack.memory.arrays._array import Array
 from edgepack.table import _queries
 from edgepack.table._build import DIRECTIONS, Build, EdgeOptions, NodeOptions
 from edgepack.table._edges import MAX_NODES

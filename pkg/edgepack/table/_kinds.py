@@ -1,6 +1,6 @@
 """Makes a table of a named kind around an image that is in memory already."""
 
-from edgepack.memory._storage import Storage
+from edgepack.memory.storage._storage import Storage
 from edgepack.table._features import FeatureTable
 from edgepack.table._format import Header, RowsHeader
 from edgepack.table._graph import GraphTable

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from edgepack._arguments import tolerates_missing
 from edgepack._arrow import import_arrow
 from edgepack._errors import InputError, UnknownKeyError, system_errors
-from edgepack.memory._array import Array
-from edgepack.memory._inputs import host_ids
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._inputs import host_ids
 
 _FEW = 64  # Names, which are not worth importing Arrow for.
 _SEARCH_COST = 128  # One binary search takes about as long as hashing this many names.

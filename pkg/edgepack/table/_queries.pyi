@@ -1,5 +1,5 @@
-from edgepack.memory._array import Array
-from edgepack.memory._call import Call
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._call import Call
 from edgepack.table._view import GraphView
 
 def index(call: Call, table: GraphView, number: int, keys: object, strict: bool) -> Array: ...

@@ -6,10 +6,10 @@
 from libc.string cimport memset
 
 from edgepack.backend._native cimport Graph, KeyRange, Lookup, Neighbors, Op, Row, Status, u32, u64
-from edgepack.memory._array cimport Array, view
-from edgepack.memory._call cimport Call
-from edgepack.memory._carve cimport carve, tiles
-from edgepack.memory._inputs cimport Vector
+from edgepack.memory.allocator._carve cimport carve, tiles
+from edgepack.memory.arrays._array cimport Array, view
+from edgepack.memory.arrays._call cimport Call
+from edgepack.memory.arrays._inputs cimport Vector
 from edgepack.table._view cimport GraphView
 
 import numpy as np

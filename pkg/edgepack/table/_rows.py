@@ -10,10 +10,10 @@ from edgepack._arguments import tolerates_missing
 from edgepack._errors import InputError
 from edgepack._sizes import format_size
 from edgepack._version import __version__
-from edgepack.memory._array import Array
-from edgepack.memory._call import Call
 from edgepack.memory._sharing import TableHandle
-from edgepack.memory._storage import Storage
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._call import Call
+from edgepack.memory.storage._storage import Storage
 from edgepack.table._format import RowsHeader
 from edgepack.table._gather import RowsView
 from edgepack.table._stored import StoredGraph

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepack._errors import InputError
-from edgepack.memory._array import Array
-from edgepack.memory._inputs import host_ids
 from edgepack.memory._reservation import Reservation
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._inputs import host_ids
 from edgepack.table import _gather
 from edgepack.table._arrange import Arrangement, Bytes, Rows
 from edgepack.table._build import host_scratch

@@ -7,11 +7,11 @@ from typing import TypeVar
 from edgepack._arguments import integer
 from edgepack._errors import InputError, warn
 from edgepack._version import __version__
-from edgepack.memory._array import Array
-from edgepack.memory._call import Call
-from edgepack.memory._pool import Pool
 from edgepack.memory._sharing import TableHandle
-from edgepack.memory._storage import Storage
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._call import Call
+from edgepack.memory.budget._pool import Pool
+from edgepack.memory.storage._storage import Storage
 from edgepack.table import _queries
 from edgepack.table._format import Header
 from edgepack.table._names import Names

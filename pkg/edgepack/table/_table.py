@@ -6,7 +6,7 @@ from edgepack._arguments import flag
 from edgepack._errors import system_errors
 from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import TableHandle
-from edgepack.memory._storage import Storage
+from edgepack.memory.storage._storage import Storage
 from edgepack.table.saving._container import Path
 from edgepack.table.saving._save import Contents, save
 

@@ -4,7 +4,7 @@ cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 
 from edgepack.backend._base cimport stream_handle
-from edgepack.memory._dlpack cimport (
+from edgepack.memory.arrays._dlpack cimport (
     DL_BFLOAT,
     DL_BOOL,
     DL_COMPLEX,
@@ -16,7 +16,7 @@ from edgepack.memory._dlpack cimport (
     DLManagedTensorVersioned,
     DLTensor,
 )
-from edgepack.memory._inputs cimport capsule_of, tensor_in
+from edgepack.memory.arrays._inputs cimport capsule_of, tensor_in
 
 import math
 import sys
@@ -27,7 +27,7 @@ import numpy as np
 
 from edgepack._errors import InputError
 from edgepack.backend._devices import gpu
-from edgepack.memory._inputs import gpu_of, host_ids
+from edgepack.memory.arrays._inputs import gpu_of, host_ids
 
 # DLPack's host memory: plain, and pinned.
 cdef tuple ON_HOST = (1, 3)

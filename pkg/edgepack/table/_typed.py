@@ -11,8 +11,8 @@ from edgepack._arguments import flag, instance, tolerates_missing
 from edgepack._errors import InputError
 from edgepack._settings import Settings
 from edgepack._sizes import format_size
-from edgepack.memory._array import Array
 from edgepack.memory._reservation import Reservation
+from edgepack.memory.arrays._array import Array
 from edgepack.table import _queries
 from edgepack.table._build import EdgeOptions, NodeOptions, building, host_scratch, memory_near
 from edgepack.table._edges import Ids

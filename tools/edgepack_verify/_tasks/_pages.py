@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from edgepack.backend._base import Backend
-from edgepack.memory._range import AddressRange
+from edgepack.memory.allocator._range import AddressRange
 from edgepack_verify._tasks._bytes import PATTERN_BYTES, fresh_pattern, require_same
 
 

@@ -8,8 +8,8 @@ from torch import Tensor
 from edgepack._errors import DeviceError, InputError
 from edgepack._settings import Settings, parse_devices
 from edgepack.backend._devices import gpu_serves
-from edgepack.memory._array import Array
 from edgepack.memory._reservation import Reservation, reservation_for
+from edgepack.memory.arrays._array import Array
 
 
 def check_device(device: object) -> str | None:

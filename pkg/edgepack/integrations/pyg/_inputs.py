@@ -13,7 +13,7 @@ from edgepack.integrations.pyg._devices import current_stream
 from edgepack.integrations.pyg._options import as_vector, edge_type_named
 from edgepack.integrations.pyg._stores import graph_store_of, node_counts, query, relations
 from edgepack.integrations.pyg._tables import edge_stores, edges_of, ends
-from edgepack.memory._inputs import host_ids
+from edgepack.memory.arrays._inputs import host_ids
 from edgepack.table._stored import StoredGraph
 
 

@@ -14,7 +14,7 @@ from torch_geometric.typing import EdgeTypeStr
 
 from edgepack._arguments import choice, flag, instance
 from edgepack._errors import InputError
-from edgepack.memory._inputs import host_ids
+from edgepack.memory.arrays._inputs import host_ids
 from edgepack.sampling._options import check_fanouts
 
 

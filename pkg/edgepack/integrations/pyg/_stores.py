@@ -10,9 +10,9 @@ from torch import Tensor
 from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack.integrations.pyg._devices import current_stream, private_memory, to_host, to_tensor
-from edgepack.memory._array import Array
-from edgepack.memory._inputs import gpu_of
 from edgepack.memory._sharing import TableHandle
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._inputs import gpu_of
 from edgepack.table._attach import attach
 from edgepack.table._features import FeatureTable
 from edgepack.table._format import EdgeType, Relation

@@ -11,7 +11,7 @@ from edgepack._errors import OutOfMemoryError
 from edgepack._progress import progress_bar
 from edgepack._sizes import exact_size, round_up
 from edgepack.memory._reservation import Reservation
-from edgepack.memory._storage import Storage
+from edgepack.memory.storage._storage import Storage
 from edgepack.table._format import PARTS, EdgeType, Header, NodeType, Relation, key_sections, stream_sections
 from edgepack.table.pipeline._crew import Crew
 from edgepack.table.pipeline._keys import KeySet, distinct_keys

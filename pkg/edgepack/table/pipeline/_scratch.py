@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from edgepack._descriptor import Descriptor, opened_by
 from edgepack._errors import InputError, OutOfMemoryError
 from edgepack._forks import forks_delayed
-from edgepack.memory._descriptor import Descriptor, opened_by
 
 Bytes = NDArray[np.uint8]
 

@@ -12,7 +12,7 @@ from edgepack._errors import InputError, system_errors
 from edgepack._progress import Advance, progress_bar
 from edgepack._settings import Settings
 from edgepack.memory._reservation import Reservation, reservation_for
-from edgepack.memory._storage import Storage
+from edgepack.memory.storage._storage import Storage
 from edgepack.table._features import FeatureTable
 from edgepack.table._format import VALUES_ALIGN, RowsHeader, Sections, key_sections
 from edgepack.table._graph import GraphTable

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepack._errors import InputError
-from edgepack.memory._storage import Storage
+from edgepack.memory.storage._storage import Storage
 from edgepack.table._format import Header, RowsHeader, Sections
 from edgepack.table._names import Names
 from edgepack.table.saving import _schema

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from edgepack.backend._base import Backend, PageKind
-from edgepack.memory._heap import Heap
+from edgepack.memory.allocator._heap import Heap
 
 class Chunk:
     size: int

@@ -6,8 +6,8 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 from edgepack.backend._base cimport LEGACY_STREAM, PER_THREAD_STREAM, stream_handle
 from edgepack.backend._ids cimport host_view, ids_width
 from edgepack.backend._native cimport i64
-from edgepack.memory._array cimport Array, export
-from edgepack.memory._dlpack cimport (
+from edgepack.memory.arrays._array cimport Array, export
+from edgepack.memory.arrays._dlpack cimport (
     DL_CUDA,
     DL_CUDA_MANAGED,
     DL_FLOAT,

@@ -7,7 +7,8 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 
 from edgepack.backend._base cimport Backend, stream_handle
-from edgepack.memory._dlpack cimport (
+from edgepack.memory.allocator._heap cimport Py_IsFinalizing, Py_IsInitialized
+from edgepack.memory.arrays._dlpack cimport (
     DL_BOOL,
     DL_COMPLEX,
     DL_CPU,
@@ -19,7 +20,6 @@ from edgepack.memory._dlpack cimport (
     DLManagedTensorVersioned,
     DLTensor,
 )
-from edgepack.memory._heap cimport Py_IsFinalizing, Py_IsInitialized
 
 import math
 

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "_cache.h"
+#include "_block_cache.h"
 
 namespace edgepack {
 

@@ -4,8 +4,8 @@ cimport cython
 
 from edgepack.backend._base cimport stream_handle
 from edgepack.backend._ids cimport host_view
-from edgepack.memory._array cimport Array
-from edgepack.memory._inputs cimport vector
+from edgepack.memory.arrays._array cimport Array
+from edgepack.memory.arrays._inputs cimport vector
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-from edgepack.memory._heap cimport Block
+from edgepack.memory.allocator._heap cimport Block
 
 
 cdef class Array:

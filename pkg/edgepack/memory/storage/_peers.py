@@ -5,7 +5,7 @@ import numpy as np
 from edgepack._errors import DeviceError
 from edgepack.backend._base import Backend
 from edgepack.backend._limits import CannotShareError
-from edgepack.memory._heap import Heap
+from edgepack.memory.allocator._heap import Heap
 
 PROBE_BYTES = 256
 

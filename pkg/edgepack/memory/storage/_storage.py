@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgepack._locks import new_lock
 from edgepack.backend._devices import visible_gpus
 from edgepack.backend._limits import CannotShareError
-from edgepack.memory import _peers
-from edgepack.memory._locks import new_lock
-from edgepack.memory._pool import Pool
-from edgepack.memory._region import HOST, Piece, Region
 from edgepack.memory._report import Holding
 from edgepack.memory._reservation import Reservation
-from edgepack.memory._sharing import Offer, Parcel, TableHandle
+from edgepack.memory._sharing import TableHandle
+from edgepack.memory.budget._pool import Pool
+from edgepack.memory.sharing._socket import Offer, Parcel
+from edgepack.memory.storage import _peers
+from edgepack.memory.storage._region import HOST, Piece, Region
 
 _shared_here: "weakref.WeakValueDictionary[TableHandle, Storage]" = weakref.WeakValueDictionary()
 

@@ -8,8 +8,8 @@ from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from edgepack.backend._base cimport LEGACY_STREAM
-from edgepack.memory._array cimport Array, view
-from edgepack.memory._heap cimport Block, Heap, Py_IsFinalizing, Py_IsInitialized
+from edgepack.memory.allocator._heap cimport Block, Heap, Py_IsFinalizing, Py_IsInitialized
+from edgepack.memory.arrays._array cimport Array, view
 
 import itertools
 

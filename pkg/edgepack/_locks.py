@@ -6,7 +6,7 @@ Take them with a plain ``with``: Ctrl-C can land inside a context manager writte
 import os
 import threading
 
-from edgepack.memory._weak import WeakList
+from edgepack._weak import WeakList
 
 _locks: "WeakList[threading.Lock]" = WeakList()
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from edgepack._descriptor import Descriptor, opened_by
 from edgepack._errors import OutOfMemoryError
+from edgepack._locks import new_lock
 from edgepack._sizes import round_up
 from edgepack.backend._base import Backend
-from edgepack.memory import _peers
-from edgepack.memory._descriptor import Descriptor, opened_by
-from edgepack.memory._heap import Claim
-from edgepack.memory._locks import new_lock
-from edgepack.memory._placement import even_shares, stripe
-from edgepack.memory._pool import Pool
-from edgepack.memory._range import AddressRange
+from edgepack.memory.allocator._heap import Claim
+from edgepack.memory.allocator._range import AddressRange
+from edgepack.memory.budget._pool import Pool
+from edgepack.memory.storage import _peers
+from edgepack.memory.storage._placement import even_shares, stripe
 
 HOST = "host"
 

@@ -9,16 +9,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 from edgepack._errors import EdgepackError, OutOfMemoryError
+from edgepack._locks import new_lock
 from edgepack._settings import Settings
 from edgepack._sizes import exact_size, format_size, round_up
+from edgepack._weak import WeakList
 from edgepack.backend._base import Backend
-from edgepack.memory._array import Array
-from edgepack.memory._budget import plan_budget
-from edgepack.memory._heap import Claim, Heap, call_if_free
-from edgepack.memory._locks import new_lock
-from edgepack.memory._quarantine import Quarantine
-from edgepack.memory._range import AddressRange
-from edgepack.memory._weak import WeakList
+from edgepack.memory.allocator._heap import Claim, Heap, call_if_free
+from edgepack.memory.allocator._range import AddressRange
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.budget._limits import plan_budget
+from edgepack.memory.budget._quarantine import Quarantine
 
 _SMALLEST_STEP = 2 << 20
 _LARGEST_CHUNK = 64 << 20

@@ -1,7 +1,7 @@
 from edgepack.backend._base cimport Backend
 from edgepack.backend._native cimport Ids
-from edgepack.memory._heap cimport Block, Heap
-from edgepack.memory._inputs cimport Vector
+from edgepack.memory.allocator._heap cimport Block, Heap
+from edgepack.memory.arrays._inputs cimport Vector
 
 
 cdef class Call:

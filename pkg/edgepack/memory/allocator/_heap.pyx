@@ -10,7 +10,7 @@ cimport cython
 from cython.operator cimport dereference, predecrement
 
 from edgepack.backend._base cimport PER_THREAD_STREAM
-from edgepack.memory._poison cimport poison, unpoison
+from edgepack.memory.allocator._poison cimport poison, unpoison
 
 from edgepack._errors import InputError
 

@@ -1,6 +1,6 @@
 from edgepack.backend._base cimport Backend
 from edgepack.backend._native cimport Ids
-from edgepack.memory._dlpack cimport DLTensor
+from edgepack.memory.arrays._dlpack cimport DLTensor
 
 
 cdef class Vector:

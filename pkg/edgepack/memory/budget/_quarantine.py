@@ -1,7 +1,7 @@
 """Holds back the arrays that a framework has dropped, but may still be reading on a stream that it never named."""
 
 from edgepack.backend._base import Backend
-from edgepack.memory._array import Array
+from edgepack.memory.arrays._array import Array
 
 _MOST_ARRAYS, _MOST_BYTES = 256, 256 << 20
 

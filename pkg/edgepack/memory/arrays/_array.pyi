@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from edgepack.memory._heap import Block
+from edgepack.memory.allocator._heap import Block
 
 class Array:
     @property

@@ -2,8 +2,8 @@ from typing import Any
 
 import numpy as np
 
-from edgepack.memory._array import Array
-from edgepack.memory._pool import Pool
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.budget._pool import Pool
 
 class Lease:
     @property

@@ -1,8 +1,8 @@
 # Laying arrays out in one block. Run from address 0 to measure the block, and then from the block's address.
 
 from edgepack.backend._native cimport kSmallestTile
-from edgepack.memory._heap cimport aligned
-from edgepack.memory._poison cimport RED_ZONE, poison, unpoison
+from edgepack.memory.allocator._heap cimport aligned
+from edgepack.memory.allocator._poison cimport RED_ZONE, poison, unpoison
 
 
 cdef inline void* carve(size_t* cursor, size_t nbytes) noexcept nogil:

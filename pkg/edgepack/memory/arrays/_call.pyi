@@ -1,7 +1,7 @@
 from typing import Self
 
-from edgepack.memory._heap import Heap
-from edgepack.memory._region import Region
+from edgepack.memory.allocator._heap import Heap
+from edgepack.memory.storage._region import Region
 
 class Call:
     def __init__(

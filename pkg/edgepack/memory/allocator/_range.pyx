@@ -6,8 +6,8 @@ driver call and the record of it, so no handle, mapping or free stretch is ever 
 
 cimport cython
 
-from edgepack.memory._heap cimport Py_IsFinalizing
-from edgepack.memory._poison cimport unpoison
+from edgepack.memory.allocator._heap cimport Py_IsFinalizing
+from edgepack.memory.allocator._poison cimport unpoison
 
 import warnings
 

@@ -1,0 +1,1 @@
+"""Passing the file descriptors of a table's pages to other processes."""

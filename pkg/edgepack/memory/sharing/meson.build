@@ -1,0 +1,1 @@
+py.install_sources('__init__.py', '_socket.py', subdir: 'edgepack/memory/sharing')
