@@ -52,20 +52,18 @@ def test_the_capturing_thread_may_allocate():
 
 
 @pytest.mark.parametrize("runs", [0, 3])
-def test_the_capturing_thread_is_told_that_it_cannot_wait(python, runs):
-    """In a process of its own, because what a call holds is never freed if its stream cannot be waited for."""
-    program = f"""
-        import runpy
-        globals().update(runpy.run_path({__file__!r}))
-        sampler = chain()
-        for _ in range({runs}):
-            sampler.sample([1])
-        with capturing(cu.CUresult.CUDA_ERROR_STREAM_CAPTURE_INVALIDATED):
-            with pytest.raises(ep.DeviceError, match="being captured on another stream. Make this call before"):
-                sampler.sample([1])
-        print(sampler.sample([2]).nodes.tolist())
-    """
-    assert python(program) == "[2, 102]"
+def test_the_capturing_thread_is_told_that_it_cannot_wait(runs):
+    """What the failed call held is not freed under its kernels, and comes back once the device has been idle."""
+    sampler = chain()
+    for _ in range(runs):
+        sampler.sample([1])
+    memory, refusal = sampler.graph.memory, "being captured on another stream. Make this call before"
+    with capturing(cu.CUresult.CUDA_ERROR_STREAM_CAPTURE_INVALIDATED), pytest.raises(ep.DeviceError, match=refusal):
+        sampler.sample([1])
+    assert "NeighborSampler 1 batches" in memory.report().owners
+    assert sampler.sample([2]).nodes.tolist() == [2, 102]
+    memory.close()
+    assert (memory.used, memory.reserved) == (0, 0)
 
 
 @pytest.mark.parametrize("mode", list(Mode))

@@ -1,4 +1,4 @@
-"""tests/memory/test_lending.py runs the allocator itself on the stand-in driver."""
+"""tests/memory/test_framework_allocators.py runs the allocator itself on the stand-in driver."""
 
 import gc
 

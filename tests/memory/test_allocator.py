@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import edgepack as ep
+from edgepack.memory._reservation import pool_on
 from support import gpu
 
 LIMIT = 32 * 2**20
@@ -25,7 +26,7 @@ def test_random_work_never_overlaps_or_reuses_early_and_coalesces(stand_in, seed
             if action < 0.5:
                 size, before = int(2 ** rng.uniform(0, 23)), memory.used
                 try:
-                    block = memory._pools[0].allocate(size, "model")
+                    block = pool_on(memory).allocate(size, "model")
                 except ep.OutOfMemoryError:
                     assert memory.used == before
                     refusals += 1
@@ -58,7 +59,7 @@ def test_random_work_never_overlaps_or_reuses_early_and_coalesces(stand_in, seed
 
 def test_freed_neighbours_coalesce_without_the_driver(device):
     memory = ep.Reservation(device, limit="4MiB")
-    pool = memory._pools[0]
+    pool = pool_on(memory)
     blocks = [pool.allocate(4096, "model") for _ in range(1024)]
     assert not pool.fits(1)
     for i in np.random.default_rng(0).permutation(1024):

@@ -14,6 +14,7 @@ import pytest
 
 import edgepack as ep
 from edgepack.memory import _reservation
+from edgepack.memory._reservation import pool_on
 from edgepack.memory.sharing._socket import fetch
 from edgepack.memory.storage._storage import Storage
 from support.interrupts import interrupt
@@ -43,11 +44,11 @@ OPERATIONS = {
 def test_an_interrupt_at_each_point(stand_in, device, operation, monkeypatch):
     ignored = []  # What destructors raised.
     monkeypatch.setattr(sys, "unraisablehook", lambda report: ignored.append(report.exc_type))
-    page = ep.Reservation(device)._pools[0].backend.page
+    page = pool_on(ep.Reservation(device)).backend.page
     before = stand_in.live()
     for n in itertools.count(1):
         memory = ep.Reservation(device, limit=2 * page, preallocate=operation != "allocate", spill="host")
-        tables, pool, blocks, seen = [table(memory)], memory._pools[0], [], np.empty_like(IMAGE)
+        tables, pool, blocks, seen = [table(memory)], pool_on(memory), [], np.empty_like(IMAGE)
         interrupted = interrupt(functools.partial(OPERATIONS[operation], memory, page, tables), n, LAYER)
 
         assert not pool._lock.locked(), n

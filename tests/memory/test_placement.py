@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import edgepack as ep
+from edgepack.memory._reservation import pool_on, pools_of
 from edgepack.memory.storage._placement import CHUNKS, HOST_CHUNKS, even_shares, stripe
 from support import gpu
 from support.graphs import MiB, build, digest, located, reference
@@ -72,7 +73,7 @@ def test_a_bad_link_is_named_and_replicas_avoid_it(stand_in, gpus, fault, words)
 
 def test_a_card_that_is_too_full_leaves_the_others_as_they_were():
     memory = ep.Reservation(["cuda:0", "cuda:0"], limit="14MiB")
-    held = memory._pools[1].allocate(8 * MiB, "features")
+    held = pools_of(memory)[1].allocate(8 * MiB, "features")
     before = memory.report()
     with pytest.raises(ep.OutOfMemoryError, match="features"):
         build(memory)
@@ -146,8 +147,8 @@ def test_checking_a_size_takes_and_spills_nothing(device):
     memory = ep.Reservation(device, limit="8MiB", spill="host")
     graph = build(memory)
     before = memory.report()
-    memory._pools[0].check_fits(8 * MiB, "a batch")
+    pool_on(memory).check_fits(8 * MiB, "a batch")
     with pytest.raises(ep.OutOfMemoryError, match=r"^a batch needs"):
-        memory._pools[0].check_fits(8 * MiB + 1, "a batch")
+        pool_on(memory).check_fits(8 * MiB + 1, "a batch")
     assert memory.report() == before
     del graph

@@ -6,7 +6,7 @@ from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
 
 from edgepack.integrations import _caching
-from edgepack.integrations._lenders import lenders
+from edgepack.integrations._allocators import open_allocators
 
 
 def build(folder):
@@ -37,7 +37,7 @@ class Caller:
         return getattr(self._library, name)
 
     def use(self, memory):
-        _caching.route_torch(list(lenders(memory, "PyTorch").values()))
+        _caching.route_torch(list(open_allocators(memory, "PyTorch").values()))
 
     def allocate(self, size, stream=0, device=0):
         error = ctypes.create_string_buffer(1024)

@@ -10,6 +10,7 @@ import pytest
 from cuda.bindings import driver as cu
 
 import edgepack as ep
+from edgepack.memory._reservation import pool_on
 from support import gpu
 from support.graphs import MiB
 
@@ -74,7 +75,7 @@ def test_the_rows_of_the_best_connected_nodes_come_first(device):
     memory = ep.Reservation(device, spill="host")
     table = features(build(memory))
     check(table)
-    pool, first = memory._pools[0], np.empty((2 + NODES // 10, 256), np.int64)
+    pool, first = pool_on(memory), np.empty((2 + NODES // 10, 256), np.int64)
     pool.backend.read(table._storage.region(pool).address + table.footprint()["order"], first.view(np.uint8).ravel())
     assert np.array_equal(first, VALUES[[*sorted(HUBS), *range(NODES // 10)]])
 
@@ -87,7 +88,7 @@ def test_degrees_are_summed_over_relations_and_windows():
     graph = ep.TypedGraph.from_edges(edges, num_nodes=dict.fromkeys("abc", size), memory=memory)
     degrees = np.bincount(np.concatenate([ends[0, 1], *ends[1], ends[2, 0]]), minlength=size)
     table, stored = ep.FeatureTable(graph, degrees, node_type="b"), np.empty(size, np.int64)
-    pool = memory._pools[0]
+    pool = pool_on(memory)
     pool.backend.read(table._storage.region(pool).address + table.footprint()["order"], stored.view(np.uint8))
     assert np.array_equal(stored, np.sort(degrees)[::-1])
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import edgepack as ep
 from bench import building, epoch, features, limits, loading, memory, orders, reading, sampling, sweeps, tables, walks
 from bench.common import SHAPES, Context
+from edgepack.memory._reservation import pool_on
 
 SUITES = {
     "limits": limits.of_device,
@@ -47,7 +48,7 @@ def main() -> None:
     if arguments.threads:
         os.environ["EDGEPACK_THREADS"] = str(arguments.threads)
 
-    pool = ep.Reservation(arguments.device)._pools[0]
+    pool = pool_on(ep.Reservation(arguments.device))
     device, model = pool.backend.name, pool.backend.model
     simulated = "stand-in" in model.lower()
     context = Context(device, simulated, arguments.graph, arguments.seeds, arguments.repeats, arguments.host_limit)

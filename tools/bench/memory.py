@@ -5,6 +5,7 @@ import itertools
 
 import edgepack as ep
 from bench.common import FANOUTS, Context, Rows, bits_an_edge, sampling_run
+from edgepack.memory._reservation import pool_on
 
 
 def allocating(context: Context) -> Rows:
@@ -14,7 +15,7 @@ def allocating(context: Context) -> Rows:
         live = collections.deque[object](maxlen=100)
 
         def run(step: int) -> int:
-            live.extend(map(memory._pools[0].allocate, sizes, itertools.repeat("bench")))
+            live.extend(map(pool_on(memory).allocate, sizes, itertools.repeat("bench")))
             return len(sizes)
 
         [(us, pairs)] = context.measure(run)

@@ -7,7 +7,7 @@ from edgepack._sizes import format_size
 from edgepack.backend._devices import open_device
 from edgepack.cli._contents import csr_sections
 from edgepack.cli._input import Graph
-from edgepack.memory._reservation import Reservation
+from edgepack.memory._reservation import Reservation, pool_on
 
 
 def integers(text: str) -> list[int]:
@@ -47,7 +47,7 @@ def table_facts(graph: Graph) -> dict[str, Any]:
 
 
 def device_facts(memory: Reservation) -> dict[str, Any]:
-    return {"device": memory.devices[0], "model": memory._pools[0].backend.model}
+    return {"device": memory.devices[0], "model": pool_on(memory).backend.model}
 
 
 def describe_table(result: dict[str, Any]) -> list[str]:

@@ -1,4 +1,4 @@
-// The blocks that frameworks have borrowed, and those that they have returned and may have again.
+// The blocks that frameworks have allocated, and those that they have freed and may reuse.
 //
 // Frameworks free on their own threads, under their own locks, and after Python has shut down. So nothing here
 // calls Python or the driver, and no caller waits for the GIL while it holds this lock.
@@ -25,28 +25,28 @@ namespace edgepack {
 using GraphPool = std::pair<unsigned long long, unsigned long long>;
 using StreamFilter = std::function<bool(CUstream_st*)>;
 
-// A returned block may be lent again at once on the same stream, whose order protects it.
-struct Shelf {
-  int lender;
+// What a request must match to reuse a freed block. On the same stream that is safe at once, since work runs in order.
+struct BlockKey {
+  int allocator;
   GraphPool pool;
   uintptr_t stream;
   size_t size;
 
-  auto place() const { return std::tie(lender, pool, stream); }
-  bool operator<(const Shelf& other) const {
-    return std::make_pair(place(), size) < std::make_pair(other.place(), other.size);
+  auto bin() const { return std::tie(allocator, pool, stream); }
+  bool operator<(const BlockKey& other) const {
+    return std::make_pair(bin(), size) < std::make_pair(other.bin(), other.size);
   }
 };
 
-struct Loan {
+struct CachedBlock {
   uintptr_t address;
-  Shelf shelf;
+  BlockKey key;
   std::vector<uintptr_t> other_streams;
 };
 
 class BlockCache {
  public:
-  // Never destroyed: tensors are freed during exit too.
+  // The cache is never destroyed, because tensors are freed during exit too.
   static BlockCache& get() {
     static BlockCache* cache = [] {
       pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); }, [] { get().mutex_.unlock(); });
@@ -55,77 +55,79 @@ class BlockCache {
     return *cache;
   }
 
-  Shelf shelf(int lender, int device, size_t nbytes, uintptr_t stream) {
+  BlockKey key_for(int allocator, int device, size_t nbytes, uintptr_t stream) {
     std::lock_guard lock(mutex_);
-    Shelf found{lender, {}, stream ? stream : kLegacyStream, (std::min(nbytes, SIZE_MAX / 2) + 511) & ~size_t{511}};
+    BlockKey found{
+        allocator, {}, stream ? stream : kLegacyStream, (std::min(nbytes, SIZE_MAX / 2) + 511) & ~size_t{511}};
     for (const Capture& capture : captures_) {
       if (capture.device == device && capture.covers(reinterpret_cast<CUstream_st*>(stream))) found.pool = capture.pool;
     }
     return found;
   }
 
-  // A returned block that is at most a quarter too large, or 0.
-  uintptr_t reuse(const Shelf& wanted) {
+  // Takes a freed block that is at most a quarter too large, and returns its address or 0.
+  uintptr_t reuse(const BlockKey& wanted) {
     std::lock_guard lock(mutex_);
-    auto best = idle_.lower_bound(wanted);
-    if (best == idle_.end() || best->first.place() != wanted.place() || closed_.count(wanted.lender)) return 0;
+    auto best = free_.lower_bound(wanted);
+    if (best == free_.end() || best->first.bin() != wanted.bin() || closed_.count(wanted.allocator)) return 0;
     if (best->first.size > wanted.size + wanted.size / 4) return 0;
     uintptr_t address = best->second;
-    loans_[address] = {address, best->first, {}};
-    idle_.erase(best);
+    live_[address] = {address, best->first, {}};
+    free_.erase(best);
     return address;
   }
 
-  void lend(uintptr_t address, const Shelf& shelf) {
+  void add(uintptr_t address, const BlockKey& key) {
     std::lock_guard lock(mutex_);
-    loans_[address] = {address, shelf, {}};
+    live_[address] = {address, key, {}};
   }
 
   // PyTorch also asks this of tensors that it did not allocate.
   void record_stream(uintptr_t address, uintptr_t stream) {
     std::lock_guard lock(mutex_);
-    auto loan = loans_.find(address);
+    auto block = live_.find(address);
     stream = stream ? stream : kLegacyStream;
-    if (loan == loans_.end() || loan->second.shelf.stream == stream) return;
-    std::vector<uintptr_t>& others = loan->second.other_streams;
+    if (block == live_.end() || block->second.key.stream == stream) return;
+    std::vector<uintptr_t>& others = block->second.other_streams;
     if (std::find(others.begin(), others.end(), stream) == others.end()) others.push_back(stream);
   }
 
-  void give_back(uintptr_t address) {
+  void free(uintptr_t address) {
     std::lock_guard lock(mutex_);
-    auto returned = loans_.extract(address);
+    auto returned = live_.extract(address);
     if (!returned) return;
-    Loan& loan = returned.mapped();
-    // That one handle names a different stream on each thread.
-    if (loan.other_streams.empty() && loan.shelf.stream != kPerThreadStream) {
-      idle_.emplace(loan.shelf, address);
+    CachedBlock& block = returned.mapped();
+    // The per-thread handle names a different stream on each thread, so it orders nothing between them.
+    if (block.other_streams.empty() && block.key.stream != kPerThreadStream) {
+      free_.emplace(block.key, address);
     } else {
-      unordered_.push_back(std::move(loan));
+      multi_stream_.push_back(std::move(block));
     }
   }
 
-  // Takes the returned blocks that no one stream protects. Each can be used again once its streams have passed it.
-  std::vector<Loan> take_unordered(int lender) {
+  // Takes the freed blocks that several streams used. Each can be used again once its streams have passed it.
+  std::vector<CachedBlock> take_multi_stream(int allocator) {
     std::lock_guard lock(mutex_);
-    return take_unordered_if([&](const Shelf& shelf) { return shelf.lender == lender && shelf.pool == GraphPool{}; });
+    return take_multi_stream_if(
+        [&](const BlockKey& key) { return key.allocator == allocator && key.pool == GraphPool{}; });
   }
 
-  // Takes every returned block that no graph can replay over. They can be used again once the device is idle.
-  std::vector<uintptr_t> take_all(int lender) {
+  // Takes every freed block that no graph can replay over. They can be used again once the device is idle.
+  std::vector<uintptr_t> take_all(int allocator) {
     std::lock_guard lock(mutex_);
-    auto is_free = [&](const Shelf& shelf) { return shelf.lender == lender && !graphs_.count(shelf.pool); };
+    auto is_free = [&](const BlockKey& key) { return key.allocator == allocator && !graphs_.count(key.pool); };
     std::vector<uintptr_t> taken;
-    for (const Loan& loan : take_unordered_if(is_free)) taken.push_back(loan.address);
-    for (auto block = idle_.begin(); block != idle_.end();) {
+    for (const CachedBlock& block : take_multi_stream_if(is_free)) taken.push_back(block.address);
+    for (auto block = free_.begin(); block != free_.end();) {
       if (is_free(block->first)) taken.push_back(block->second);
-      block = is_free(block->first) ? idle_.erase(block) : std::next(block);
+      block = is_free(block->first) ? free_.erase(block) : std::next(block);
     }
     return taken;
   }
 
-  void close(int lender) {
+  void close(int allocator) {
     std::lock_guard lock(mutex_);
-    closed_.insert(lender);
+    closed_.insert(allocator);
   }
 
   void begin_capture(int device, GraphPool pool, StreamFilter covers) {
@@ -145,13 +147,13 @@ class BlockCache {
     if (auto graph = graphs_.find(pool); graph != graphs_.end()) graphs_.erase(graph);
   }
 
-  // On any device: by default a capture bars every thread from waiting or polling.
+  // This covers every device, because by default a capture bars every thread from waiting or polling.
   bool is_capturing() {
     std::lock_guard lock(mutex_);
     return !captures_.empty();
   }
 
-  // Which lender serves PyTorch on a device, or -1.
+  // Which allocator serves PyTorch on a device, or -1.
   int route(int device) {
     std::lock_guard lock(mutex_);
     auto found = routes_.find(device);
@@ -173,19 +175,20 @@ class BlockCache {
   };
 
   template <class Wanted>
-  std::vector<Loan> take_unordered_if(Wanted wanted) {
-    auto rest = std::partition(unordered_.begin(), unordered_.end(), [&](Loan& loan) { return !wanted(loan.shelf); });
-    std::vector<Loan> taken(rest, unordered_.end());
-    unordered_.erase(rest, unordered_.end());
+  std::vector<CachedBlock> take_multi_stream_if(Wanted wanted) {
+    auto rest = std::partition(multi_stream_.begin(), multi_stream_.end(),
+                               [&](CachedBlock& block) { return !wanted(block.key); });
+    std::vector<CachedBlock> taken(rest, multi_stream_.end());
+    multi_stream_.erase(rest, multi_stream_.end());
     return taken;
   }
 
   std::mutex mutex_;
-  std::unordered_map<uintptr_t, Loan> loans_;
-  std::multimap<Shelf, uintptr_t> idle_;
-  std::vector<Loan> unordered_;
+  std::unordered_map<uintptr_t, CachedBlock> live_;
+  std::multimap<BlockKey, uintptr_t> free_;
+  std::vector<CachedBlock> multi_stream_;
   std::vector<Capture> captures_;
-  std::multiset<GraphPool> graphs_;  // An entry for each graph that can still be replayed.
+  std::multiset<GraphPool> graphs_;  // This has an entry for each graph that can still be replayed.
   std::map<int, int> routes_;
   std::set<int> closed_;
 };

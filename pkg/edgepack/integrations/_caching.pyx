@@ -1,4 +1,7 @@
-"""Lends a pool's bytes to a framework. This is the half that needs the GIL; `_cache.h` is the half that must not."""
+"""A caching allocator through which a framework draws from a pool.
+
+This half calls the pool, and so needs the GIL. Freeing and reusing must work without it, and are in `_block_cache.h`.
+"""
 
 cimport cython
 from cpython.exc cimport PyErr_SetInterrupt
@@ -7,9 +10,7 @@ from libcpp.map cimport map
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
-from edgepack.backend._base cimport LEGACY_STREAM
 from edgepack.memory.allocator._heap cimport Block, Heap, Py_IsFinalizing, Py_IsInitialized
-from edgepack.memory.arrays._array cimport Array, view
 
 import itertools
 
@@ -18,71 +19,72 @@ from edgepack._sizes import exact_size
 
 
 cdef extern from "_torch_hooks.h" namespace "edgepack" nogil:
-    cppclass Shelf:
-        int lender
+    cppclass BlockKey:
+        int allocator
         uintptr_t stream
         size_t size
 
-    cppclass Loan:
+    cppclass CachedBlock:
         uintptr_t address
-        Shelf shelf
+        BlockKey key
         vector[uintptr_t] other_streams
 
     cppclass BlockCache:
         @staticmethod
         BlockCache& get()
-        Shelf shelf(int lender, int device, size_t nbytes, uintptr_t stream) except +
-        uintptr_t reuse(const Shelf&) except +
-        void lend(uintptr_t address, const Shelf&) except +
-        void give_back(uintptr_t address) except +
-        vector[Loan] take_unordered(int lender) except +
-        vector[uintptr_t] take_all(int lender) except +
-        void close(int lender) except +
+        BlockKey key_for(int allocator, int device, size_t nbytes, uintptr_t stream) except +
+        uintptr_t reuse(const BlockKey&) except +
+        void add(uintptr_t address, const BlockKey&) except +
+        void free(uintptr_t address) except +
+        vector[CachedBlock] take_multi_stream(int allocator) except +
+        vector[uintptr_t] take_all(int allocator) except +
+        void close(int allocator) except +
         bint is_capturing()
         void set_routes(const map[int, int]&) except +
 
-    uintptr_t (*lend_new)(const Shelf&, int device, string& error) noexcept
+    uintptr_t (*allocate_new)(const BlockKey&, int device, string& error) noexcept
     void (*flush_all)(string& error) noexcept
     bint (*python_runs)() noexcept
 
 
 cdef BlockCache* cache = &BlockCache.get()
 cdef object numbers = itertools.count()
-cdef dict lenders = {}  # By number. One that has blocks out must outlive whoever made it.
+# Allocators by number. They are kept here, because one with live blocks must outlive whoever made it.
+cdef dict allocators = {}
 
 
 @cython.final
-cdef class Lease:
-    """A borrowed block, which is returned when this is dropped. It holds no object that the collector could clear."""
+cdef class Allocation:
+    """A block that goes back to the cache when this is dropped. It holds no object that the collector could clear."""
 
     cdef readonly uintptr_t address
 
     def __dealloc__(self):
-        cache.give_back(self.address)
+        cache.free(self.address)
 
 
 @cython.final
-cdef class Lender:
-    """One framework's account with one pool. What it has returned stays its own until the pool runs short."""
+cdef class CachingAllocator:
+    """One framework's blocks in one pool. Those that it frees stay cached for it until the pool runs short."""
 
     cdef Heap pool
     cdef str owner
     cdef int number, device
-    cdef dict blocks  # By address.
+    cdef dict blocks  # Every block, live or cached, keyed by its address.
     cdef object __weakref__
 
     def __init__(self, Heap pool not None, str owner):
         self.pool, self.owner, self.number, self.blocks = pool, owner, next(numbers), {}
         self.device = pool.backend.dlpack_device[1]
-        lenders[self.number] = self
+        allocators[self.number] = self
         (<object>pool).caches.add(self)
 
     def allocate(self, size_t nbytes, uintptr_t stream):
-        cdef Shelf shelf = cache.shelf(self.number, self.device, nbytes, stream)
-        cdef Lease lease = Lease()
+        cdef BlockKey key = cache.key_for(self.number, self.device, nbytes, stream)
+        cdef Allocation allocation = Allocation()
         if nbytes:
-            lease.address = cache.reuse(shelf) or self.lend(shelf)
-        return lease
+            allocation.address = cache.reuse(key) or self.allocate_new(key)
+        return allocation
 
     def flush(self):
         if self.pool.closed:
@@ -91,56 +93,55 @@ cdef class Lender:
             return
         cdef vector[uintptr_t] addresses = cache.take_all(self.number)
         if not addresses.empty():
-            self.pool.backend.synchronize()  # Their streams may be gone. If this fails, the blocks are leaked.
+            # Their streams may have been destroyed, so no event can be recorded. If this fails, the blocks are leaked.
+            self.pool.backend.synchronize()
             for address in addresses:
                 del self.blocks[address]
         if self.pool.closed and not self.blocks:
-            lenders.pop(self.number, None)
+            allocators.pop(self.number, None)
 
-    cdef uintptr_t lend(self, const Shelf& shelf) except 0:
+    cdef uintptr_t allocate_new(self, const BlockKey& key) except 0:
         cdef Block block
         self.pool.backend.check_process()
         if cache.is_capturing():
-            block = self.already_mapped(shelf.size)
+            block = self.allocate_in_capture(key.size)
         else:
-            self.release_unordered()
-            block = self.pool.allocate(shelf.size, self.owner)
+            self.release_multi_stream()
+            block = self.pool.allocate(key.size, self.owner)
         self.blocks[block.address] = block
-        cache.lend(block.address, shelf)
+        cache.add(block.address, key)
         return block.address
 
-    cdef Block already_mapped(self, size_t size):
-        """Makes no driver call, since one that polls or waits would spoil a capture."""
-        cdef Block block = Block.__new__(Block)
+    cdef Block allocate_in_capture(self, size_t size):
+        """This makes no driver call, since one that polls or waits would spoil a capture."""
         self.pool.check_open()
-        block.address = self.pool.take(size)
-        if not block.address:
+        cdef Block block = self.pool.allocate_mapped(size, self.owner)
+        if block is None:
             raise OutOfMemoryError(
                 f"{self.owner} needs {exact_size(size)} on {self.pool.backend.name} while a CUDA graph is being "
                 "captured, when the reservation cannot grow. Preallocate it, with a limit that has room for the graph."
             )
-        block.heap, block.owner, block.size = self.pool, self.owner, size
-        self.pool.charge(self.owner, size)
         return block
 
-    cdef int release_unordered(self) except -1:
-        cdef vector[Loan] loans = cache.take_unordered(self.number)
+    cdef int release_multi_stream(self) except -1:
+        """Pass the blocks that were used on several streams to the pool, which waits for an event on each."""
+        cdef vector[CachedBlock] returned = cache.take_multi_stream(self.number)
         cdef Block block
-        for i in range(loans.size()):
-            block = self.blocks[loans[i].address]
+        for i in range(returned.size()):
+            block = self.blocks[returned[i].address]
             try:
-                block.record_stream(loans[i].shelf.stream)
-                for stream in loans[i].other_streams:
+                block.record_stream(returned[i].key.stream)
+                for stream in returned[i].other_streams:
                     block.record_stream(stream)
-            except InputError:  # Another GPU's stream, which cannot read these pages.
+            except InputError:  # The stream is another GPU's, which cannot read these pages.
                 self.pool.backend.synchronize()
-            del self.blocks[loans[i].address]
+            del self.blocks[returned[i].address]
         return 0
 
 
 def route_torch(list chosen):
-    cdef Lender lender
-    cache.set_routes({lender.device: lender.number for lender in chosen})
+    cdef CachingAllocator allocator
+    cache.set_routes({allocator.device: allocator.number for allocator in chosen})
 
 
 cdef bytes message(error):
@@ -151,13 +152,13 @@ cdef bytes message(error):
     return f"{start}{error if isinstance(error, EdgepackError) else repr(error)}".encode(errors="replace")
 
 
-cdef uintptr_t lend_with_gil(const Shelf& shelf, int device, string& error) noexcept with gil:
+cdef uintptr_t allocate_with_gil(const BlockKey& key, int device, string& error) noexcept with gil:
     try:
-        if shelf.lender < 0:
+        if key.allocator < 0:
             raise InputError(f"PyTorch asked for memory on cuda:{device}, which is not a device of its reservation")
-        if shelf.lender not in lenders:
+        if key.allocator not in allocators:
             raise InputError(f"the reservation on cuda:{device} is closed")
-        return (<Lender>lenders[shelf.lender]).lend(shelf)
+        return (<CachingAllocator>allocators[key.allocator]).allocate_new(key)
     except BaseException as failure:
         error.assign(<string>message(failure))
     return 0
@@ -165,8 +166,8 @@ cdef uintptr_t lend_with_gil(const Shelf& shelf, int device, string& error) noex
 
 cdef void flush_with_gil(string& error) noexcept with gil:
     try:
-        for lender in list(lenders.values()):
-            lender.flush()
+        for allocator in list(allocators.values()):
+            allocator.flush()
     except BaseException as failure:
         error.assign(<string>message(failure))
 
@@ -175,16 +176,4 @@ cdef bint is_running() noexcept nogil:
     return Py_IsInitialized() and not Py_IsFinalizing()
 
 
-lend_new, flush_all, python_runs = lend_with_gil, flush_with_gil, is_running
-
-
-def alias(Array array not None, dtype=None, size_t alignment=1):
-    cdef Array source = array
-    if array.address % alignment:
-        array.block.order_before(LEGACY_STREAM)
-        source = array.copy(LEGACY_STREAM)
-    return view(source.block, source.address - source.block.address, array.shape, dtype or array.dtype)
-
-
-def pool_of(Array array not None):
-    return array.block.heap
+allocate_new, flush_all, python_runs = allocate_with_gil, flush_with_gil, is_running

@@ -9,7 +9,7 @@ import functools
 
 from edgepack._errors import DeviceError, InputError
 from edgepack.integrations import _caching
-from edgepack.integrations._lenders import check_lendable, lenders
+from edgepack.integrations._allocators import check_gpu_reservation, open_allocators
 from edgepack.integrations._require import require
 from edgepack.memory._reservation import Reservation
 
@@ -29,9 +29,9 @@ def use_reservation(memory: Reservation) -> None:
 
     The first call must come before PyTorch first uses a GPU. A later one moves on to another reservation.
     """
-    check_lendable(memory, "PyTorch")
+    check_gpu_reservation(memory, "PyTorch")
     _install()
-    _caching.route_torch(list(lenders(memory, "PyTorch").values()))
+    _caching.route_torch(list(open_allocators(memory, "PyTorch").values()))
 
 
 @functools.cache

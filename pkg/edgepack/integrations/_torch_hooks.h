@@ -8,9 +8,9 @@
 
 namespace edgepack {
 
-// Set when the module is imported. The last two take the GIL, and leave a message if they fail.
+// These are set when the module is imported. The last two take the GIL, and leave a message if they fail.
 inline int (*python_runs)();
-inline uintptr_t (*lend_new)(const Shelf&, int device, std::string& error);
+inline uintptr_t (*allocate_new)(const BlockKey&, int device, std::string& error);
 inline void (*flush_all)(std::string& error);
 
 }  // namespace edgepack
@@ -22,19 +22,19 @@ extern "C" {
 void* edgepack_allocate(size_t nbytes, int device, CUstream_st* stream) {
   if (!nbytes) return nullptr;
   auto& cache = edgepack::BlockCache::get();
-  edgepack::Shelf shelf = cache.shelf(cache.route(device), device, nbytes, reinterpret_cast<uintptr_t>(stream));
-  uintptr_t address = cache.reuse(shelf);
+  edgepack::BlockKey key = cache.key_for(cache.route(device), device, nbytes, reinterpret_cast<uintptr_t>(stream));
+  uintptr_t address = cache.reuse(key);
   if (!address) {
     if (!edgepack::python_runs()) throw std::runtime_error("edgepack cannot allocate after Python has shut down");
     std::string error;
-    address = edgepack::lend_new(shelf, device, error);
+    address = edgepack::allocate_new(key, device, error);
     if (!address) throw std::runtime_error(error);
   }
   return reinterpret_cast<void*>(address);
 }
 
 void edgepack_free(void* address, size_t, int, CUstream_st*) {
-  edgepack::BlockCache::get().give_back(reinterpret_cast<uintptr_t>(address));
+  edgepack::BlockCache::get().free(reinterpret_cast<uintptr_t>(address));
 }
 
 void edgepack_record_stream(void* address, CUstream_st* stream) {

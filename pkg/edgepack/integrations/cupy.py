@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from edgepack._errors import InputError
-from edgepack.integrations._lenders import check_lendable, lenders
+from edgepack.integrations._allocators import check_gpu_reservation, open_allocators
 from edgepack.integrations._loader import BaseLoader
 from edgepack.integrations._require import require
 from edgepack.memory._reservation import Reservation
@@ -42,17 +42,17 @@ def use_reservation(memory: Reservation) -> None:
 
     ``cupy.cuda.set_allocator(cupy.get_default_memory_pool().malloc)`` undoes it.
     """
-    check_lendable(memory, "CuPy")
-    accounts = lenders(memory, "CuPy")
+    check_gpu_reservation(memory, "CuPy")
+    allocators = open_allocators(memory, "CuPy")
 
     # Not through PythonFunctionAllocator, which never frees an array that is collected in a cycle.
     def allocate(nbytes: int) -> Any:
-        if (gpu := cupy.cuda.runtime.getDevice()) not in accounts:
+        if (gpu := cupy.cuda.runtime.getDevice()) not in allocators:
             raise InputError(f"CuPy asked for memory on cuda:{gpu}, which is not a device of its reservation")
         stream = cupy.cuda.get_current_stream()
         if stream.ptr and stream.is_capturing():  # CuPy does not say how long a graph lives.
             raise InputError("CuPy cannot allocate from a reservation during capture; make the arrays beforehand")
-        lease = accounts[gpu].allocate(nbytes, stream.ptr)
-        return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(lease.address, nbytes, lease, gpu), 0)
+        allocation = allocators[gpu].allocate(nbytes, stream.ptr)
+        return cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(allocation.address, nbytes, allocation, gpu), 0)
 
     cupy.cuda.set_allocator(allocate)

@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from edgepack._arguments import instance
 from edgepack._errors import InputError
-from edgepack.integrations._caching import alias, pool_of
 from edgepack.integrations._loader import BaseLoader, Fields
 from edgepack.integrations._require import cannot_use_gpu, require
 from edgepack.integrations._seeds import AnySampler, Rows
-from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._array import Array, alias, block_of
 from edgepack.sampling._buffers import BatchBuffers
 from edgepack.sampling._links import LinkSampler
 from edgepack.sampling._neighbors import NeighborSampler
@@ -37,12 +36,12 @@ def to_jax(array: Array) -> Any:
             f"JAX would silently narrow this {array.dtype} array to 32 bits. Pass indices rather than keys, from a "
             f"sampler with index_dtype='int32', or {_X64}."
         )
-    lent, pool = alias(array, alignment=_ALIGNMENT), pool_of(array)
-    if not pool.backend.on_host:
+    aligned = alias(array, alignment=_ALIGNMENT)
+    if array.device != "cpu":
         _check_gpu(array.device)
         # JAX names a stream on which it only waits, and lets go of a buffer once its last reader has been queued.
-        pool.hold_after(lent, alias(lent))
-    return jax.dlpack.from_dlpack(lent)
+        block_of(aligned).record_unknown_stream()
+    return jax.dlpack.from_dlpack(aligned)
 
 
 class Loader(BaseLoader):

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from edgepack.integrations._caching import alias
 from edgepack.integrations._loader import BaseLoader, Fields
 from edgepack.integrations._require import cannot_use_gpu, require
+from edgepack.memory.arrays._array import alias
 
 paddle = require("paddle", "paddle")
 

@@ -64,7 +64,7 @@ class Report:
 
 
 def _columns(rows: Sequence[Sequence[str]], words: int) -> str:
-    """The first ``words`` columns to the left, and the figures to the right."""
+    """Align the first ``words`` columns to the left, and the figures after them to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join(
         "  ".join(f"{cell:{'<' if i < words else '>'}{widths[i]}}" for i, cell in enumerate(row)) for row in rows

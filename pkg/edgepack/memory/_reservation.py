@@ -1,4 +1,7 @@
-"""The public face of the memory layer."""
+"""``Reservation``, and the functions through which the rest of edgepack reaches its pools.
+
+Those are functions rather than methods so that the public class shows only what users may rely on.
+"""
 
 import itertools
 import sys
@@ -13,14 +16,14 @@ from edgepack._sizes import parse_size
 from edgepack._weak import WeakList
 from edgepack.backend._devices import open_device
 from edgepack.memory._report import DeviceUsage, Holding, Report
-from edgepack.memory.allocator._range import close_leftovers
+from edgepack.memory.allocator._range import retry_failed_closes
 from edgepack.memory.arrays._array import Array, as_bytes
 from edgepack.memory.arrays._inputs import gpu_of
 from edgepack.memory.budget._pool import Pool
 
 
-class Tenant(Protocol):
-    """Holds memory that is of no use once the reservation is closed: a table, or a workspace."""
+class Resource(Protocol):
+    """A table or a workspace. Unlike a result, it is of no use once the reservation is closed."""
 
     def close(self) -> None: ...
     def holdings(self) -> Iterable[Holding]:
@@ -69,7 +72,7 @@ class Reservation:
         spill: str | None = None,
     ) -> None:
         self._pools: list[Pool] = []
-        self._tenants = WeakList[Tenant]()
+        self._resources = WeakList[Resource]()
         self._serials: defaultdict[str, itertools.count[int]] = defaultdict(lambda: itertools.count(1))
         self._settings = Settings.resolve(
             devices=devices, limit=limit, fraction=fraction, preallocate=preallocate, spill=spill
@@ -118,11 +121,11 @@ class Reservation:
 
     def allocate(self, nbytes: int | str, *, owner: str = "user", device: str | None = None) -> Array:
         """Uninitialised bytes on ``device``, by default the first. They are freed with the array."""
-        pool, size = self._pool(device), parse_size(nbytes, "nbytes")
+        pool, size = pool_on(self, device), parse_size(nbytes, "nbytes")
         owner = str(instance(owner, "owner", str))
         pool.backend.check_process()
         if size > pool.budget.cap:
-            raise pool.refusal(size, owner)
+            raise pool.out_of_memory(size, owner)
         return as_bytes(pool.allocate(size, owner), size)
 
     def trim(self) -> int:
@@ -131,7 +134,7 @@ class Reservation:
         It waits for the devices' queued work. Afterwards, memory is mapped on demand up to the same limit.
         """
         before = self.reserved
-        close_leftovers()
+        retry_failed_closes()
         for pool in self._pools:
             pool.backend.check_process()
             pool.trim()
@@ -139,7 +142,7 @@ class Reservation:
 
     def report(self) -> Report:
         """Who holds which bytes: print it, or read its ``devices``, ``holdings`` and ``owners``."""
-        holdings = [holding for tenant in self._tenants for holding in tenant.holdings()]
+        holdings = [holding for resource in self._resources for holding in resource.holdings()]
         holdings.sort(key=lambda holding: holding.owner)
         holdings += [
             Holding(owner, None, pool.backend.name, nbytes)
@@ -153,11 +156,11 @@ class Reservation:
         """Refuse new work, and free tables and workspaces. A live result keeps its pages until it is dropped."""
         for pool in self._pools:
             pool.closed = True
-        for tenant in self._tenants:
-            tenant.close()
+        for resource in self._resources:
+            resource.close()
         for pool in self._pools:
             pool.trim()
-        close_leftovers()
+        retry_failed_closes()
 
     def __enter__(self) -> Self:
         return self
@@ -166,11 +169,11 @@ class Reservation:
         self.close()
 
     def __del__(self) -> None:
-        # Only results can outlive it. Their pools must not sit on the rest of the budget meanwhile.
+        # Results can outlive a reservation, and keep its pools alive. Those must not keep their free pages meanwhile.
         if not sys.is_finalizing():
             for pool in getattr(self, "_pools", ()):
                 pool.closed = True
-                pool.settle()
+                pool.rebalance()
 
     def __repr__(self) -> str:
         return f"Reservation({list(self.devices)}, limit={self.limit}, used={self.used})"
@@ -178,35 +181,47 @@ class Reservation:
     def __reduce__(self) -> str:
         raise InputError("tables and reservations cannot be pickled: send table.share(), and ep.attach() it")
 
-    def _pool(self, device: str | None) -> Pool:
-        if device is None:
-            return self._pools[0]
-        names = parse_devices(device, "device")
-        if len(names) > 1:
-            raise InputError(f"device must be one device, not {device!r}")
-        name = open_device(names[0]).name if names[0] in ("auto", "cuda") else names[0]
-        if name not in self.devices:
-            raise InputError(f"device is {name!r}, but the reservation is on {', '.join(self.devices)}")
-        return self._pools[self.devices.index(name)]
 
-    def _pool_near(self, values: object) -> Pool:
-        """The pool on the GPU that an input lies on, else the first."""
-        name = f"cuda:{gpu_of(values)}"
-        return self._pool(name if name in self.devices else None)
+def pools_of(memory: Reservation) -> Sequence[Pool]:
+    """One pool for each entry of ``memory.devices``."""
+    return memory._pools
 
-    def _owner(self, kind: str) -> str:
-        return f"{kind} {next(self._serials[kind])}"
 
-    def _admit(self, tenant: Tenant) -> None:
-        self._tenants.add(tenant)
-        if self.closed:  # By another thread, meanwhile.
-            tenant.close()
+def pool_on(memory: Reservation, device: str | None = None) -> Pool:
+    """The pool on the device that a caller named, or by default the first."""
+    if device is None:
+        return memory._pools[0]
+    names = parse_devices(device, "device")
+    if len(names) > 1:
+        raise InputError(f"device must be one device, not {device!r}")
+    name = open_device(names[0]).name if names[0] in ("auto", "cuda") else names[0]
+    if name not in memory.devices:
+        raise InputError(f"device is {name!r}, but the reservation is on {', '.join(memory.devices)}")
+    return memory._pools[memory.devices.index(name)]
+
+
+def pool_near(memory: Reservation, values: object) -> Pool:
+    """The pool on the GPU that an input lies on, else the first."""
+    name = f"cuda:{gpu_of(values)}"
+    return pool_on(memory, name if name in memory.devices else None)
+
+
+def new_owner(memory: Reservation, kind: str) -> str:
+    """A name for the report that is unique in this reservation, such as "GraphTable 2"."""
+    return f"{kind} {next(memory._serials[kind])}"
+
+
+def register(memory: Reservation, resource: Resource) -> None:
+    """Show ``resource`` in the report, and close it with the reservation. This does not keep it alive."""
+    memory._resources.add(resource)
+    if memory.closed:  # Another thread closed the reservation while the resource was being made.
+        resource.close()
 
 
 def reservation_for(memory: Reservation | None, device: str | None = None) -> Reservation:
-    """``memory``, or a private on-demand reservation; on ``device`` unless a variable names others."""
+    """``memory``, or else a private on-demand reservation, which is on ``device`` unless a variable names others."""
     if memory is not None:
-        instance(memory, "memory", Reservation)._pools[0].check_open()
+        pool_on(instance(memory, "memory", Reservation)).check_open()
         return memory
     settings = Settings.resolve()
     devices = device if settings.sources["devices"] == "default" else None

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from edgepack._arguments import flag, instance
 from edgepack._errors import InputError
+from edgepack.memory._reservation import new_owner
 from edgepack.sampling import _seed
 from edgepack.sampling._batch import LinkBatch, TypedLinkBatch
 from edgepack.sampling._negatives import Negatives, upload_weights
@@ -64,7 +65,7 @@ class LinkSampler(Sampler):
         self._negatives = None if negatives is None else instance(negatives, "negatives", Negatives)
         self._excludes, self._edge_type = flag(exclude_seed_edges, "exclude_seed_edges"), edge_type
         relations = range(len(options.relations)) if edge_type is None else [graph._relation(edge_type)]
-        super().__init__(graph, options, batch_size, missing, device, graph.memory._owner("LinkSampler"))
+        super().__init__(graph, options, batch_size, missing, device, new_owner(graph.memory, "LinkSampler"))
         try:
             if self._negatives is not None:
                 self._kept.sums |= upload_weights(self._negatives, graph, self._pool, self._workspace_owner)

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 
 from edgepack._arguments import flag, instance, integer
 from edgepack._errors import InputError
+from edgepack.memory._reservation import new_owner
 from edgepack.sampling import _hops, _seed
 from edgepack.sampling._batch import Batch, TypedBatch
 from edgepack.sampling._buffers import BatchBuffers
@@ -85,7 +86,7 @@ class NeighborSampler(Sampler):
             temporal=temporal,
             index_dtype=index_dtype,
         )
-        super().__init__(graph, options, batch_size, missing, device, graph.memory._owner("NeighborSampler"))
+        super().__init__(graph, options, batch_size, missing, device, new_owner(graph.memory, "NeighborSampler"))
         if self._batch_size is not None:  # The seeds may be of any type.
             types = range(len(options.num_nodes))
             self._take_workspace([(make_recipe(options, types), Seeding((self._batch_size,) * len(types)))])

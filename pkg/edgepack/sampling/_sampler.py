@@ -6,6 +6,7 @@ from typing import Any
 from edgepack._arguments import instance, integer, tolerates_missing
 from edgepack._errors import InputError
 from edgepack.memory._report import Holding
+from edgepack.memory._reservation import pool_on, register
 from edgepack.memory.allocator._heap import Block
 from edgepack.memory.arrays._call import Call
 from edgepack.sampling import _hops
@@ -44,14 +45,14 @@ class Sampler:
     ) -> None:
         self._graph, self._options, self._strict = graph, options, not tolerates_missing(missing)
         self._batch_size = None if batch_size is None else integer(batch_size, "batch_size", 1, MAX_ITEMS)
-        self._pool = graph.memory._pool(device)
+        self._pool = pool_on(graph.memory, device)
         self._pool.backend.check_process()
         self._pool.check_open()
         self._workspace_owner, self._batch_owner = f"{name} workspace", f"{name} batches"
         self._kept = Kept()
         self._plans: dict[Hashable, Plan] = {}
         self._usual: list[tuple[Recipe, Seeding]] = []
-        graph.memory._admit(self._kept)
+        register(graph.memory, self._kept)
 
     @property
     def graph(self) -> Any:

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 from numpy.typing import DTypeLike
 
 from edgepack._arguments import tolerates_missing
+from edgepack.memory._reservation import new_owner, pool_on, register
 from edgepack.memory.allocator._heap import Block
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._call import Call
@@ -186,12 +187,12 @@ class RandomWalker:
     ) -> None:
         self._plan = plan_walks(check_graph(graph), steps, p, q, restart, weighted, metapath, index_dtype)
         self._graph, self._strict = graph, not tolerates_missing(missing)
-        self._pool = graph.memory._pool(device)
+        self._pool = pool_on(graph.memory, device)
         self._pool.backend.check_process()
         self._pool.check_open()
         if device is None and self._pool.backend.has_watchdog():
             warn_of_watchdog(graph, self._plan, self.device)
-        self._name = graph.memory._owner("RandomWalker")
+        self._name = new_owner(graph.memory, "RandomWalker")
         self._uploaded = WeakKeyDictionary[Negatives, Kept]()
 
     @property
@@ -235,7 +236,7 @@ class RandomWalker:
             kept = Kept()
             kept.sums = upload_weights(negatives, self._graph, self._pool, f"{self._name} negatives")
             self._uploaded[negatives] = kept
-            self._graph.memory._admit(kept)
+            register(self._graph.memory, kept)
         return self._uploaded[negatives].sums
 
     def __repr__(self) -> str:

@@ -36,7 +36,7 @@ cdef list results(Call call, str owner, list forms):
     pool, total = <object>call.heap, sum(sizes)
     pool.check_open()
     if total > pool.budget.cap:
-        raise pool.refusal(total, owner)
+        raise pool.out_of_memory(total, owner)
     if not pool.fits(total):
         pool.check_fits(total, owner)
     return [view(call.allocate(size, owner), 0, form[0], form[1]) if form else None for form, size in zip(forms, sizes)]

@@ -11,7 +11,7 @@ from edgepack._forks import cached_property
 from edgepack._settings import Settings
 from edgepack._sizes import round_up
 from edgepack.backend import _encode
-from edgepack.memory._reservation import Reservation, reservation_for
+from edgepack.memory._reservation import Reservation, pool_on, reservation_for
 from edgepack.memory.arrays._inputs import host_ids
 from edgepack.memory.storage._storage import Storage
 from edgepack.table._degrees import degrees
@@ -115,7 +115,7 @@ class Arrangement:
         return keys
 
     def _degrees(self) -> NDArray[np.uint32]:
-        call, view = self.graph._call(self.graph.memory._pools[0], f"{self.graph._storage.owner} queries", None)
+        call, view = self.graph._call(pool_on(self.graph.memory), f"{self.graph._storage.owner} queries", None)
         with call:
             counts = degrees(call, view, self._number)
         return counts.numpy()

@@ -9,7 +9,7 @@ from edgepack._errors import InputError, system_errors
 from edgepack._version import __version__
 from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.memory._sharing import TableHandle
-from edgepack.memory.sharing._socket import Parcel, fetch
+from edgepack.memory.sharing._socket import SharedTable, fetch
 from edgepack.memory.storage._storage import Storage
 from edgepack.table._format import Header, RowsHeader
 from edgepack.table._kinds import GRAPHS, open_graph, open_rows
@@ -29,24 +29,24 @@ def attach(handle: TableHandle, memory: Reservation | None = None) -> Any:
     >>> ep.attach(graph.share()).degree([1]).tolist()
     [2]
     """
-    with system_errors("attach the table"), fetch(instance(handle, "handle", TableHandle)) as parcel:
-        table, kind = parcel.description["table"], parcel.description["device"]
+    with system_errors("attach the table"), fetch(instance(handle, "handle", TableHandle)) as shared:
+        table, kind = shared.description["table"], shared.description["device"]
         if table["version"] != __version__:
             raise InputError(f"the table was shared by edgepack {table['version']}, and this is {__version__}")
         memory = reservation_for(memory, kind)
         if not memory.devices[0].startswith(kind):
             raise InputError(f"the shared table is on {kind!r}, and cannot be attached on {memory.devices[0]!r}")
         if table["kind"] in GRAPHS:
-            header, arrays = Header.from_json(table["header"]), parcel.arrays()
+            header, arrays = Header.from_json(table["header"]), shared.arrays()
             names = Names(arrays[0].view(np.int64), arrays[1]) if arrays else None
-            return open_graph(table["kind"], header, _mapped(parcel, memory, header.parts), names)
+            return open_graph(table["kind"], header, _mapped(shared, memory, header.parts), names)
         alike = table["graph"]["on_host"] == (kind == "cpu")
         graph = attach(TableHandle(table["graph"]["handle"]), memory if alike else None)
         rows = RowsHeader.from_json(table["header"])
-        return open_rows(table["kind"], graph, rows, _mapped(parcel, memory, rows.parts))
+        return open_rows(table["kind"], graph, rows, _mapped(shared, memory, rows.parts))
 
 
-def _mapped(parcel: Parcel, memory: Reservation, parts: dict[str, int]) -> Storage:
-    storage = Storage(memory, parcel.description["table"]["kind"], parts)
-    storage.attach(parcel)
+def _mapped(shared: SharedTable, memory: Reservation, parts: dict[str, int]) -> Storage:
+    storage = Storage(memory, shared.description["table"]["kind"], parts)
+    storage.attach(shared)
     return storage

@@ -10,6 +10,7 @@ from edgepack._arguments import tolerates_missing
 from edgepack._errors import InputError
 from edgepack._sizes import format_size
 from edgepack._version import __version__
+from edgepack.memory._reservation import pool_near, pools_of
 from edgepack.memory._sharing import TableHandle
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._call import Call
@@ -29,7 +30,7 @@ class StoredRows(StoredTable):
         self._borrows_keys = not header.edges and header.first_key is None
         self._views = {
             pool: RowsView(header, storage.region(pool).address, graph._views[pool] if self._borrows_keys else None)
-            for pool in storage.memory._pools
+            for pool in storage.pools
         }
 
     @property
@@ -58,8 +59,8 @@ class StoredRows(StoredTable):
         by_key = of_batch is None
         ids, strict = wanted if by_key else of_batch, not tolerates_missing(missing) and by_key
         keeper = None if strict or out is None else self._captured
-        pools = self.memory._pools
-        pool = pools[0] if len(pools) == 1 else self.memory._pool_near(ids if out is None else out)
+        pools = pools_of(self.memory)
+        pool = pools[0] if len(pools) == 1 else pool_near(self.memory, ids if out is None else out)
         read = [self._storage, self._graph._storage] if by_key and self._borrows_keys else [self._storage]
         # No local may name the regions, or a traceback would keep them mapped.
         with Call(pool, [each.region(pool) for each in read], f"{self._storage.owner} results", stream, keeper) as call:

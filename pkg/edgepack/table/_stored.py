@@ -7,6 +7,7 @@ from typing import TypeVar
 from edgepack._arguments import integer
 from edgepack._errors import InputError, warn
 from edgepack._version import __version__
+from edgepack.memory._reservation import pool_near
 from edgepack.memory._sharing import TableHandle
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._call import Call
@@ -30,7 +31,7 @@ class StoredGraph(StoredTable):
             raise TypeError(f"make one with {type(self).__name__}.from_edges")
         self._header, self._storage, self._names = header, storage, names
         self._kind = "TypedGraph" if self._typed else "GraphTable"
-        self._views = {pool: GraphView(header, storage.region(pool).address) for pool in storage.memory._pools}
+        self._views = {pool: GraphView(header, storage.region(pool).address) for pool in storage.pools}
 
     def _share(self) -> TableHandle:
         table = {"version": __version__, "kind": self._kind, "header": asdict(self._header)}
@@ -66,7 +67,7 @@ class StoredGraph(StoredTable):
         return Call(pool, [self._storage.region(pool)], owner, stream, keeper), self._views[pool]
 
     def _query(self, run: Callable[..., T], stream: object, number: int, first: object, *more: object) -> T:
-        call, view = self._call(self.memory._pool_near(first), f"{self._storage.owner} queries", stream)
+        call, view = self._call(pool_near(self.memory, first), f"{self._storage.owner} queries", stream)
         with call:
             return run(call, view, number, first, *more)
 

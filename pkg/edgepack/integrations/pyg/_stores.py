@@ -10,6 +10,7 @@ from torch import Tensor
 from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack.integrations.pyg._devices import current_stream, private_memory, to_host, to_tensor
+from edgepack.memory._reservation import pool_near
 from edgepack.memory._sharing import TableHandle
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._inputs import gpu_of
@@ -210,7 +211,7 @@ class FeatureStore(pyg.FeatureStore):
 def gather(table: FeatureTable, wanted: Any) -> Tensor:
     """``wanted`` is keys or a batch. The table reads on the GPU that they lie on, if it can, else on its first."""
     ids = table._ids_of_batch(wanted)
-    device = table.memory._pool_near(wanted if ids is None else ids).backend.name
+    device = pool_near(table.memory, wanted if ids is None else ids).backend.name
     return to_tensor(table.gather(wanted, stream=current_stream(device)))
 
 

@@ -1,15 +1,16 @@
 """A best-fit, coalescing allocator over pages that are already mapped.
 
-The GIL is its lock: no method runs Python code or calls the driver while the free lists are inconsistent.
-So a block may be dropped on any thread at any time, a collection in the middle of an allocation included.
+The GIL is its lock: no method runs Python code or calls the driver while the free lists are inconsistent. So a block
+may be dropped on any thread at any time, even by a garbage collection in the middle of an allocation.
 
-The hot paths call `Heap.method(heap)`, which spares looking for an override in the Python subclass.
+The hot paths call `Heap.method(heap)`, which saves looking for an override in the Python subclass.
 """
 
 cimport cython
 from cython.operator cimport dereference, predecrement
 
 from edgepack.backend._base cimport PER_THREAD_STREAM
+from edgepack.memory.allocator._deferred cimport DeferredFree, of_bytes
 from edgepack.memory.allocator._poison cimport poison, unpoison
 
 from edgepack._errors import InputError
@@ -18,13 +19,17 @@ ctypedef pair[size_t, size_t] Pair
 
 
 cdef class Heap:
-    """The fast half of a Pool, which supplies ``grow`` and ``settle``."""
+    """The free lists of one device, and the count of who holds what.
+
+    A subclass decides which pages are mapped. It supplies ``grow(nbytes, owner)``, which is called when nothing fits,
+    and ``rebalance()``, which is called when a block is dropped after closing.
+    """
 
     def __init__(self, Backend backend not None):
         self.backend = backend
         self.holders = {}
-        self.waiting = {}
-        self.lent = {}
+        self.claims = {}
+        self.deferred = FreeQueue(backend)
 
     cpdef int check_open(self) except -1:
         if self.closed:
@@ -32,15 +37,22 @@ cdef class Heap:
         return 0
 
     cpdef Block allocate(self, size_t nbytes, str owner):
+        Heap.check_open(self)
+        if self.deferred.awaiting_events:
+            Heap.reclaim(self, False)
+        cdef Block block = self.allocate_mapped(nbytes, owner)
+        while block is None:  # Another thread may take what `grow` adds.
+            self.grow(aligned(max(nbytes, <size_t>1)), owner)
+            block = self.allocate_mapped(nbytes, owner)
+        return block
+
+    cdef Block allocate_mapped(self, size_t nbytes, str owner):
+        """A block from the bytes that are free now, or None. It makes no driver call, so it is safe during capture."""
         cdef size_t size = aligned(max(nbytes, <size_t>1))
         cdef Block block = Block.__new__(Block)
-        Heap.check_open(self)
-        if self.waiting or self.lent:
-            self.reclaim(False)
         block.address = self.take(size)
-        while not block.address:  # Another thread may take what `grow` adds.
-            self.grow(size, owner)
-            block.address = self.take(size)
+        if not block.address:
+            return None
         block.heap, block.owner, block.size = self, owner, size
         poison(block.address + nbytes, size - nbytes)
         self.charge(owner, size)
@@ -52,12 +64,12 @@ cdef class Heap:
             self.holders[owner] = held
         else:
             self.holders.pop(owner, None)
-        return Heap.count(self, nbytes)
+        self.add_used(nbytes)
+        return 0
 
-    cpdef int count(self, Py_ssize_t nbytes) except -1:
+    cdef void add_used(self, Py_ssize_t nbytes) noexcept:
         self.used += nbytes
         self.peak = max(self.peak, self.used)
-        return 0
 
     cpdef int add(self, size_t address, size_t size) except -1:
         cdef size_t end = address + size
@@ -78,29 +90,17 @@ cdef class Heap:
         return 0
 
     cpdef int reclaim(self, bint wait) except -1:
-        for fence in self.lent.copy():
-            if wait:
-                fence.wait()
-            if wait or fence.passed():
-                self.lent.pop(fence, None)
-        for address, entry in self.waiting.copy().items():
-            size, fences = entry
-            for fence in fences:
-                if wait:
-                    fence.wait()
-                elif not fence.passed():
-                    break
-            else:
-                if self.waiting.get(address) is entry:  # No other thread was quicker.
-                    del self.waiting[address]
-                    self.add(address, size)
+        cdef DeferredFree entry
+        for entry in self.deferred.ready(wait):
+            if self.deferred.remove(entry):
+                if entry.size:
+                    Heap.add(self, entry.address, entry.size)
+                entry.objects = None
         return 0
 
-    def stalled(self):
-        fences = list(self.lent)
-        for _, more in self.waiting.copy().values():
-            fences += more
-        return not all([fence.recorded for fence in fences])
+    def reclaim_before_growing(self):
+        if self.deferred.needs_wait():
+            self.reclaim(True)
 
     def fits(self, size_t size):
         return self.by_size.lower_bound(Pair(size, 0)) != self.by_size.end()
@@ -136,42 +136,49 @@ cdef class Heap:
         unpoison(end - free, size)
         return end - free
 
-    cdef size_t unlist(self, map[size_t, size_t].iterator stretch) noexcept:
-        """Take a free stretch out of `by_size`, and return its size."""
-        self.by_size.erase(self.by_size.find(Pair(dereference(stretch).second, dereference(stretch).first)))
-        return dereference(stretch).second
+    cdef size_t unlist(self, map[size_t, size_t].iterator span) noexcept:
+        """Take a free span out of `by_size`, and return its size."""
+        self.by_size.erase(self.by_size.find(Pair(dereference(span).second, dereference(span).first)))
+        return dereference(span).second
 
 
-# Hidden from the cycle collector, which therefore never clears a heap that a block still points to.
+# Blocks are hidden from the cycle collector, so that it never clears a heap to which a block still points.
 @cython.no_gc
 @cython.freelist(16)
 @cython.final
 cdef class Block:
-    """Owns its bytes, and keeps its heap alive."""
+    """An allocation. It keeps its heap alive, and frees its bytes when it is dropped."""
 
     def __dealloc__(self):
         if self.heap is None or Py_IsFinalizing():
             return
-        if self.streams is None:
+        if self.has_unknown_stream:
+            self.heap.deferred.after_idle(of_bytes(self.address, self.size), True)
+        elif self.streams is None or self.heap.backend.on_host:
             Heap.add(self.heap, self.address, self.size)
         else:
             fences = [self.heap.backend.fence(stream) for stream in self.streams]
-            self.heap.waiting[self.address] = (self.size, [fence for fence in fences if fence is not None])
+            fences = [fence for fence in fences if fence is not None]
+            self.heap.deferred.after_fences(of_bytes(self.address, self.size), fences)
         self.heap.charge(self.owner, -<Py_ssize_t>self.size)
         if self.heap.closed:
-            self.heap.settle()
+            self.heap.rebalance()
 
     cpdef int record_stream(self, size_t handle, object keep=None) except -1:
         if handle > PER_THREAD_STREAM and (self.streams is None or handle not in self.streams):
-            self.heap.backend.is_capturing(handle)  # Refuses another GPU's stream, which cannot be fenced.
+            self.heap.backend.is_capturing(handle)  # This raises for another GPU's stream, which cannot be fenced.
         if self.streams is None:
             self.streams = {}
         if self.streams.get(handle) is None:
             self.streams[handle] = keep
         return 0
 
+    cpdef int record_unknown_stream(self) except -1:
+        self.has_unknown_stream = True
+        return self.heap.reclaim(True) if self.heap.deferred.batch_is_full() else 0
+
     cdef int order_before(self, size_t stream) except -1:
-        """Make `stream` see finished values. Under capture, that is for whoever replays the graph."""
+        """Make `stream` wait for any unfinished write. Under capture, that is left to whoever replays the graph."""
         if self.writer and self.writer != stream and not self.heap.backend.is_capturing(stream):
             self.heap.backend.order(self.writer, stream)
         return 0
@@ -188,33 +195,39 @@ cdef class Block:
 @cython.no_gc
 @cython.final
 cdef class Claim:
-    """A table's share of its pools' budgets. It ends when dropped, even if Ctrl-C cuts the table's destructor."""
+    """The share of one or more budgets that a table's own pages take.
 
-    cdef dict ledgers  # By heap.
+    It is compiled so that no signal handler runs while it ends. The share thus comes back when the table is dropped,
+    even if Ctrl-C cuts the table's own destructor short.
+    """
+
+    cdef set heaps
 
     def __cinit__(self):
-        self.ledgers = {}
+        self.heaps = set()
 
     def __dealloc__(self):
         if not Py_IsFinalizing():
-            for heap, ledger in self.ledgers.items():
-                rebook(heap, ledger, <size_t><void*>self, (0, 0, ""))
+            for heap in self.heaps:
+                set_claim(heap, <size_t><void*>self, (0, 0, ""))
 
-    def book(self, Heap heap not None, dict ledger not None, size, nbytes, owner):
-        self.ledgers[heap] = ledger
-        rebook(heap, ledger, <size_t><void*>self, (size, nbytes, owner))
+    def update(self, Heap heap not None, owner, size, nbytes):
+        self.heaps.add(heap)
+        set_claim(heap, <size_t><void*>self, (size, nbytes, owner))
 
 
-cdef int rebook(Heap heap, dict ledger, object key, tuple entry) except -1:
-    heap.count(entry[1] - (ledger[key][1] if key in ledger else 0))
-    if entry[0]:
-        ledger[key] = entry
+cdef int set_claim(Heap heap, object key, tuple entry) except -1:
+    size, nbytes, _ = entry
+    heap.add_used(nbytes - (heap.claims[key][1] if key in heap.claims else 0))
+    if size:
+        heap.claims[key] = entry
     else:
-        ledger.pop(key, None)
+        heap.claims.pop(key, None)
     return 0
 
 
 def call_if_free(lock, work):
+    # This is compiled because, in Python, Ctrl-C could land between taking the lock and entering the `try`.
     if not lock.acquire(False):
         return False
     try:

@@ -1,7 +1,7 @@
 """The one owner of address space and of the pages mapped into it.
 
 This is Cython because a signal handler can raise between any two lines of Python. Here no bytecode runs between a
-driver call and the record of it, so no handle, mapping or free stretch is ever half made.
+driver call and the record of it, so no handle, mapping or free span is ever half made.
 """
 
 cimport cython
@@ -13,53 +13,55 @@ import warnings
 
 from edgepack._errors import EdgepackError
 
-# Ranges that the driver would not take back from a destructor. `trim` and `close` try them again.
-cdef list leftovers = []
+# Ranges that the driver would not take back from a destructor. A reservation's `trim` and `close` try them again.
+cdef list failed_closes = []
 
 
 @cython.final
 cdef class Chunk:
     """One mapping: the unit in which pages are given back, moved and shared."""
 
-    cdef readonly object size, handle, maker, kind
+    cdef readonly object size, handle, backend, kind
 
-    def __init__(self, size, handle, maker, kind):
-        self.size, self.handle, self.maker, self.kind = size, handle, maker, kind
+    def __init__(self, size, handle, backend, kind):
+        self.size, self.handle, self.backend, self.kind = size, handle, backend, kind
 
 
+@cython.final
 cdef class AddressRange:
-    """Addresses that never move, readable by ``readers``. The owner serialises calls.
+    """Addresses that never move, readable by ``readers``. It has no lock, so its owner serialises calls.
 
     Each step is recorded as it succeeds, so after a failure ``close`` knows what is left to undo.
     """
 
     cdef readonly size_t address, size, mapped
     cdef readonly dict chunks
-    cdef list readers, unmapped
-    cdef object backend
+    cdef list readers
+    cdef list unmapped  # Chunks whose handles have yet to be released.
+    cdef object reserver  # The back end that reserved the addresses.
 
     def __init__(self, readers, size_t size):
         self.size, self.chunks, self.unmapped = size, {}, []
         self.readers = list(dict.fromkeys(readers))
-        self.backend = readers[0]
-        self.address = self.backend.reserve(size)
+        self.reserver = readers[0]
+        self.address = self.reserver.reserve(size)
 
-    def create(self, offset, size, maker, kind, heap=None):
-        self.map(offset, Chunk(size, maker.create(size, kind), maker, kind), True)
+    def create(self, offset, size, backend, kind, heap=None):
+        self.map(offset, Chunk(size, backend.create(size, kind), backend, kind), True)
         if heap is not None:
             heap.add(self.address + offset, size)
 
-    def adopt(self, offset, size, maker, descriptor):
-        self.map(offset, Chunk(size, maker.adopt(descriptor), maker, "shared"), False)
+    def adopt(self, offset, size, backend, descriptor):
+        self.map(offset, Chunk(size, backend.adopt(descriptor), backend, "shared"), False)
 
-    def move(self, offset, maker, kind):
+    def move(self, offset, backend, kind):
         cdef Chunk old = self.chunks[offset]
-        cdef AddressRange staging = AddressRange([maker], old.size)
+        cdef AddressRange staging = AddressRange([backend], old.size)
         try:
-            staging.create(0, old.size, maker, kind)
-            maker.transfer(staging.address, self.address + offset, old.size, by_kernel=True)
-            maker.remap(self.address + offset, old.size, old.handle, staging.chunks[0].handle, self.readers)
-            # From here on the staging range answers for the old handle, and this one for the new.
+            staging.create(0, old.size, backend, kind)
+            backend.transfer(staging.address, self.address + offset, old.size, by_kernel=True)
+            backend.remap(self.address + offset, old.size, old.handle, staging.chunks[0].handle, self.readers)
+            # From here on the staging range owns the old handle, and this range owns the new one.
             self.chunks[offset], staging.chunks[0] = staging.chunks[0], old
         finally:
             staging.discard()
@@ -83,7 +85,7 @@ cdef class AddressRange:
         cdef Chunk chunk
         while self.unmapped:
             chunk = self.unmapped[-1]
-            chunk.maker.release(chunk.handle)
+            chunk.backend.release(chunk.handle)
             self.unmapped.pop()
 
     def close(self):
@@ -93,14 +95,14 @@ cdef class AddressRange:
                 self.unmap(offset)
         self.release_unmapped()
         if self.address:
-            self.backend.unreserve(self.address, self.size)
+            self.reserver.unreserve(self.address, self.size)
             self.address = 0
 
     def discard(self):
         try:
             self.close()
         except EdgepackError as error:
-            leftovers.append(self)
+            failed_closes.append(self)
             warnings.warn(f"could not give back device memory: {error}", ResourceWarning)
 
     def __del__(self):
@@ -108,9 +110,9 @@ cdef class AddressRange:
             self.discard()
 
     cdef map(self, offset, Chunk chunk, writable):
-        """Takes over the chunk's handle, even if it fails."""
+        """The range owns the chunk's handle from now on, so it releases the handle if mapping fails."""
         try:
-            chunk.maker.map(self.address + offset, chunk.size, chunk.handle, self.readers, writable)
+            chunk.backend.map(self.address + offset, chunk.size, chunk.handle, self.readers, writable)
         except BaseException:
             self.release(chunk)
             raise
@@ -122,10 +124,10 @@ cdef class AddressRange:
             reader.synchronize()
 
     cdef unmap(self, offset):
-        """The caller has synchronised."""
+        """The caller must have synchronised every reader, since the driver does not wait for them."""
         cdef Chunk chunk = self.chunks[offset]
         unpoison(self.address + offset, chunk.size)
-        self.backend.unmap(self.address + offset, chunk.size)
+        self.reserver.unmap(self.address + offset, chunk.size)
         del self.chunks[offset]
         self.mapped -= chunk.size
         self.release(chunk)
@@ -135,7 +137,7 @@ cdef class AddressRange:
         self.release_unmapped()
 
 
-def close_leftovers():
-    for _ in range(len(leftovers)):
-        if leftovers:  # Unless another thread took it.
-            leftovers.pop(0).discard()
+def retry_failed_closes():
+    for _ in range(len(failed_closes)):
+        if failed_closes:  # Another thread may have emptied the list.
+            failed_closes.pop(0).discard()

@@ -1,11 +1,13 @@
-from typing import Any
+from typing import Any, ClassVar, final
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from edgepack.memory.allocator._heap import Block
 
+@final
 class Array:
+    __hash__: ClassVar[None]  # type: ignore[assignment]
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property
@@ -33,3 +35,6 @@ class Array:
     ) -> Any: ...
 
 def as_bytes(block: Block, nbytes: int) -> Array: ...
+def block_of(array: Array) -> Block: ...
+def alias(array: Array, dtype: np.dtype[Any] | None = None, alignment: int = 1) -> Array:
+    """Another array over the same bytes, or over a copy if they are misaligned. ``dtype`` must be as wide."""

@@ -6,7 +6,7 @@ from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
 
-from edgepack.backend._base cimport Backend, stream_handle
+from edgepack.backend._base cimport LEGACY_STREAM, Backend, stream_handle
 from edgepack.memory.allocator._heap cimport Py_IsFinalizing, Py_IsInitialized
 from edgepack.memory.arrays._dlpack cimport (
     DL_BOOL,
@@ -121,7 +121,7 @@ cdef class Array:
             return export_host_copy(self.numpy(), max_version)
         self.block.heap.backend.check_process()
         # The consumer waits for any unfinished write, and reuse must wait for the consumer.
-        # With -1 it names no stream, and the best that can be done is the one that most others order with.
+        # With -1 the consumer names no stream. We then assume the legacy one, with which most other streams are ordered.
         cdef size_t handle = stream_handle(None if stream == -1 else stream)
         if stream != -1 or copy:
             self.block.order_before(handle)
@@ -150,9 +150,21 @@ def as_bytes(Block block not None, size_t nbytes):
     return view(block, 0, (nbytes,), np.dtype(np.uint8))
 
 
+def block_of(Array array not None):
+    return array.block
+
+
+def alias(Array array not None, dtype=None, size_t alignment=1):
+    cdef Array source = array
+    if array.address % alignment:
+        array.block.order_before(LEGACY_STREAM)
+        source = array.copy(LEGACY_STREAM)
+    return view(source.block, source.address - source.block.address, array.shape, dtype or array.dtype)
+
+
 @cython.final
 cdef class HostView:
-    """What a NumPy view of an Array holds on to. Unlike DLPack in older NumPy, it is writable."""
+    """The base of a NumPy view of an Array. DLPack is not used, since older NumPy makes such views read-only."""
 
     cdef Array array
 
@@ -179,7 +191,7 @@ cdef void delete(Managed* managed) noexcept nogil:
 
 
 cdef void delete_unused(object capsule) noexcept:
-    """A consumer renames the capsule that it takes, and then calls the deleter itself."""
+    """Free a capsule that nobody took. A consumer renames the one that it takes, and calls the deleter itself."""
     if PyCapsule_IsValid(capsule, "dltensor"):
         delete(<DLManagedTensor*>PyCapsule_GetPointer(capsule, "dltensor"))
     elif PyCapsule_IsValid(capsule, "dltensor_versioned"):
@@ -207,7 +219,7 @@ cdef object export(Array array, bint versioned, bint copied):
     tensor.device_type, tensor.device_id = array.__dlpack_device__()
     tensor.code, tensor.bits, tensor.lanes = TYPE_CODES[array.dtype.kind], 8 * array.dtype.itemsize, 1
 
-    # One allocation: either header, then the shape, then the strides.
+    # One allocation holds the header, which may be of either kind, then the shape, and then the strides.
     cdef char* memory = <char*>calloc(1, sizeof(DLManagedTensorVersioned) + 2 * tensor.ndim * sizeof(int64_t))
     if not memory:
         raise MemoryError

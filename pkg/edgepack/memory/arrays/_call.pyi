@@ -1,11 +1,16 @@
-from typing import Self
+from typing import Protocol, Self, final, type_check_only
 
 from edgepack.memory.allocator._heap import Heap
-from edgepack.memory.storage._region import Region
 
+@type_check_only
+class TablePages(Protocol):
+    def pin(self) -> None:
+        """Never move these pages again."""
+
+@final
 class Call:
     def __init__(
-        self, heap: Heap, regions: list[Region], owner: str, stream: object, keeper: list[object] | None = None
+        self, heap: Heap, regions: list[TablePages], owner: str, stream: object, keeper: list[object] | None = None
     ) -> None: ...
     def __enter__(self) -> Self: ...
-    def __exit__(self, *exception: object) -> None: ...
+    def __exit__(self, kind: object, error: object, traceback: object) -> None: ...

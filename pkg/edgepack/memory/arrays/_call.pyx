@@ -4,6 +4,7 @@ cimport cython
 
 from edgepack.backend._base cimport stream_handle
 from edgepack.backend._ids cimport host_view
+from edgepack.memory.allocator._deferred cimport of_objects
 from edgepack.memory.arrays._array cimport Array
 from edgepack.memory.arrays._inputs cimport vector
 
@@ -11,8 +12,6 @@ import numpy as np
 
 from edgepack._errors import EdgepackError, InputError, UnknownKeyError
 
-# What calls held when their stream could not be waited for. Leaking is better than freeing under a kernel.
-cdef list abandoned = []
 # A broadcast view can be of any length. Below this one, no size that follows from it wraps.
 cdef size_t MAX_IDS = 2**36
 
@@ -50,8 +49,8 @@ cdef class Call:
         elif kind is not None:
             try:
                 self.backend.finish(self.stream)
-            except EdgepackError:
-                abandoned.append((held, borrowed))
+            except EdgepackError:  # The work may still be queued, and now only an idle device can show that it ended.
+                self.heap.deferred.after_idle(of_objects([held, borrowed]), False)
                 return
         elif self.keeper is not None:
             self.lend(held[1:])  # Not the regions: unmapping one waits for the device anyway.
@@ -70,7 +69,7 @@ cdef class Call:
                 foreign.append(item)
         fence = self.backend.fence(self.stream) if foreign else None
         if fence is not None:
-            self.heap.lent[fence] = foreign
+            self.heap.deferred.after_fences(of_objects(foreign), [fence])
         return self.heap.reclaim(False)
 
     cdef int writes(self, Block block) except -1:

@@ -8,7 +8,7 @@ cdef class Vector:
     cdef object dtype
     cdef object source
     cdef Backend gpu
-    cdef bint ours  # Exported by an Array, whose memory already waits for the stream.
+    cdef bint ours  # It was exported by an Array, so recording the stream on that Array's block protects it.
 
     cdef object to_host(self, size_t start, size_t size, size_t stream)
 

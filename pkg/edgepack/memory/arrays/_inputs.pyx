@@ -32,7 +32,7 @@ TYPE_NAMES = {2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 
 @cython.final
 cdef class Vector:
-    """`ids` points into `source`: a NumPy array, or, if `gpu` is set, a DLPack capsule.
+    """A one-dimensional input. `ids` points into `source`: a NumPy array or, if `gpu` is set, a DLPack capsule.
 
     The capsule is held rather than consumed, so its own destructor tells the producer when we are done.
     """
@@ -60,7 +60,7 @@ def gpu_of(values):
 
 
 def host_ids(values, str name, stream=None, *, bint any_number=False):
-    """`values` as a NumPy array, copied only where it must be: of integers, or also floats or datetimes."""
+    """`values` as a NumPy array of integers, copied only if need be. `any_number` also allows floats and datetimes."""
     ordinal = gpu_of(values)
     if ordinal is None:
         return on_host(values, name, any_number).source
@@ -71,7 +71,7 @@ def host_ids(values, str name, stream=None, *, bint any_number=False):
 
 
 cdef Vector vector(object values, str name, Backend reader, size_t stream, bint any_number):
-    """In place if `values` is on the GPU of `reader`, and then ready for `stream`; otherwise on the host."""
+    """Leave `values` in place, ready for `stream`, if it is on the GPU of `reader`. Otherwise bring it to the host."""
     ordinal = gpu_of(values)
     if ordinal is None:
         return on_host(values, name, any_number)
@@ -81,7 +81,7 @@ cdef Vector vector(object values, str name, Backend reader, size_t stream, bint 
 
 
 cdef object exact_numbers(values, array, str name):
-    """Floats, datetimes or a mask, refusing whatever NumPy had to round to make `array`."""
+    """Accept floats, datetimes or a mask, but refuse any value that NumPy had to round to make `array`."""
     if array.dtype.kind == "M":
         return array
     if array.dtype.kind == "b":
@@ -102,7 +102,7 @@ cdef object exact_numbers(values, array, str name):
 
 
 cdef object exact_integers(values, str name):
-    """Item by item, for sequences that NumPy would round through a float, such as [-1, 2**63]."""
+    """Convert item by item, since NumPy would round a sequence such as [-1, 2**63] through a float."""
     if isinstance(first := next(iter(values)), str):
         raise InputError(
             f"{name}[0] must be an integer, not {first!r}; if the graph has names, graph.names.encode gives their keys"
@@ -163,7 +163,8 @@ cdef object current_in_pytorch(values):
 
 cdef object capsule_of(values, str name, Backend home, size_t stream):
     """Export `values` from the GPU `home`, ready for `stream`."""
-    if type(values) is Array:  # It need not learn of the stream, which may end first, unless the call does not wait.
+    if type(values) is Array:
+        # The stream is not recorded, since it may be destroyed before the array. A call that does not wait records it.
         home.check_process()
         (<Array>values).block.order_before(stream)
         return export(<Array>values, True, False)
@@ -173,7 +174,7 @@ cdef object capsule_of(values, str name, Backend home, size_t stream):
         with current_in_pytorch(values):
             try:  # A producer takes the default stream to be that of the current context.
                 return home.call_within(values.__dlpack__, stream=stream, max_version=(1, 0))
-            except TypeError:  # The protocol's way to recognise a producer from before version 1.
+            except TypeError:  # This is how the protocol recognises a producer from before version 1.
                 return home.call_within(values.__dlpack__, stream=stream)
     except EdgepackError:
         raise
@@ -204,6 +205,6 @@ cdef Vector on_gpu(values, str name, Backend home, size_t stream, bint any_numbe
     found.ids.size = tensor.shape[0]
     found.ids.width = ids_width(found.dtype)
     if found.ids.size and <size_t>found.ids.data % found.dtype.itemsize:
-        # A misaligned load would kill CUDA.
+        # A misaligned load would break CUDA for the whole process, so the values go through the host.
         return on_host(found.to_host(0, found.ids.size, stream), name, any_number)
     return found

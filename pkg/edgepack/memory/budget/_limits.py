@@ -1,4 +1,4 @@
-"""How much of a device a reservation may take. A pure function: it asks no driver."""
+"""How much of a device a reservation may take. The figures are passed in, so this needs no driver."""
 
 from dataclasses import dataclass
 from fractions import Fraction
@@ -12,9 +12,9 @@ HEADROOM = Fraction(5, 100)
 
 @dataclass(frozen=True)
 class Budget:
-    limit: int  # As it is reported.
-    cap: int  # The limit in whole pages: mapped bytes never pass it.
-    upfront: int  # Mapped at once.
+    limit: int  # The limit as the user gave it, and as reports show it.
+    cap: int  # The limit rounded down to whole pages. Mapped bytes never pass it.
+    upfront: int  # This much is mapped when the reservation is made.
     keep_free: int  # Growth stops when the device would have less than this free.
 
 
@@ -31,11 +31,12 @@ def plan_budget(
 ) -> Budget:
     """At most one of ``limit`` and ``fraction`` is given; Settings has checked both.
 
-    ``listings`` counts the reservation's budgets that are still to be planned on this device, this one included.
+    A reservation may list one device several times. ``listings`` counts those still to be planned, this one included.
     """
     asked = "the limit"
     if fraction is not None:
-        # Of the total, so that the answer does not depend on who came first. Exact in the digits typed.
+        # The fraction is of the total, so that the answer does not depend on which process came first. Going through
+        # its decimal digits keeps a float's rounding from costing a page.
         limit, asked = int(total * Fraction(str(fraction))), f"fraction={fraction}"
     if limit is None:
         keep_free = int(total * HEADROOM)

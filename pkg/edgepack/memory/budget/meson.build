@@ -1,1 +1,1 @@
-py.install_sources('__init__.py', '_limits.py', '_pool.py', '_quarantine.py', subdir: 'edgepack/memory/budget')
+py.install_sources('__init__.py', '_limits.py', '_pool.py', subdir: 'edgepack/memory/budget')

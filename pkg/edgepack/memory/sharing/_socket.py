@@ -28,20 +28,20 @@ from edgepack.backend._devices import open_device
 from edgepack.memory._sharing import TableHandle
 
 _TIMEOUT = 60  # Seconds. Only a stopped process takes this long.
-_BATCH = 200  # Descriptors in one message; Linux allows 253.
+_BATCH = 200  # The most descriptors in one message. Linux allows 253.
 _DESCRIPTORS, _DESCRIPTION, _REFUSED = b"+", b"=", b"!"
 
 
 @dataclass
-class Parcel:
-    """Owns its descriptors until an Offer takes them."""
+class SharedTable:
+    """All that another process needs to map a table. It owns its descriptors until an ``Export`` takes them over."""
 
     description: dict[str, Any]
     descriptors: list[Descriptor] = field(default_factory=list)
-    listener: Descriptor | None = None  # Of `handle`, if anyone offers it yet.
+    listener: Descriptor | None = None  # The socket named by `handle`, once some process serves it.
     handle: TableHandle = field(default_factory=lambda: TableHandle(f"edgepack-{secrets.token_hex(16)}"))
 
-    def enclose(self, arrays: Sequence[NDArray[np.uint8]]) -> None:
+    def add_arrays(self, arrays: Sequence[NDArray[np.uint8]]) -> None:
         """Add bytes that stay on the host, as the last descriptor. All who attach map one copy of them."""
         self.description["arrays"] = [len(array) for array in arrays]
         if arrays:
@@ -50,7 +50,7 @@ class Parcel:
                 out.writelines(array.data for array in arrays)
 
     def arrays(self) -> list[NDArray[np.uint8]]:
-        """What was enclosed, read-only."""
+        """Read-only views of what ``add_arrays`` was given."""
         if not (sizes := self.description["arrays"]):
             return []
         try:
@@ -86,27 +86,28 @@ def _listen(handle: TableHandle) -> Descriptor:
 
 
 class _Server(threading.Thread):
-    """Answers until ``wake`` is written to, or its other end is closed."""
+    """Answers requests until the pipe ``wake`` is written to, or its other end is closed."""
 
-    def __init__(self, parcel: Parcel, listener: Descriptor, wake: Descriptor) -> None:
+    def __init__(self, shared: SharedTable, listener: Descriptor, wake: Descriptor) -> None:
         super().__init__(name="edgepack-share", daemon=True)
-        self.parcel = replace(parcel, listener=listener)
+        self.shared = replace(shared, listener=listener)
         self.listener, self.wake = listener, wake
-        self.claim = threading.Lock()  # Whoever takes it closes: the thread, or `stop` if the thread has not begun.
-        parcel.descriptors, parcel.listener = [], None
+        # Whoever takes this lock closes the descriptors: the thread, or `stop` if the thread has not yet begun.
+        self.closer = threading.Lock()
+        shared.descriptors, shared.listener = [], None
 
     @property
     def open(self) -> bool:
         return self.wake.number >= 0
 
     def run(self) -> None:
-        if not self.claim.acquire(blocking=False):
+        if not self.closer.acquire(blocking=False):
             return
         waiting = select.poll()
         waiting.register(self.listener.number, select.POLLIN)
         waiting.register(self.wake.number, select.POLLIN)
         while self.wake.number not in dict(waiting.poll()):
-            # Another holder may have taken the caller, or the caller may have gone.
+            # Another process that serves this socket may have accepted the connection, or the caller may have gone.
             with contextlib.suppress(OSError), accept(self.listener) as connection:
                 connection.settimeout(_TIMEOUT)
                 self.answer(connection)
@@ -116,13 +117,13 @@ class _Server(threading.Thread):
         if _peer_user(connection) != os.geteuid():
             connection.sendall(_REFUSED, socket.MSG_NOSIGNAL)
             return
-        numbers = [descriptor.number for descriptor in [self.listener, *self.parcel.descriptors]]
+        numbers = [descriptor.number for descriptor in [self.listener, *self.shared.descriptors]]
         for start in range(0, len(numbers), _BATCH):
             socket.send_fds(connection, [_DESCRIPTORS], numbers[start : start + _BATCH])
-        connection.sendall(_DESCRIPTION + json.dumps(self.parcel.description).encode(), socket.MSG_NOSIGNAL)
+        connection.sendall(_DESCRIPTION + json.dumps(self.shared.description).encode(), socket.MSG_NOSIGNAL)
 
     def stop(self, waker: Descriptor) -> None:
-        if self.claim.acquire(blocking=False):
+        if self.closer.acquire(blocking=False):
             self.close()
         elif self.open:
             os.write(waker.number, b"x")  # Closing is not enough, since a forked child has a copy.
@@ -130,18 +131,18 @@ class _Server(threading.Thread):
                 self.join(_TIMEOUT)
 
     def close(self) -> None:
-        self.parcel.close()
+        self.shared.close()
         self.wake.close()
 
 
-class Offer:
-    """Takes over a parcel, and hands out copies of it until it is dropped."""
+class Export:
+    """Takes over a table's descriptors, and sends copies to whoever attaches until this object is dropped."""
 
-    def __init__(self, parcel: Parcel) -> None:
-        self.handle = parcel.handle
+    def __init__(self, shared: SharedTable) -> None:
+        self.handle = shared.handle
         try:
             wake, self._waker = pipe()
-            self._server = _Server(parcel, parcel.listener or _listen(self.handle), wake)
+            self._server = _Server(shared, shared.listener or _listen(self.handle), wake)
         except OSError as error:
             raise DeviceError(f"cannot open a socket to share the table on: {error}") from error
         _servers.add(self._server)
@@ -154,13 +155,13 @@ class Offer:
 
     @property
     def open(self) -> bool:
-        """False in a forked child."""
+        """Whether it still answers, which it does not in a forked child."""
         return self._server.open
 
 
-def fetch(handle: TableHandle) -> Parcel:
-    """The caller closes the parcel."""
-    parcel = Parcel({}, handle=handle)
+def fetch(handle: TableHandle) -> SharedTable:
+    """Ask a process that holds the table for its descriptors. The caller closes the result."""
+    shared = SharedTable({}, handle=handle)
     try:
         with socket.socket(socket.AF_UNIX) as connection:
             # Connect while blocking, so that a crowd of ranks queues rather than fails.
@@ -168,9 +169,9 @@ def fetch(handle: TableHandle) -> Parcel:
             connection.setblocking(True)
             connection.connect(f"\0{handle.name}")
             connection.settimeout(_TIMEOUT)
-            _receive(connection, parcel)
+            _receive(connection, shared)
     except BaseException as error:
-        parcel.close()
+        shared.close()
         if isinstance(error, ConnectionError | json.JSONDecodeError):
             raise InputError(
                 "the handle is stale: no process on this machine holds that table any more. "
@@ -179,21 +180,21 @@ def fetch(handle: TableHandle) -> Parcel:
         if isinstance(error, OSError):
             raise DeviceError(f"the process that holds the shared table did not answer: {error}") from error
         raise
-    return parcel
+    return shared
 
 
-def _receive(connection: socket.socket, parcel: Parcel) -> None:
+def _receive(connection: socket.socket, shared: SharedTable) -> None:
     tag = _DESCRIPTORS if _peer_user(connection) == os.geteuid() else _REFUSED
     while tag == _DESCRIPTORS:
         tag, descriptors, flags = receive(connection, _BATCH)
-        parcel.descriptors += descriptors
+        shared.descriptors += descriptors
         if flags & socket.MSG_CTRUNC:
             raise DeviceError("too many open files to attach the table; raise `ulimit -n`")
     if tag == _REFUSED:
         raise InputError("the table was shared by another user; only the same user may attach it")
     with connection.makefile("rb") as rest:
-        parcel.description = json.load(rest)
-    parcel.listener = parcel.descriptors.pop(0)
+        shared.description = json.load(rest)
+    shared.listener = shared.descriptors.pop(0)
 
 
 _servers = WeakList[_Server]()

@@ -42,13 +42,13 @@ def probe(reader: Backend, owner: Backend, address: int) -> None:
 
 
 def probe_reading(reader: Heap, owner: str, address: int, expected: bytes) -> None:
-    """For memory that must not be written, and whose owner this process need have no context on."""
+    """Check a link by reading alone: shared pages are read-only, and their GPU may have no context here."""
     seen = np.empty(len(expected), np.uint8)
     block = reader.allocate(len(expected), "link check")
     try:
         reader.backend.transfer(block.address, address, len(expected), by_kernel=True)
         reader.backend.read(block.address, seen)
     finally:
-        del block  # A traceback would keep it.
+        del block  # Otherwise a traceback would keep the block allocated.
     if seen.tobytes() != expected:
         raise broken_link(reader.backend, owner, "gets wrong bytes from")

@@ -1,4 +1,4 @@
-"""Which of a table's pages go to which card. Pure functions, in units of pages."""
+"""Which of a table's pages go to which device. Pure functions, in units of pages."""
 
 from collections.abc import Sequence
 
@@ -9,21 +9,21 @@ CHUNKS = 64
 HOST_CHUNKS = 16
 
 
-def even_shares(pages: int, cards: int) -> list[int]:
-    return [pages // cards + (card < pages % cards) for card in range(cards)]
+def even_shares(pages: int, devices: int) -> list[int]:
+    return [pages // devices + (device < pages % devices) for device in range(devices)]
 
 
 def stripe(pages: int, shares: Sequence[int], *, divide: bool) -> list[tuple[int | None, int]]:
-    """(card, pages) for each chunk in address order; card None is the host, which takes what is left over.
+    """(device, pages) for each chunk in address order; device None is the host, which takes what is left over.
 
-    Cards take turns, so each holds a part of the table's hot start and a part of its cold end.
+    Devices take turns, so each holds a part of the table's hot start and a part of its cold end.
     """
     rounds = max(CHUNKS // len(shares), 1) if divide else 1
     step = -(-max(shares) // rounds)
     chunks: list[tuple[int | None, int]] = [
-        (card, min(step, share - turn * step))
+        (device, min(step, share - turn * step))
         for turn in range(rounds)
-        for card, share in enumerate(shares)
+        for device, share in enumerate(shares)
         if share > turn * step
     ]
     return chunks + [(None, size) for size in even_shares(pages - sum(shares), HOST_CHUNKS) if size]

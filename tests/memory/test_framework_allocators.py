@@ -9,8 +9,8 @@ import pytest
 from cuda.bindings import driver as cu
 
 import edgepack as ep
-from edgepack.integrations._caching import alias, pool_of
-from edgepack.integrations._lenders import check_lendable, lenders
+from edgepack.integrations._allocators import check_gpu_reservation, open_allocators
+from edgepack.memory.arrays._array import alias, block_of
 from support import gpu, graphs, pluggable
 from support.gpu import ok
 
@@ -91,24 +91,24 @@ def test_a_late_write_never_lands_in_the_next_owner(torch, memory, told):
 
 
 def test_the_per_thread_stream_orders_nothing_between_threads(memory):
-    [lender] = lenders(memory, "CuPy").values()
-    lease = lender.allocate(16 * MiB, 2)
-    fill(address := lease.address, 1, 2)
-    del lease
+    [allocator] = open_allocators(memory, "CuPy").values()
+    allocation = allocator.allocate(16 * MiB, 2)
+    fill(address := allocation.address, 1, 2)
+    del allocation
 
     def reuse():
         with gpu.context():
-            fill((lease := lender.allocate(16 * MiB, 2)).address, 2, 2)
-        return lease
+            fill((allocation := allocator.allocate(16 * MiB, 2)).address, 2, 2)
+        return allocation
 
     with ThreadPoolExecutor(1) as thread:
         assert thread.submit(reuse).result().address == address
         assert first_byte(address) == 2
 
 
-def test_a_lease_ends_when_it_is_collected(memory):
-    [lender] = lenders(memory, "CuPy").values()
-    cycle = [lender.allocate(0, 0), lender.allocate(MiB, 0)]
+def test_an_allocation_ends_when_it_is_collected(memory):
+    [allocator] = open_allocators(memory, "CuPy").values()
+    cycle = [allocator.allocate(0, 0), allocator.allocate(MiB, 0)]
     cycle.append(cycle)
     memory.trim()
     assert (cycle[0].address, memory.report().owners) == (0, {"CuPy": MiB})
@@ -139,7 +139,7 @@ def test_failures_are_thrown_with_their_cause_and_the_next_call_works(torch, mem
     torch.release(torch.allocate(6 * MiB))
     torch.release(held)
     with pytest.raises(ep.InputError, match="this one is on the CPU"):
-        check_lendable(ep.Reservation("cpu"), "PyTorch")
+        check_gpu_reservation(ep.Reservation("cpu"), "PyTorch")
 
 
 def test_a_tensor_outlives_its_reservation_and_the_move_to_another(torch, memory):
@@ -229,8 +229,8 @@ def test_freeing_and_reusing_need_neither_the_gil_nor_python(library, python):
 
 def test_what_a_framework_reads_on_an_unnamed_stream_is_not_reused_under_it(memory):
     def lend(array):
-        pool_of(array).hold_after(lent := alias(array), alias(array))
-        return gpu.consume(lent)
+        block_of(array).record_unknown_stream()
+        return gpu.consume(array)
 
     with gpu.Stream() as unnamed, gpu.Tensor(np.zeros(512, np.uint8)) as seen:
         tensor = lend(memory.allocate(16 * MiB))
@@ -244,9 +244,11 @@ def test_what_a_framework_reads_on_an_unnamed_stream_is_not_reused_under_it(memo
         fill(address, 2, 0)
         assert first_byte(seen.address) == 1
     del following
+    addresses = set()
     for _ in range(1000):
-        gpu.delete(lend(memory.allocate(256)))
-    assert memory.used <= 257 * 256
+        addresses.add((tensor := lend(memory.allocate(256))).data)
+        gpu.delete(tensor)
+    assert 256 <= len(addresses) <= 258  # They are held back, and come free a batch at a time.
     tensor = lend(memory.allocate(256))
     memory.close()
     gpu.delete(tensor)
