@@ -6,9 +6,10 @@ from typing import NamedTuple
 class Advice(NamedTuple):
     cause: str
     remedy: str
-    signs: tuple[str, ...] = ()  # Words by which an error's message is recognised as this finding.
+    markers: tuple[str, ...] = ()  # Words by which an error's message is recognised as this finding.
 
 
+# Findings that mean that there is no GPU to check.
 ABSENT = {"no-driver", "stub-driver", "no-gpu"}
 
 # A sound machine whose GPUs edgepack does not support. There "auto" is the CPU, so --allow-cpu accepts it.
@@ -142,4 +143,4 @@ ADVICE = {
 
 
 def recognise(message: str) -> str | None:
-    return next((name for name, advice in ADVICE.items() if any(sign in message for sign in advice.signs)), None)
+    return next((name for name, advice in ADVICE.items() if any(marker in message for marker in advice.markers)), None)

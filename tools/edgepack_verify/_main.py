@@ -45,15 +45,17 @@ def main(argv: Sequence[str] | None = None) -> int:
         name, _, complaint = str(error).partition(" ")
         parser.error(f"--{name.replace('_', '-')} {complaint}")
 
-    terminal = sys.stdout is not None and sys.stdout.isatty()  # None if it was closed.
+    terminal = sys.stdout is not None and sys.stdout.isatty()  # sys.stdout is None if it was closed.
     colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     try:
         report = verify(options, None if as_json else lambda check: print(_text.line(check, colour), flush=True))
-        print(json.dumps(report.to_dict()) if as_json else _text.ending(report, colour), flush=True)
+        print(
+            json.dumps(report.to_dict()) if as_json else _text.ending(report.checks, report.seconds, colour), flush=True
+        )
     except KeyboardInterrupt:
         print("edgepack-verify: interrupted, so there is no verdict", file=sys.stderr)
         return 130
     except BrokenPipeError:
-        sys.stdout = open(os.devnull, "w")  # noqa: SIM115 - or Python would flush the pipe again on exit.
+        sys.stdout = open(os.devnull, "w")  # noqa: SIM115 - otherwise Python flushes the pipe again on exit.
         return 141
     return report.exit_code

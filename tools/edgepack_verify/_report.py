@@ -1,50 +1,10 @@
 """What a run found."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from dataclasses import asdict, dataclass
+from typing import Any
 
 from edgepack_verify import _text
-from edgepack_verify._advice import ABSENT, ADVICE
-
-Status = Literal["passed", "warning", "failed", "skipped"]
-
-
-@dataclass(frozen=True)
-class Check:
-    """One line of a report.
-
-    Attributes
-    ----------
-    name : str
-        What was checked, such as "gpu" or "peer".
-    status : {"passed", "warning", "failed", "skipped"}
-    summary : str
-    devices : tuple of str
-        The GPUs concerned; after a failure, those to blame. For a pair: the one that acts, then the memory's owner.
-    finding : str or None
-        For a warning or a failure, what kind of trouble it is, such as "wrong-bytes".
-    step : str or None
-        Where the check stopped, if it did not reach its end.
-    data : dict
-        What was measured: versions, UUIDs, bytes, GB/s.
-    """
-
-    name: str
-    status: Status
-    summary: str
-    devices: tuple[str, ...] = ()
-    finding: str | None = None
-    step: str | None = None
-    data: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def cause(self) -> str | None:
-        """The finding's likely cause."""
-        return ADVICE[self.finding].cause if self.finding else None
-
-    @property
-    def remedy(self) -> str | None:
-        return ADVICE[self.finding].remedy if self.finding else None
+from edgepack_verify._check import Check, exit_code
 
 
 @dataclass(frozen=True)
@@ -65,10 +25,7 @@ class Report:
     @property
     def exit_code(self) -> int:
         """0 if ``ok``; 3 if all that is wrong is that there is no driver or no GPU; else 1."""
-        findings = {check.finding for check in self.failures}
-        if findings & ABSENT and findings <= ABSENT | {"gpu-count"}:
-            return 3
-        return 1 if findings else 0
+        return exit_code(self.checks)
 
     def to_dict(self) -> dict[str, Any]:
         """What ``--json`` prints."""
@@ -76,7 +33,7 @@ class Report:
             "schema": 1,
             "ok": self.ok,
             "exit_code": self.exit_code,
-            "verdict": _text.verdict(self),
+            "verdict": _text.verdict(self.checks),
             "seconds": round(self.seconds, 3),
             "checks": [
                 asdict(check) | {"devices": list(check.devices), "cause": check.cause, "remedy": check.remedy}
@@ -88,4 +45,4 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
-        return "\n".join([*map(_text.line, self.checks), _text.ending(self)])
+        return "\n".join([*map(_text.line, self.checks), _text.ending(self.checks, self.seconds)])

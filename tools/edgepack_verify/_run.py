@@ -9,10 +9,11 @@ from itertools import permutations
 from time import monotonic
 
 from edgepack_verify._advice import ABSENT, OPTIONAL, UNSUPPORTED
+from edgepack_verify._check import Check
 from edgepack_verify._children import Children
 from edgepack_verify._options import DEFAULT_TIMEOUT, Options
 from edgepack_verify._pairs import MAIN, check_round, rounds
-from edgepack_verify._report import Check, Report
+from edgepack_verify._report import Report
 from edgepack_verify._text import count, title
 
 
@@ -70,21 +71,21 @@ class _Run:
     def __init__(self, options: Options, children: Children) -> None:
         self.options, self.children = options, children
         self.checks: list[Check] = []
-        self.gpus: list[str] = []  # Those that were asked for and are there.
+        self.gpus: list[str] = []  # The GPUs that were asked for and are visible.
 
     def stages(self) -> Iterator[Check]:
-        for stage in self.installation, self.each_gpu, self.each_pair, self.tables, self.all_reduce, self.ending:
-            yield from map(self.excused, stage())
+        for stage in self.installation, self.each_gpu, self.each_pair, self.tables, self.all_reduce, self.cleanup:
+            yield from map(self.downgrade, stage())
 
-    def excused(self, check: Check) -> Check:
+    def downgrade(self, check: Check) -> Check:
         """What a sound machine lacks is only a warning, if the caller can do without it."""
-        excusable = OPTIONAL | ABSENT | UNSUPPORTED if self.options.allow_cpu else OPTIONAL
-        return replace(check, status="warning") if check.finding in excusable else check
+        tolerated = OPTIONAL | ABSENT | UNSUPPORTED if self.options.allow_cpu else OPTIONAL
+        return replace(check, status="warning") if check.finding in tolerated else check
 
     def passed(self, name: str, *devices: str) -> bool:
         return any((c.name, c.devices, c.status) == (name, devices, "passed") for c in self.checks)
 
-    def sound(self) -> list[str]:
+    def working_gpus(self) -> list[str]:
         return [gpu for gpu in self.gpus if self.passed("gpu", gpu)]
 
     def on_host(self, name: str, task: str, needs: str | None = None) -> Check:
@@ -106,7 +107,7 @@ class _Run:
         if driver.status == "passed" or (absent and expected):
             yield _visibility(len(visible), expected)
         else:
-            yield Check("devices", "skipped", f"needs the driver check to pass; {_variable()}")
+            yield Check("devices", "skipped", f"needs the driver check to pass; {_describe_variable()}")
         for gpu in self.options.gpus or () if visible else ():
             if gpu not in visible:
                 yield Check("gpu", "failed", f"not among the {count(len(visible), 'visible GPU')}", (gpu,), "gpu-count")
@@ -118,24 +119,24 @@ class _Run:
             yield from (Check("gpu", "skipped", "needs the cpu and ptx checks to pass", (gpu,)) for gpu in self.gpus)
         else:
             yield from self.children.finish([self.children.start(gpu, "gpu", "gpu.check", [gpu]) for gpu in self.gpus])
-            jobs = [self.children.start(gpu, "spill", "gpu.spill", [gpu]) for gpu in self.sound()]
+            jobs = [self.children.start(gpu, "spill", "gpu.spill", [gpu]) for gpu in self.working_gpus()]
             yield from self.children.finish(jobs)
             self.children.stop(*self.gpus)
 
     def each_pair(self) -> Iterator[Check]:
-        sound = self.sound()
-        if len(sound) < 2:
-            yield Check("peer", "skipped", f"no pair was checked: {count(len(sound), 'working GPU')}")
+        working = self.working_gpus()
+        if len(working) < 2:
+            yield Check("peer", "skipped", f"no pair was checked: {count(len(working), 'working GPU')}")
             return
-        for pairs in rounds(sound):
+        for pairs in rounds(working):
             yield from check_round(self.children, pairs, self.options)
         for pair in permutations(self.gpus, 2):
-            if unsound := [gpu for gpu in pair if gpu not in sound]:
-                yield Check("peer", "skipped", f"{' and '.join(unsound)} did not pass", pair)
+            if failed := [gpu for gpu in pair if gpu not in working]:
+                yield Check("peer", "skipped", f"{' and '.join(failed)} did not pass", pair)
 
     def tables(self) -> Iterator[Check]:
         linked = {check.devices for check in self.checks if check.name == "peer" and "gbps" in check.data}
-        group = _clique(self.sound(), lambda *pair: pair in linked)
+        group = _clique(self.working_gpus(), lambda *pair: pair in linked)
         table = self.children.run(MAIN, "sharded", "tables.build", group) if group else None
         if table and len(group) > 1:
             yield table
@@ -145,7 +146,7 @@ class _Run:
 
         if table and table.status == "passed":
             free = {c.devices[0]: c.data["free_bytes"] for c in self.checks if "free_bytes" in c.data}
-            gpu = max(reversed(group), key=free.__getitem__)  # It is about to hold a second context.
+            gpu = max(reversed(group), key=free.__getitem__)  # That GPU needs room for a second context.
             shared = self.children.run(MAIN, "attach", "tables.share", group)
             if shared.status == "passed":
                 shared = self.children.run("second", "attach", "tables.attach", [gpu], **shared.data)
@@ -162,7 +163,7 @@ class _Run:
             return
         # NCCL can do without peer access, but would use a link that is granted and broken.
         usable = {c.devices for c in self.checks if c.name == "peer" and ("gbps" in c.data or c.finding == "no-peer")}
-        if group := _clique(self.sound(), lambda *pair: pair in usable):
+        if group := _clique(self.working_gpus(), lambda *pair: pair in usable):
             yield all_reduce(self.children, group)
             yield from self.left_out("nccl", group)
         else:
@@ -172,7 +173,7 @@ class _Run:
         if others := tuple(gpu for gpu in self.gpus if gpu not in group):
             yield Check(name, "skipped", "left out: the GPU, or a link to the others, did not pass", others)
 
-    def ending(self) -> Iterator[Check]:
+    def cleanup(self) -> Iterator[Check]:
         if cut := self.children.cut_short:
             during = ", ".join(f"{title(check)} ({check.step})" for check in cut if check.step)
             summary = f"the {self.options.timeout:g} s ran out {f'during {during}' if during else 'between checks'}"
@@ -183,7 +184,7 @@ class _Run:
 
 
 def all_reduce(children: Children, group: Sequence[str]) -> Check:
-    """One rank a process. The first failure is the answer, since the others would wait for that rank."""
+    """Run each rank in its own process. The first failure ends the check, since the others would wait for it."""
     try:
         folder = tempfile.TemporaryDirectory(prefix="edgepack-verify-")
     except OSError as error:
@@ -200,14 +201,14 @@ def all_reduce(children: Children, group: Sequence[str]) -> Check:
 
 
 def _clique(gpus: list[str], linked: Callable[[str, str], bool]) -> list[str]:
-    """Many GPUs that are all linked both ways: drop the worst connected until that is so."""
+    """Find a large group of GPUs that are all linked both ways, by dropping the worst connected one at a time."""
     group = list(gpus)
-    while gaps := [gpu for pair in permutations(group, 2) if not linked(*pair) for gpu in pair]:
-        group.remove(max(reversed(group), key=gaps.count))
+    while unlinked := [gpu for pair in permutations(group, 2) if not linked(*pair) for gpu in pair]:
+        group.remove(max(reversed(group), key=unlinked.count))
     return group
 
 
-def _variable() -> str:
+def _describe_variable() -> str:
     value = os.environ.get("CUDA_VISIBLE_DEVICES")
     return "CUDA_VISIBLE_DEVICES is not set" if value is None else f"CUDA_VISIBLE_DEVICES={value!r}"
 
@@ -215,7 +216,7 @@ def _variable() -> str:
 def _visibility(visible: int, expected: int | None) -> Check:
     value = os.environ.get("CUDA_VISIBLE_DEVICES")
     data = {"visible": visible, "CUDA_VISIBLE_DEVICES": value}
-    check = Check("devices", "passed", f"{count(visible, 'GPU')} visible; {_variable()}", data=data)
+    check = Check("devices", "passed", f"{count(visible, 'GPU')} visible; {_describe_variable()}", data=data)
     if expected not in (None, visible):
         return replace(check, status="failed", finding="gpu-count", summary=f"expected {expected}: {check.summary}")
     if value and len(value.strip(", ").split(",")) > visible:

@@ -52,7 +52,7 @@ def _run(send: Callable[..., None], number: int, task: str, arguments: dict[str,
         finding, summary = error.args
     except BaseException as error:
         kind = "" if type(error).__module__.startswith("edgepack.") else f"{type(error).__name__}: "
-        # edgepack's errors send the reader here, which is of no use once here.
+        # edgepack's errors advise running the verifier, which the reader has just done.
         summary = re.sub(r" Run edgepack-verify[^.]*\.", "", f"{kind}{error}")
         finding = recognise(summary) or ("out-of-memory" if isinstance(error, MemoryError) else "error")
     send(number, summary=" ".join(summary.split()), finding=finding, data=data)

@@ -14,7 +14,7 @@ class Step(Protocol):
     def __call__(self, name: str, *devices: str, brief: bool = False, **facts: object) -> None:
         """Name the next step and the GPUs that it uses. ``facts`` reach the report even if the task then dies.
 
-        A ``brief`` step takes milliseconds on a sound machine, so it is given up on sooner.
+        A ``brief`` step takes milliseconds on a sound machine, so it has a shorter timeout.
         """
 
 

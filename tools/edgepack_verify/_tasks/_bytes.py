@@ -1,4 +1,4 @@
-"""Patterns, and comparing them."""
+"""Test patterns, and the comparison that turns a difference into a finding."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ PATTERN_BYTES = 1 << 20
 
 
 def fresh_pattern() -> NDArray[np.uint8]:
-    """Never the same twice, so that what an earlier copy or run left behind cannot pass for it."""
+    """The pattern is new each time, so that what an earlier copy or run left behind cannot pass for it."""
     return np.random.PCG64().random_raw(PATTERN_BYTES // 8).view(np.uint8)
 
 

@@ -1,4 +1,4 @@
-"""The CPU back end against sets and lists. The GPUs are then held to the CPU."""
+"""Checks the CPU back end against plain sets and lists, so that it can serve as the GPUs' reference."""
 
 from collections import defaultdict
 from itertools import accumulate, islice, pairwise
@@ -39,7 +39,7 @@ def _check_queries(work: Workload, lists: Lists, answers: dict[str, Any]) -> Non
         "keys": np.array(keys, np.uint64),
         "keys by index": np.array(keys[::7], np.uint64),
         "indices": np.array([keys.index(seed) for seed in seeds]),
-        "memberships": np.array([key in lists for key in work.strangers.tolist()]),
+        "memberships": np.array([key in lists for key in work.mixed_keys.tolist()]),
         "degrees": np.diff(offsets),
         "edge tests": np.array([int(dst) in lists[int(src)] for src, dst in zip(*work.pairs, strict=True)]),
         "list offsets": np.array(offsets),
@@ -52,7 +52,7 @@ def _check_queries(work: Workload, lists: Lists, answers: dict[str, Any]) -> Non
 def _batch_fault(
     batch: ep.Batch, lists: Lists, seeds: list[int], fanouts: list[int], replace: bool = False, revisit: bool = False
 ) -> str | None:
-    """Replay the batch hop by hop. Which neighbours are drawn is free; all else follows from that."""
+    """Replay the batch hop by hop. Any neighbours may be drawn, but everything else must follow from those."""
     nodes, edges = batch.nodes.numpy().tolist(), zip(*batch.edge_index.numpy().tolist(), strict=True)
     reached, expanded = dict.fromkeys(seeds), 0
     for fanout, size in zip(fanouts, batch.edges_per_hop, strict=True):

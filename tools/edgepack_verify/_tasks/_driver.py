@@ -25,7 +25,7 @@ def start(step: Step) -> Result:
 
 
 def ptx(step: Step) -> Result:
-    """By version. Each GPU's check then loads it for real."""
+    """Compare the PTX's version with the driver's. Each GPU's own check then loads it."""
     step("read the kernels")
     try:
         text = files("edgepack.backend").joinpath("kernels.ptx").read_bytes()

@@ -9,7 +9,7 @@ from edgepack_verify._tasks import BUDGET, Finding, Result, Step
 from edgepack_verify._tasks._bytes import PATTERN_BYTES
 from edgepack_verify._tasks._pages import mapped, send_pattern
 
-_LONG_ENOUGH = 250e-6  # Seconds: a copy beside which its own launch and wait are small.
+_LONG_ENOUGH = 250e-6  # Seconds. Beside a copy this long, its launch and the wait for it are small.
 _REPEATS = 5
 
 

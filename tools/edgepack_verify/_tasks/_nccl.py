@@ -11,7 +11,7 @@ _VALUES = 1 << 20
 
 
 def _share_of(rank: int) -> NDArray[np.float32]:
-    """Small whole numbers, whose sum is exact in any order; never 0, so a lost share shows in every value."""
+    """Small whole numbers, whose sum is exact in any order. None is 0, so a lost share shows in every value."""
     return np.random.default_rng(rank).integers(1, 1024, _VALUES).astype(np.float32)
 
 

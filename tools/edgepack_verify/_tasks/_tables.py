@@ -24,7 +24,7 @@ _held: list[_Built] = []  # The table lives on in this process, for another to a
 
 
 def _digest(graph: ep.GraphTable, device: str) -> str:
-    """Of a batch whose seeds are spread evenly, so that it reads from every page."""
+    """The hash of a batch whose seeds are spread evenly, so that it reads from every page."""
     seeds = np.linspace(0, graph.num_nodes - 1, _SEEDS, dtype=np.int64)
     batch = ep.NeighborSampler(graph, [3, 2], device=device).sample(seeds, random_seed=0)
     return hashlib.sha256(b"".join(values.tobytes() for _, values in fields(batch))).hexdigest()
@@ -36,7 +36,7 @@ def _require(digest: str, graph: ep.GraphTable, device: str) -> None:
 
 
 def _random_graph(nbytes: int, devices: str | Sequence[str]) -> ep.GraphTable:
-    """Four random neighbours a node. Among 2**16 nodes or more, no code stores those in under 7 bytes."""
+    """A graph of at least ``nbytes``: among 2**16 nodes or more, four random neighbours take at least 7 bytes."""
     nodes = max(nbytes // 7, 2**16)
     indices = np.random.default_rng(0).integers(nodes, size=4 * nodes, dtype=np.int32)
     return ep.GraphTable.from_csr(np.arange(0, len(indices) + 1, 4), indices, memory=reserve(devices))

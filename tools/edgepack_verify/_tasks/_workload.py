@@ -1,4 +1,4 @@
-"""A small graph, and questions about it that reach each way in which a GPU runs edgepack's operations."""
+"""A small graph, and queries that between them use each way in which a GPU runs edgepack's operations."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -21,12 +21,12 @@ SAMPLERS: list[dict[str, Any]] = [
 
 
 def reserve(devices: str | Sequence[str]) -> ep.Reservation:
-    """With a limit, because without one a reservation leaves a busy GPU's last 5% alone."""
+    """A reservation with a limit, because one without would refuse to use a busy GPU's last 5%."""
     return ep.Reservation(devices, limit=BUDGET, preallocate=False)
 
 
 class Workload:
-    """Keys from the whole 64-bit range; lists from empty to hundreds long; no repeated edge."""
+    """A graph with keys from the whole 64-bit range, lists from empty to hundreds long, and no repeated edge."""
 
     def __init__(self) -> None:
         rng = np.random.default_rng(0)
@@ -34,7 +34,7 @@ class Workload:
         ends = np.unique((rng.random((2, 5000)) ** [[4], [1]] * len(self.keys)).astype(np.int64), axis=1)
         self.src, self.dst = self.keys[ends]
         self.seeds = self.keys[np.r_[:4, 4 : len(self.keys) : 20]]  # The first few have the longest lists.
-        self.strangers = np.r_[self.seeds, ~self.seeds]
+        self.mixed_keys = np.r_[self.seeds, ~self.seeds]  # The second half is not in the graph.
         self.pairs = np.r_[self.src[::50], self.dst[::50]], np.r_[self.dst[::50], self.src[::50]]
 
     def build(self, memory: ep.Reservation) -> ep.GraphTable:
@@ -44,7 +44,7 @@ class Workload:
         yield "keys", graph.keys().numpy()
         yield "keys by index", graph.keys_at(range(0, len(self.keys), 7)).numpy()
         yield "indices", graph.index(self.seeds).numpy()
-        yield "memberships", graph.contains(self.strangers).numpy()
+        yield "memberships", graph.contains(self.mixed_keys).numpy()
         yield "degrees", graph.degree(self.seeds).numpy()
         yield "edge tests", graph.has_edges(*self.pairs).numpy()
         offsets, found = graph.neighbors(self.seeds)
