@@ -1,4 +1,7 @@
-"""edgepack needs no framework, and an integration says what it lacks."""
+"""edgepack needs no framework, an integration says what it lacks, and imports go one way."""
+
+import re
+from pathlib import Path
 
 import pytest
 
@@ -45,3 +48,17 @@ def test_a_broken_framework_keeps_its_own_error(python, tmp_path):
             print(error)
     """)
     assert printed == "No module named 'a_part_of_jax'"
+
+
+def test_the_memory_layer_imports_one_way():
+    order = ["storage", "sharing", "_reservation", "budget", "arrays", "allocator", "_report", "_sharing"]
+    root, checked = Path(__file__).parents[1] / "pkg/edgepack/memory", 0
+    if not root.exists():
+        pytest.skip("needs the sources")
+    for path in root.rglob("_[a-z]*.p[yx]*"):
+        if path.suffix != ".pyc":
+            allowed = order[order.index(path.relative_to(root).parts[0].removesuffix(".py")) :]
+            for layer, part in re.findall(r"^\s*from edgepack\.(\w+)\.?(\w*)", path.read_text(), re.MULTILINE):
+                assert layer == "backend" or layer.startswith("_") or (layer == "memory" and part in allowed), path
+                checked += 1
+    assert checked > 50

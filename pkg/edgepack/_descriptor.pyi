@@ -1,16 +1,17 @@
 import socket
 from collections.abc import Callable
-from typing import overload
+from typing import final, overload
 
+@final
 class Descriptor:
-    """Closed when it is dropped, at the latest."""
+    """A file descriptor that is closed when it is dropped, at the latest."""
 
     number: int  # -1 once closed.
     def close(self) -> None: ...
 
 @overload
 def opened_by(function: Callable[..., int], *arguments: object) -> Descriptor:
-    """What a compiled function opens, if anything."""
+    """Call a compiled function, and own the descriptor that it returns, if any."""
 
 @overload
 def opened_by(function: Callable[..., int | None], *arguments: object) -> Descriptor | None: ...
@@ -18,7 +19,7 @@ def pipe() -> list[Descriptor]:
     """The reading end and the writing end."""
 
 def accept(listener: Descriptor) -> socket.socket:
-    """From a listener that does not block. Not for the main thread, where a signal handler may interrupt it."""
+    """Accept from a non-blocking listener. Do not call this on the main thread, where a signal may interrupt it."""
 
 def receive(connection: socket.socket, most: int) -> tuple[bytes, list[Descriptor], int]:
     """One byte, the descriptors that came with it, and the message's flags."""

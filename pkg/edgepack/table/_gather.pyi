@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Any, final
 
 import numpy as np
 
@@ -7,12 +7,13 @@ from edgepack.memory.arrays._call import Call
 from edgepack.table._format import RowsHeader
 from edgepack.table._view import GraphView
 
+@final
 class RowsView:
     def __init__(self, header: RowsHeader, address: int, graph: GraphView | None) -> None: ...
 
 def features(
-    call: Call, table: RowsView, ids: object, by_key: bool, strict: bool, dtype: np.dtype[Any], out: object = None
+    call: Call, table: RowsView, keys: object, by_key: bool, strict: bool, dtype: np.dtype[Any], out: object = None
 ) -> Any: ...
 def slots(
-    call: Call, table: RowsView, ids: object, by_key: bool, strict: bool, dtype: np.dtype[Any]
+    call: Call, table: RowsView, keys: object, by_key: bool, strict: bool, dtype: np.dtype[Any]
 ) -> tuple[Array, Array]: ...

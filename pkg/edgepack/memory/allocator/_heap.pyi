@@ -2,8 +2,6 @@ from collections.abc import Callable
 from threading import Lock
 from typing import final
 
-from typing_extensions import disjoint_base
-
 from edgepack.backend._base import Backend
 from edgepack.memory.allocator._deferred import FreeQueue
 
@@ -25,7 +23,6 @@ class Block:
     def shrink(self, nbytes: int) -> int:
         """Free all but the first ``nbytes``. No queued work may touch the rest."""
 
-@disjoint_base
 class Heap:
     closed: bool
     def __init__(self, backend: Backend) -> None: ...

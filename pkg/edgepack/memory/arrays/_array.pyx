@@ -121,7 +121,7 @@ cdef class Array:
             return export_host_copy(self.numpy(), max_version)
         self.block.heap.backend.check_process()
         # The consumer waits for any unfinished write, and reuse must wait for the consumer.
-        # With -1 the consumer names no stream. We then assume the legacy one, with which most other streams are ordered.
+        # With -1 the consumer names no stream. We then assume the legacy one, with which most others are ordered.
         cdef size_t handle = stream_handle(None if stream == -1 else stream)
         if stream != -1 or copy:
             self.block.order_before(handle)
