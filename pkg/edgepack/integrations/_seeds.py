@@ -11,6 +11,7 @@ from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack.integrations._masks import is_mask, masked_keys
 from edgepack.memory._inputs import host_ids
+from edgepack.memory._lazy import check_host_room
 from edgepack.sampling._links import LinkSampler
 from edgepack.sampling._neighbors import NeighborSampler
 from edgepack.sampling._options import check_times
@@ -18,6 +19,12 @@ from edgepack.sampling._walker import RandomWalker
 
 AnySampler = NeighborSampler | LinkSampler | RandomWalker
 Rows = NDArray[np.int64]
+
+
+def _copy(values: object, name: str, *, any_number: bool = False) -> NDArray[Any]:
+    array = host_ids(values, name, any_number=any_number)
+    check_host_room(array, name, array.itemsize)
+    return np.array(array)
 
 
 class Seeds:
@@ -80,7 +87,7 @@ class Seeds:
 
     def _keys(self, values: Any, name: str, node_type: int) -> NDArray[Any]:
         if values is not None and not is_mask(values):
-            return np.array(host_ids(values, name))
+            return _copy(values, name)
         return masked_keys(self._sampler._graph, node_type, values, name, None)[0]
 
     def _links(self, seeds: Any) -> list[NDArray[Any]]:
@@ -88,7 +95,7 @@ class Seeds:
             src, dst = seeds
         except (TypeError, ValueError):
             raise InputError("the seeds of a LinkSampler are a pair, (src, dst)") from None
-        ends = [np.array(host_ids(end, name)) for name, end in (("src", src), ("dst", dst))]
+        ends = [_copy(end, name) for name, end in (("src", src), ("dst", dst))]
         if len(ends[0]) != len(ends[1]):
             raise InputError(f"src has {len(ends[0])} entries, but dst has {len(ends[1])}")
         return ends
@@ -100,6 +107,6 @@ class Seeds:
         for kind, (keys, *_) in self.columns.items():
             name, given = (f"seed_times[{kind!r}]", times.get(kind)) if by_type else ("seed_times", times)
             if (checked := check_times(sampler._graph, sampler._options, given, name)) is not None:
-                self.times[kind] = np.array(host_ids(checked, name, any_number=True))
+                self.times[kind] = _copy(checked, name, any_number=True)
                 if len(self.times[kind]) != len(keys):
                     raise InputError(f"{name} has {len(self.times[kind])} entries for {len(keys)} seeds")

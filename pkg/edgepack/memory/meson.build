@@ -1,5 +1,5 @@
 py.install_sources(
-  '__init__.py', '_array.pyi', '_budget.py', '_call.pyi', '_descriptor.pyi', '_heap.pyi', '_inputs.pyi',
+  '__init__.py', '_array.pyi', '_budget.py', '_call.pyi', '_descriptor.pyi', '_heap.pyi', '_inputs.pyi', '_lazy.py',
   '_lending.pyi', '_locks.py', '_peers.py', '_placement.py', '_pool.py', '_quarantine.py', '_range.pyi', '_region.py',
   '_report.py', '_reservation.py', '_sharing.py', '_storage.py', '_weak.py',
   subdir: 'edgepack/memory',

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from edgepack._arguments import choice, flag, integer
 from edgepack._errors import InputError
 from edgepack.memory._inputs import gpu_of, host_ids
+from edgepack.memory._lazy import check_host_room
 from edgepack.sampling._plan import MAX_ITEMS
 from edgepack.sampling._recipe import ALL, TEMPORAL, TIME_KINDS, Options, Relation
 from edgepack.table._dates import as_datetime64
@@ -104,6 +105,7 @@ def check_times(graph: StoredGraph, options: Options, times: object, name: str) 
         return []
     if unit is None:
         raise InputError(f"{name} are dates, but the table's times are numbers")
+    check_host_room(values, name)
     if np.isnat(values).any():
         raise InputError(f"{name}[{np.isnat(values).argmax()}] is NaT")
     if np.datetime_data(unit)[0] not in _ATTOSECONDS:  # Months or years, to which NumPy rounds days down.

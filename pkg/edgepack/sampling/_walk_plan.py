@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from edgepack._arguments import flag, integer
 from edgepack._errors import InputError, warn
+from edgepack.memory._lazy import check_host_room
 from edgepack.sampling._negatives import Negatives
 from edgepack.sampling._options import index_bytes
 from edgepack.table._stored import StoredGraph
@@ -153,6 +154,7 @@ def _path(graph: StoredGraph, metapath: object) -> tuple[int, ...]:
         return (0,)
     if not graph._typed:
         raise InputError("a metapath needs a TypedGraph; a GraphTable has no edge types")
+    check_host_room(metapath, "metapath")
     if isinstance(metapath, str) or not isinstance(metapath, Sequence) or not metapath:
         raise InputError(f"metapath must be a list of one or more edge types, not {metapath!r}")
     return tuple(graph._relation(hop) for hop in metapath)
@@ -176,8 +178,11 @@ def _type_pairs(graph: StoredGraph, exclude: object) -> list[tuple[int, int]]:
         return []
     if isinstance(exclude, str | Mapping) or not isinstance(exclude, Iterable):
         raise InputError(f"{rule}, not {exclude!r}")
-    numbers = []
+    numbers: list[tuple[int, int]] = []
+    most = max(len(graph._header.node_types) ** 2, 2**16)  # It may be endless.
     for pair in exclude:
+        if len(numbers) == most:
+            raise InputError(f"exclude must have at most {most} pairs")
         if not isinstance(pair, tuple | list) or len(pair) != 2 or not all(isinstance(name, str) for name in pair):
             raise InputError(f"{rule}, but it holds {pair!r}")
         numbers.append((graph._node_type(pair[0]), graph._node_type(pair[1])))

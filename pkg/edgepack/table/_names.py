@@ -14,6 +14,7 @@ from edgepack._arrow import import_arrow
 from edgepack._errors import InputError, UnknownKeyError, system_errors
 from edgepack.memory._array import Array
 from edgepack.memory._inputs import host_ids
+from edgepack.memory._lazy import check_host_room
 
 _FEW = 64  # Names, which are not worth importing Arrow for.
 _SEARCH_COST = 128  # One binary search takes about as long as hashing this many names.
@@ -59,6 +60,7 @@ class Names:
         keys = keys.numpy() if isinstance(keys, Array) else keys
         if isinstance(keys, list | tuple) and keys and isinstance(keys[0], list | tuple):
             return [self.decode(row) for row in keys]
+        check_host_room(keys, "keys")
         given: Any = keys
         shape = tuple(given.shape) if len(getattr(given, "shape", ())) > 1 else (-1,)
         codes = host_ids(given.reshape(-1) if len(shape) > 1 else given, "keys")
@@ -102,6 +104,7 @@ class Names:
 def as_names(values: Any, label: str) -> list[str]:
     if isinstance(values, str | bytes) or not np.iterable(values):
         raise InputError(f"{label} must be a list of names, not {values!r}")
+    check_host_room(values, label)
     names = list(values.to_pylist() if hasattr(values, "to_pylist") else values)
     for at, name in enumerate(names):
         if type(name) is not str:

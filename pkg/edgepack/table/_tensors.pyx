@@ -28,6 +28,7 @@ import numpy as np
 from edgepack._errors import InputError
 from edgepack.backend._devices import gpu
 from edgepack.memory._inputs import gpu_of, host_ids
+from edgepack.memory._lazy import as_array
 
 # DLPack's host memory: plain, and pinned.
 cdef tuple ON_HOST = (1, 3)
@@ -117,7 +118,7 @@ def host_values(values, str name, stream):
     if np.ma.is_masked(values):
         raise InputError(f"{name}{np.argwhere(values.mask)[0].tolist()} is masked")
     try:
-        array = np.asarray(values)
+        array = as_array(values, name)
     except (ValueError, TypeError) as error:
         raise InputError(f"{name} must be a rectangular array of numbers: {error}") from error
     if array.dtype.kind == "f" and array.size and not hasattr(values, "dtype") and not (abs(array) < 2**53).all():
