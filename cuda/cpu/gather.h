@@ -18,13 +18,13 @@ inline void gather_row(const Gather& op, const char* source, char* out) {
   }
 }
 
-inline void run(Gather shared, Custom, int threads) {
+inline void run(Gather shared, Custom, Workers& workers) {
   // The compiler vectorises a decoder better from single values.
   if (shared.codec != Codec::kVerbatim && shared.unit == 16) shared.units *= 4, shared.step = shared.unit = 4;
   constexpr u64 kRun = 256, kAhead = 8, kLine = 64, kTaskBytes = 256 << 10;
   u64 fetched = lesser(shared.stride, 8 * kLine);  // The hardware follows a longer row by itself.
   shared.with_codec([&](auto coder) {
-    for_ranges(threads, shared.size(), kTaskBytes / (shared.stride + kLine) + 1, [&](u64 begin, u64 end) {
+    for_ranges(workers, shared.size(), kTaskBytes / (shared.stride + kLine) + 1, [&](u64 begin, u64 end) {
       const Gather op = shared;
       const char* sources[kRun];
       for (; begin < end; begin += kRun) {

@@ -21,7 +21,8 @@ EDGEPACK_HD void prefetch_start(const Ascending& starts, u32 index) {
 }
 
 // Fetches the headers of centres [begin, end) in the lists or in a column.
-EDGEPACK_HD void prefetch_headers(const Count& op, const Ascending& starts, const u64* bits, u64 begin, u64 end) {
+template <class Op>
+EDGEPACK_HD void prefetch_headers(const Op& op, const Ascending& starts, const u64* bits, u64 begin, u64 end) {
   if (!bits) return;
   for (u64 i = begin; i < end; ++i)
     if (u32 index = op.index(i); index != kNone) prefetch_start(starts, index);
@@ -34,8 +35,8 @@ EDGEPACK_HD void prefetch_headers(const Count& op, const Ascending& starts, cons
 }
 
 template <class Op>
-void count(const Op& shared, int threads) {
-  scan(shared, threads, [](const Op& op, u64 begin, u64 end, u64* out) {
+void count(const Op& shared, Workers& workers) {
+  scan(shared, workers, [](const Op& op, u64 begin, u64 end, u64* out) {
     const Graph& graph = op.graph;
     for (u64 stop; begin < end; begin = stop) {
       stop = lesser(begin + kStage, end);
@@ -48,8 +49,8 @@ void count(const Op& shared, int threads) {
   });
 }
 
-inline void run(const Count& op, Scan, int threads) { count(op, threads); }
-inline void run(const CountChoices& op, Scan, int threads) { count(op, threads); }
+inline void run(const Count& op, Scan, Workers& workers) { count(op, workers); }
+inline void run(const CountChoices& op, Scan, Workers& workers) { count(op, workers); }
 
 // Takes the picks of consecutive edges, and decodes and records them a stage at a time.
 class Decoder {
@@ -89,8 +90,8 @@ class Decoder {
   u32 centers_[kStage];
 };
 
-inline void run(const DrawNarrow& shared, Custom, int threads) {
-  for_ranges(threads, shared.drawing(), kGrain / kNarrowFanout, [&](u64 begin, u64 end) {
+inline void run(const DrawNarrow& shared, Custom, Workers& workers) {
+  for_ranges(workers, shared.drawing(), kGrain / kNarrowFanout, [&](u64 begin, u64 end) {
     const DrawNarrow op = shared;
     Decoder decoder(shared, op.offsets[begin]);
     for (u64 i = begin; i < end; ++i) {
@@ -131,20 +132,20 @@ struct Taken {
 };
 
 // One thread makes all the draws that may collide with each other, in order, and needs no shared map of proposals.
-inline void run(const ClearProposals&, Map, int) {}
-inline void run(const Propose&, Spread, int) {}
+inline void run(const ClearProposals&, Map, Workers&) {}
+inline void run(const Propose&, Spread, Workers&) {}
 
-inline void run(const DrawWide& shared, Spread, int threads) {
+inline void run(const DrawWide& shared, Spread, Workers& workers) {
   auto boundary = [&](u64 e) {
     if (e == shared.size()) return e;
     u64 i = shared.offsets.owner(e, shared.items()), first = shared.offsets[i];
     return first < e && shared.may_collide(shared.row_of(i)) ? first + shared.fanout : e;
   };
-  for_ranges(threads, shared.size(), kGrain, [&](u64 begin, u64 end) {
+  for_ranges(workers, shared.size(), kGrain, [&](u64 begin, u64 end) {
     if ((begin = boundary(begin)) == (end = boundary(end))) return;
     const DrawWide op = shared;
     Decoder decoder(shared, begin);
-    for_units(op, begin, end, [&](u64 i, u32 j, u64) {
+    auto draw = [&](u64 i, u32 j, u64) {
       Row row = op.row_of(i);
       u32 pick = op.propose(op.random_of(i), row, j);
       if (op.may_collide(row)) {
@@ -153,12 +154,14 @@ inline void run(const DrawWide& shared, Spread, int threads) {
         if (!taken.add(pick)) taken.add(pick = op.top(row, j));
       }
       decoder.take(i, row, pick);
-    });
+    };
+    // With a huge fanout, this is far more than a grain.
+    for (u64 e = begin; e < end && !workers.interrupted(); e += kGrain) for_units(op, e, lesser(e + kGrain, end), draw);
   });
 }
 
-inline void run(const PickSuccessive& shared, Map, int threads) {
-  for_ranges(threads, shared.size(), kGrain / kNarrowFanout, [&](u64 begin, u64 end) {
+inline void run(const PickSuccessive& shared, Map, Workers& workers) {
+  for_ranges(workers, shared.size(), kGrain / kNarrowFanout, [&](u64 begin, u64 end) {
     const PickSuccessive op = shared;
     for (u64 i = begin; i < end; ++i) {
       if (i + 2 < end && op.choices[i + 2].count > op.fanout) {  // All of a short row, or a long one's first pivots.
@@ -166,13 +169,13 @@ inline void run(const PickSuccessive& shared, Map, int threads) {
         u64 first = next.sums.bit(0), last = next.sums.bit(next.end), stride = std::max<u64>((last - first) / 32, 512);
         for (u64 at = first; at < last + stride; at += stride) prefetch_bit(op.graph.weights.bits, lesser(at, last));
       }
-      op(i);
+      op.pick(i, [&](u32 j) { return j % 64 == 63 && workers.interrupted(); });
     }
   });
 }
 
-inline void run(const Admit& shared, Map, int threads) {
-  for_ranges(threads, shared.size(), kGrain, [&](u64 begin, u64 end) {
+inline void run(const Admit& shared, Map, Workers& workers) {
+  for_ranges(workers, shared.size(), kGrain, [&](u64 begin, u64 end) {
     const Admit op = shared;
     Decoder decoder(shared, op.edge_of(begin));
     for (u64 p = begin; p < end; ++p) {
@@ -192,9 +195,9 @@ EDGEPACK_HD void prefetch_keys(const Writer& writer, u64 i) {
   if (writer.labelled <= i && i < writer.edges) prefetch_start(op.keys.sorted, op.rest.drawn[i - writer.labelled]);
 }
 
-inline void run(const Emit& op, Custom, int threads) {
+inline void run(const Emit& op, Custom, Workers& workers) {
   op.with_writer([&](const auto& shared) {
-    for_ranges(threads, shared.size(), kGrain, [&](u64 begin, u64 end) {
+    for_ranges(workers, shared.size(), kGrain, [&](u64 begin, u64 end) {
       const auto writer = shared;
       for (u64 i = begin; i < end; ++i) {
         if (op.keys.sorted.groups) prefetch_keys(writer, i + kAhead);
@@ -205,8 +208,8 @@ inline void run(const Emit& op, Custom, int threads) {
   });
 }
 
-inline void run(const Rank& shared, Scan, int threads) {
-  scan(shared, threads, [size = shared.size()](const Rank& op, u64 begin, u64 end, u32* out) {
+inline void run(const Rank& shared, Scan, Workers& workers) {
+  scan(shared, workers, [size = shared.size()](const Rank& op, u64 begin, u64 end, u32* out) {
     for (u64 e = begin; e < end; ++e) {
       if (e + kAhead < size) __builtin_prefetch(&op.to.positions.place(op.slots[e + kAhead]));
       out[e] = op(e);

@@ -6,17 +6,20 @@
 
 namespace edgepack::cpu {
 
-void launch(Op op, const void* arguments, int threads) noexcept {
+int launch(Op op, const void* arguments, int threads, Poll poll) noexcept {
+  Workers workers(threads, poll);
   switch (op) {
 #define X(Type)                                                       \
   case Op::Type: {                                                    \
     Type typed;                                                       \
     std::memcpy(static_cast<void*>(&typed), arguments, sizeof typed); \
-    return run(typed, Type::Shape{}, threads);                        \
+    run(typed, Type::Shape{}, workers);                               \
+    break;                                                            \
   }
     EDGEPACK_OPS(X)
 #undef X
   }
+  return workers.interrupted() ? -1 : 0;
 }
 
 }  // namespace edgepack::cpu

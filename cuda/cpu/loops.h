@@ -13,21 +13,26 @@ constexpr u64 kGrain = 8192;
 
 // Each task works on its own copy of the operation, which the compiler knows that no store can change.
 template <class Op>
-void run(const Op& shared, Map, int threads) {
-  for_ranges(threads, shared.size(), kGrain, [&](u64 begin, u64 end) {
+void map(const Op& shared, Workers& workers, u64 grain) {
+  for_ranges(workers, shared.size(), grain, [&](u64 begin, u64 end) {
     const Op op = shared;
     for (u64 i = begin; i < end; ++i) op(i);
   });
 }
 
-// `values(op, begin, end, out)` computes a stretch of items.
+template <class Op>
+void run(const Op& op, Map, Workers& workers) {
+  map(op, workers, kGrain);
+}
+
+// `values(op, begin, end, out)` computes a stretch of items. The `grain` is a whole number of tiles.
 template <class Op, class Values>
-void scan(const Op& shared, int threads, const Values& values) {
+void scan(const Op& shared, Workers& workers, const Values& values, u64 grain = 4 * kSmallestTile) {
   auto prefix = shared.prefix();
   using T = typename decltype(prefix)::Sum;
   constexpr u64 kTile = decltype(prefix)::kTile;
   u64 size = shared.size();
-  for_ranges(threads, size, 4 * kSmallestTile, [&](u64 begin, u64 end) {
+  for_ranges(workers, size, grain, [&](u64 begin, u64 end) {
     const Op op = shared;
     values(op, begin, end, prefix.within);
     for (; begin < end; begin += kTile) {
@@ -36,14 +41,15 @@ void scan(const Op& shared, int threads, const Values& values) {
       prefix.tiles[begin / kTile] = sum;
     }
   });
+  if (workers.interrupted()) return;
   T total = 0;
   for (u64 tile = 0; tile * kTile < size; ++tile) total += std::exchange(prefix.tiles[tile], total);
   shared.finish(total);
 }
 
 template <class Op>
-void run(const Op& shared, Scan, int threads) {
-  scan(shared, threads, [](const Op& op, u64 begin, u64 end, auto* out) {
+void run(const Op& shared, Scan, Workers& workers) {
+  scan(shared, workers, [](const Op& op, u64 begin, u64 end, auto* out) {
     for (u64 i = begin; i < end; ++i) out[i] = op(i);
   });
 }
@@ -60,8 +66,8 @@ inline void for_units(const Op& op, u64 begin, u64 end, Body&& body) {
 }
 
 template <class Op>
-void run(const Op& shared, Spread, int threads) {
-  for_ranges(threads, shared.size(), kGrain, [&](u64 begin, u64 end) {
+void run(const Op& shared, Spread, Workers& workers) {
+  for_ranges(workers, shared.size(), kGrain, [&](u64 begin, u64 end) {
     const Op op = shared;
     for_units(op, begin, end, op);
   });

@@ -1,6 +1,7 @@
 #include "cpu/threads.h"
 
 #include <pthread.h>
+#include <time.h>
 
 #include <atomic>
 #include <chrono>
@@ -12,22 +13,35 @@
 namespace edgepack::cpu {
 namespace {
 
+// A poll takes Python's lock, and may wait 5 ms for it if another thread is busy.
+constexpr i64 kPollMilliseconds = 50;
+
+// It outlasts an operation, since a long call may be made of many short ones.
+thread_local i64 next_poll = 0;
+
+// The coarse clock is a read of memory.
+i64 milliseconds() {
+  timespec now;
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return i64{now.tv_sec} * 1000 + now.tv_nsec / 1000000;
+}
+
 struct Job {
-  Task task;
+  Workers& workers;
+  Workers::Task task;
   const void* context;
   u64 count;
   std::atomic<u64> next{0};
 
   void work() {
-    for (u64 t; (t = next.fetch_add(1, std::memory_order_relaxed)) < count;) task(context, t);
+    for (u64 t; (t = next.fetch_add(1, std::memory_order_relaxed)) < count && !workers.interrupted();) task(context, t);
   }
 };
 
 class Pool {
  public:
   void run(Job& job, int helpers) {
-    std::unique_lock turn(turn_, std::try_to_lock);
-    if (!turn) return job.work();
+    if (in_use_.exchange(true, std::memory_order_acquire)) return job.work();
     hire(helpers);
     {
       std::lock_guard lock(mutex_);
@@ -41,7 +55,11 @@ class Pool {
       std::lock_guard lock(mutex_);
       seats_ = 0;
     }
-    while (working_.load(std::memory_order_acquire)) std::this_thread::yield();
+    while (working_.load(std::memory_order_acquire)) {
+      job.workers.interrupted();  // A helper in a long task learns of an interrupt only if this thread polls.
+      std::this_thread::yield();
+    }
+    in_use_.store(false, std::memory_order_release);
   }
 
  private:
@@ -71,7 +89,8 @@ class Pool {
     }
   }
 
-  std::mutex turn_, mutex_;
+  std::atomic<bool> in_use_{false};  // Not a mutex: a poll may start another operation on the same thread.
+  std::mutex mutex_;
   std::condition_variable wake_;
   Job* job_ = nullptr;
   int hired_ = 0;
@@ -87,12 +106,21 @@ Pool* const pool = [] {
 
 }  // namespace
 
-void run_tasks(int threads, u64 count, Task task, const void* context) noexcept {
-  Job job{task, context, count};
-  if (threads > 1 && count > 1)
-    pool->run(job, lesser<u64>(threads, count) - 1);
+void Workers::run(u64 count, Task task, const void* context) noexcept {
+  Job job{*this, task, context, count};
+  if (threads_ > 1 && count > 1)
+    pool->run(job, lesser<u64>(threads_, count) - 1);
   else
     job.work();
+}
+
+bool Workers::interrupted() noexcept {
+  if (interrupted_.load(std::memory_order_relaxed)) return true;
+  if (std::this_thread::get_id() != caller_ || milliseconds() < next_poll) return false;
+  bool abandon = poll_();
+  next_poll = milliseconds() + kPollMilliseconds;
+  interrupted_.store(abandon, std::memory_order_relaxed);
+  return abandon;
 }
 
 }  // namespace edgepack::cpu

@@ -2,15 +2,19 @@
 // prefetches what the next will read.
 #pragma once
 
+#include <type_traits>
+
 #include "cpu/hop.h"
 
 namespace edgepack::cpu {
 
 constexpr u32 kWalkers = 128;
+// A step of node2vec may cost as much as its row is long, so it looks for an interrupt before a row longer than this.
+constexpr u32 kLongRow = 1024;
 
 // Takes the `size` walkers in `live` to `column`. Returns how many go on, and leaves those in `live`.
 template <class Op>
-inline u32 advance(const Op& op, u32 column, Walker** live, u32 size) {
+inline u32 advance(const Op& op, u32 column, Walker** live, u32 size, Workers& workers) {
   const Graph graph = op.relation(column);
   const Lists& lists = graph.lists;
   for (u32 s = 0; s < size; ++s) __builtin_prefetch(lists.starts.groups + live[s]->at / Ascending::kGroup);
@@ -32,6 +36,7 @@ inline u32 advance(const Op& op, u32 column, Walker** live, u32 size) {
   u32 picks[kWalkers], going = 0;
   for (u32 s = 0; s < size; ++s) {
     Row row = rows[going] = lists.row_at(live[s]->at, starts[s]);
+    if (std::is_same_v<Op, Node2vecWalk> && (s == 0 || row.degree > kLongRow) && workers.interrupted()) return 0;
     u32 pick = picks[going] = op.pick(graph, *live[s], row);
     if (pick == kNone) continue;
     prefetch_bit(lists.bits, row.at() + u64{pick / kBlock} * lists.line_width(row) + 64);  // A long row's directory.
@@ -52,18 +57,18 @@ inline u32 advance(const Op& op, u32 column, Walker** live, u32 size) {
 }
 
 template <class Op>
-void run(const Op& shared, Lockstep, int threads) {
-  for_ranges(threads, shared.size(), kWalkers, [&](u64 base, u64 stop) {
+void run(const Op& shared, Lockstep, Workers& workers) {
+  for_ranges(workers, shared.size(), kWalkers, [&](u64 base, u64 stop) {
     constexpr u32 kSpan = 32;
     const Op op = shared;
     Walker walkers[kWalkers], *live[kWalkers];
     u32 rows = stop - base, going = 0, tile[kWalkers][kSpan];
     for (u32 r = 0; r < rows; ++r)
       if ((walkers[r] = op.start(base + r)).at != kNone) live[going++] = walkers + r;
-    for (u32 first = 0; first < op.columns; first += kSpan) {
+    for (u32 first = 0; first < op.columns && !workers.interrupted(); first += kSpan) {
       u32 end = lesser(first + kSpan, op.columns);
       for (u32 column = first; column < end; ++column) {
-        if (column) going = advance(op, column, live, going);
+        if (column) going = advance(op, column, live, going, workers);
         for (u32 r = 0; r < rows; ++r) tile[r][column - first] = walkers[r].at;
       }
       for (u32 r = 0; r < rows; ++r)

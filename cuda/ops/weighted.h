@@ -45,16 +45,22 @@ struct PickSuccessive : Weighted {
   EDGEPACK_HD u64 size() const { return drawing(); }
 
   EDGEPACK_HD void operator()(u64 i) const {
+    pick(i, [](u32) { return false; });
+  }
+
+  // `abandon(j)` is asked before draw j, since a centre may have millions.
+  template <class Abandon>
+  EDGEPACK_HD void pick(u64 i, Abandon abandon) const {
     Choices some = choices[i];
     Pick* mine = picks + offsets[i];
     if (some.count <= fanout) {
-      for (u32 j = 0; j < some.count; ++j) mine[j] = {static_cast<u32>(i), positive(i, some, j)};
+      for (u32 j = 0; j < some.count && !abandon(j); ++j) mine[j] = {static_cast<u32>(i), positive(i, some, j)};
       return;
     }
     Taken* tree = reinterpret_cast<Taken*>(spare) + offsets[i];
     Random random = random_of(i);
     u64 left = graph.weights.sum(some.sums, some.end);
-    for (u32 j = 0; j < fanout; ++j) {
+    for (u32 j = 0; j < fanout && !abandon(j); ++j) {
       u64 point = random[j].below64(left);
       u32 rank = graph.weights.count_to(some.sums, some.end, descend(tree, j, point, 0));
       mine[j] = {static_cast<u32>(i), rank};

@@ -1,5 +1,6 @@
 """The CPU back end. Work is done by the time that it is queued, so streams mean nothing here."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.errno cimport ENOMEM, errno
 from libc.string cimport memcpy, memset
 from posix.mman cimport (
@@ -16,6 +17,7 @@ from posix.mman cimport (
     mmap,
     munmap,
 )
+from posix.unistd cimport getpid
 
 from edgepack.backend._base cimport Backend
 from edgepack.backend._native cimport Op, u64
@@ -27,7 +29,8 @@ from edgepack._errors import DeviceError, OutOfMemoryError, system_errors
 
 
 cdef extern from "cpu/launch.h" nogil:
-    void cpu_launch "edgepack::cpu::launch"(Op op, const void* arguments, int threads)
+    ctypedef int (*Poll)() except -1
+    int cpu_launch "edgepack::cpu::launch"(Op op, const void* arguments, int threads, Poll poll) except -1
 
 
 # Not os.memfd_create: portable builds of Python, such as conda's, lack it.
@@ -39,6 +42,15 @@ cdef extern from *:
     static int new_memory_file() { return syscall(SYS_memfd_create, "edgepack", MFD_CLOEXEC); }
     """
     int new_memory_file()
+
+
+cdef extern from * nogil:
+    """
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    static bool on_main_thread() { return syscall(SYS_gettid) == getpid(); }
+    """
+    bint on_main_thread()
 
 
 cdef extern from *:
@@ -72,6 +84,19 @@ cdef size_t map_pages(size_t address, size_t size, int protection, int handle) e
     if mapped == MAP_FAILED:
         raise system_error(f"map {size} bytes", code)
     return <size_t>mapped
+
+
+cdef int handle_signals() except -1 nogil:
+    """Run Python's signal handlers in the midst of an operation. If one raises, the launch ends with its error."""
+    # Only the main thread runs them. Any other would be killed if it took the GIL while Python is exiting.
+    if not on_main_thread():
+        return 0
+    cdef int process = getpid()
+    with gil:
+        PyErr_CheckSignals()
+        if getpid() != process:
+            raise DeviceError("cpu: a signal handler forked during this call, whose threads are in the parent")
+    return 0
 
 
 cdef class CpuBackend(Backend):
@@ -173,8 +198,7 @@ cdef class CpuBackend(Backend):
         return 0
 
     cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
-        cpu_launch(op, arguments, self.threads)
-        return 0
+        return cpu_launch(op, arguments, self.threads, handle_signals)
 
     cdef int wait(self, size_t stream) except -1 nogil:
         return 0
