@@ -37,6 +37,8 @@ template <class T>
 EDGEPACK_HD T load(const T* p) {
   return __ldg(p);
 }
+// Reads a word that other threads' atomics may be changing.
+EDGEPACK_HD u64 atomic_load(const u64* p) { return __ldcg(p); }
 EDGEPACK_HD u32 count_ones(u64 x) { return __popcll(x); }
 EDGEPACK_HD u32 trailing_zeros(u64 x) { return __ffsll(x) - 1; }
 EDGEPACK_HD u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
@@ -63,6 +65,7 @@ EDGEPACK_HD T load(const T* p) {
   std::memcpy(&value, p, sizeof value);
   return value;
 }
+EDGEPACK_HD u64 atomic_load(const u64* p) { return __atomic_load_n(p, __ATOMIC_RELAXED); }
 EDGEPACK_HD u32 count_ones(u64 x) { return __builtin_popcountll(x); }
 EDGEPACK_HD u32 trailing_zeros(u64 x) { return __builtin_ctzll(x); }
 EDGEPACK_HD u64 multiply_high(u64 a, u64 b) { return static_cast<unsigned __int128>(a) * b >> 64; }

@@ -2,6 +2,8 @@
 
 #include "cpu/gather.h"
 #include "cpu/hop.h"
+#include "cpu/induced.h"
+#include "cpu/negatives.h"
 #include "cpu/walk.h"
 
 namespace edgepack::cpu {

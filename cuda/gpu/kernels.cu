@@ -46,10 +46,10 @@ __device__ inline void run(const Emit& op, Custom) {
   });
 }
 
-// The blocks that ptxas must leave room for on a multiprocessor; 0 lets it choose. For node2vec it would choose three,
-// and spill.
+// The blocks that ptxas must leave room for on a multiprocessor; 0 lets it choose. For these two kernels it would
+// choose more, and spill.
 template <class Op>
-constexpr u32 kMinBlocks = std::is_same_v<Op, Node2vecWalk> ? 2 : 0;
+constexpr u32 kMinBlocks = std::is_same_v<Op, Node2vecWalk> || std::is_same_v<Op, ListInduced> ? 2 : 0;
 
 }  // namespace edgepack::gpu
 

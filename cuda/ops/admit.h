@@ -16,17 +16,39 @@ struct Picked : Draw {
   }
 };
 
-struct Keep : Picked {
+struct Filtered : Picked {
+  // Whether is_link(source, destination) holds for a pick's edge, read in the ways that the filter says.
+  template <class IsLink>
+  EDGEPACK_HD bool joins(Pick pick, IsLink is_link) const {
+    u32 center = index(pick), neighbor = graph.lists.neighbor(rows[pick.center], entry(pick));
+    return (filter & kCenterIsSource && is_link(center, neighbor)) ||
+           (filter & kCenterIsDestination && is_link(neighbor, center));
+  }
+};
+
+// Drops the picks for kOwnTime, before Keep. As a part of Keep, it would make that kernel spill.
+struct DropOwnLinks : Filtered {
+  using Shape = Map;
+
+  EDGEPACK_HD void operator()(u64 p) const {
+    Pick pick = picks[p];
+    u32 tree = from.trees[first_center() + pick.center];
+    if (!joins(pick, [&](u32 source, u32 destination) { return links.is_own(tree, source, destination); })) return;
+    u64 code = graph.times.get(graph.times.row(index(pick)), choices[pick.center].begin + pick.choice);
+    // No edge that was picked is later than its seed, so this is a test of equality.
+    if (seed_times[tree].is_at_most(Time::decode(code, time_kind))) picks[p].center = kNone;
+  }
+};
+
+struct Keep : Filtered {
   using Shape = Scan;
 
   EDGEPACK_HD Prefix<u32> prefix() const { return ranks; }
 
   EDGEPACK_HD u32 operator()(u64 p) const {
     Pick pick = picks[p];
-    u32 center = index(pick), neighbor = graph.lists.neighbor(rows[pick.center], entry(pick));
-    bool drop = (filter & kCenterIsSource && links.holds(center, neighbor)) ||
-                (filter & kCenterIsDestination && links.holds(neighbor, center)) ||
-                (filter & kNewNodes && to.positions.find(neighbor) == kNone);
+    if (filter & kOwnTime) return pick.center != kNone;
+    bool drop = joins(pick, [&](u32 source, u32 destination) { return links.pairs.holds(source, destination); });
     if (drop) picks[p].center = kNone;
     return !drop;
   }

@@ -2,11 +2,12 @@
 //
 // A plain step is Count, a draw, Rank and Relabel. With weights, times, trees, edge ids or a filter it is
 // CountChoices, a draw or a weighted pick, Keep if it filters, Admit, BidInTrees if disjoint, Rank and Relabel.
+// With kOwnTime, DropOwnLinks comes before Keep.
 #pragma once
 
 #include "ops/batch.h"
-#include "ops/pair_set.h"
 #include "ops/prefix.h"
+#include "ops/seed_links.h"
 
 namespace edgepack {
 
@@ -32,8 +33,9 @@ struct Pick {
 
 enum Temporal : u32 { kAnyTime, kUpToSeed, kLatest };
 
-// Which edges a step drops: those that are seed links, read either way, or those that leave the batch.
-enum Filter : u32 { kCenterIsSource = 1, kCenterIsDestination = 2, kNewNodes = 4 };
+// Which edges a step drops: those that join the ends of a seed link, read either way. With kOwnTime, only the link that
+// a tree belongs to counts there, and only at that link's time.
+enum Filter : u32 { kCenterIsSource = 1, kCenterIsDestination = 2, kOwnTime = 4 };
 
 struct Hop {
   Graph graph;
@@ -55,7 +57,7 @@ struct Hop {
   u64* spare;  // Two words an edge for Propose, or three for PickSuccessive.
 
   const Time* seed_times;  // By tree.
-  PairSet links;
+  SeedLinks links;
   u64 draws;  // Which of the batch's generators this step uses.
   u32 fanout, temporal, time_kind, filter;
   bool replace, weighted;

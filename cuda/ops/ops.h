@@ -7,8 +7,10 @@
 #include "ops/draw.h"
 #include "ops/emit.h"
 #include "ops/features.h"
+#include "ops/induced.h"
 #include "ops/links.h"
 #include "ops/lookup.h"
+#include "ops/negatives.h"
 #include "ops/neighbors.h"
 #include "ops/plant.h"
 #include "ops/rank.h"
@@ -22,6 +24,8 @@
   X(Replant)              \
   X(FindLinks)            \
   X(DrawNegatives)        \
+  X(WeighNegatives)       \
+  X(PickNegatives)        \
   X(BidLinks)             \
   X(RankLinks)            \
   X(PlaceLinks)           \
@@ -33,6 +37,7 @@
   X(DrawWide)             \
   X(PickWeighted)         \
   X(PickSuccessive)       \
+  X(DropOwnLinks)         \
   X(Keep)                 \
   X(Admit)                \
   X(BidInTrees)           \
@@ -40,6 +45,11 @@
   X(Relabel)              \
   X(Emit)                 \
   X(EmitPositions)        \
+  X(InsertMembers)        \
+  X(CountMembers)         \
+  X(CountCandidates)      \
+  X(CountInduced)         \
+  X(ListInduced)          \
   X(Index)                \
   X(Contains)             \
   X(Degree)               \

@@ -8,15 +8,22 @@ namespace edgepack {
 enum TimeKind : u32 { kSignedTime, kUnsignedTime, kFloatTime };
 
 struct Time {
+  static constexpr u64 kSign = u64{1} << 63;
+
   u64 bits;  // Of an i64, a u64 or a double.
   u32 kind;
+
+  // The time that a stored code stands for.
+  static EDGEPACK_HD Time decode(u64 code, u32 kind) {
+    if (kind == kUnsignedTime) return {code, kind};
+    return {kind == kFloatTime && !(code & kSign) ? ~code : code ^ kSign, kind};
+  }
 
   EDGEPACK_HD bool is_nan() const { return kind == kFloatTime && bits << 1 > u64{0x7ff} << 53; }
 
   // The code of the latest time of `stored` kind that is not after this one, if there is any. Codes order as the
   // times do; table/_columns.py makes the stored ones.
   EDGEPACK_HD bool latest_code(u32 stored, u64& code) const {
-    constexpr u64 kSign = u64{1} << 63;
     double real = bit_cast<double>(bits);
     if (stored == kFloatTime) {
       bool rounded_up = false;
@@ -43,6 +50,11 @@ struct Time {
     }
     if (stored == kUnsignedTime) return code = whole, !negative;
     return code = !negative && whole & kSign ? ~u64{0} : whole ^ kSign, true;
+  }
+
+  EDGEPACK_HD bool is_at_most(Time other) const {
+    u64 own, limit;
+    return latest_code(kind, own) && other.latest_code(kind, limit) && own <= limit;
   }
 };
 

@@ -92,6 +92,15 @@ struct Lists {
     u32 i = partition_point(0u, row.degree, [&](u32 i) { return neighbor(row, i) < index; });
     return i < row.degree && neighbor(row, i) == index;
   }
+
+  // The first entry from `begin` on whose neighbour is not below `index`, or the degree. The search gallops, so it
+  // costs the logarithm of the distance that it goes.
+  EDGEPACK_HD u32 seek(Row row, u32 begin, u32 index) const {
+    auto below = [&](u32 i) { return neighbor(row, i) < index; };
+    u64 end = begin;
+    for (u64 step = 1; end < row.degree && below(end); end += step, step *= 2) begin = end + 1;
+    return partition_point<u32>(begin, lesser<u64>(end, row.degree), below);
+  }
 };
 
 }  // namespace edgepack

@@ -1,4 +1,4 @@
-"""Links, negatives and induced subgraphs."""
+"""Links and their negatives."""
 
 import itertools
 from collections import Counter
@@ -27,7 +27,7 @@ def test_a_link_batch_is_the_batch_of_its_ends_without_the_links(memory, directi
     graph = ep.GraphTable.from_edges(*EDGES, direction=direction, times=times, edge_ids=True, memory=memory)
     (src, dst), link_times = EDGES[:, :12], np.arange(12) * 3 if "temporal" in options else None
     sampler = ep.LinkSampler(
-        graph, [-1, 2], negatives=ep.Negatives(2, mode), exclude_seed_edges=True, batch_size=12, **options
+        graph, [-1, 2], negatives=ep.Negatives(2, mode), exclude_seed_edges="any_time", batch_size=12, **options
     )
     batch = sampler.sample(src, dst, seed_times=link_times, random_seed=1)
     assert (ends(batch, "src_index").tolist(), ends(batch, "dst_index").tolist()) == (src.tolist(), dst.tolist())
@@ -153,23 +153,3 @@ def test_bad_links_and_negatives_are_refused(memory):
     with pytest.raises(ep.OutOfMemoryError, match="at most 2147483647"):
         ep.LinkSampler(graph, [1], negatives=ep.Negatives(2**30)).sample([1], [2])
     assert memory.used == graph.nbytes
-
-
-@pytest.mark.parametrize("num_nodes", [240, 10**6])
-def test_an_induced_subgraph_has_every_edge_between_its_keys(memory, num_nodes):
-    graph = ep.GraphTable.from_edges(*EDGES, num_nodes=num_nodes, edge_ids=True, memory=memory)
-    keys = [30, 0, 3, 1, 60, 9]
-    batch = ep.induced_subgraph(graph, keys)
-    ids = batch.edge_ids.numpy()
-    assert batch.nodes.tolist() == keys
-    assert sorted(ids) == np.flatnonzero(np.isin(EDGES, keys).all(axis=0)).tolist()
-    assert np.array(keys)[batch.edge_index.numpy()[::-1]].tolist() == EDGES[:, ids].tolist()
-
-
-def test_a_typed_induced_subgraph(memory):
-    keys = {kind: KEYS[kind][:20] for kind in ("user", "item")}
-    batch = ep.induced_subgraph(shop.build(memory), keys)
-    for name, source in (BUYS, BUYS), (BOUGHT, BUYS), (FOLLOWS, FOLLOWS):
-        inside = [np.isin(column, keys[kind]) for column, kind in zip(shop.EDGES[source], source[::2], strict=True)]
-        assert sorted(batch.edge_ids[name].tolist()) == np.flatnonzero(inside[0] & inside[1]).tolist()
-    assert batch.nodes_per_hop == {"user": [20, 0], "item": [20, 0], "tag": [0, 0]}

@@ -39,7 +39,7 @@ def requests(memory):
         "typed fanout": (lambda: ep.NeighborSampler(typed, [2**30], replace=True).sample({"a": [0] * 4}), 16 * 2**32),
         "every neighbour": (lambda: sampler([-1]).sample(zeros(hub)), 16 * 2**32),
         "fanout past 64 bits": (lambda: sampler([2**70]).sample(zeros(hub)), 16 * 2**32),
-        "subgraph": (lambda: ep.induced_subgraph(graph, zeros(hub)), 16 * 2**32),
+        "subgraph": (lambda: ep.induced_subgraph(graph, zeros(hub)), 16 * 2**31),
         "batch size": (lambda: sampler([5, 5], batch_size=MOST), 4 * MOST),
         "batch size of links": (lambda: links(MOST, batch_size=MOST), 8 * MOST**2),
         "buffers": (lambda: sampler([5]).buffers(MOST, MOST), 32 * MOST),

@@ -20,6 +20,10 @@ def splitmix(state, counter):
     return x ^ x >> 31
 
 
+def batch_state(random_seed):
+    return splitmix(splitmix(0, random_seed & MASK), MASK - 1)
+
+
 def choose(degree, fanout, replace, state):
     """Entries of a list: independent draws, or Floyd's algorithm as the textbook has it."""
     if degree == 0 or fanout == -1 or (degree <= fanout and not replace):
@@ -106,10 +110,10 @@ class _Lists:
 def sample(relations, seeds, random_seed, *, seed_times=None, revisit=False, disjoint=False, edge_ids=False, **how):
     """`relations` maps each name to (row type, neighbour type, Oracle, fanouts), and `seeds` has every node type.
 
-    `drop(name, centre, neighbour)` says which drawn edges to leave out.
+    `drop(name, centre, neighbour)` says which drawn edges to leave out, and so does `hide(name, tree, input row)`.
     """
     drop, disjoint = how.pop("drop", lambda *edge: False), disjoint or how.get("temporal")
-    state = splitmix(splitmix(0, random_seed & MASK), MASK - 1)
+    hide, state = how.pop("hide", lambda *edge: False), batch_state(random_seed)
     nodes, position, times = {}, {}, []
     for kind, keys in seeds.items():
         nodes[kind] = [(len(times) + i if disjoint else None, key) for i, key in enumerate(patterns(keys))]
@@ -124,7 +128,7 @@ def sample(relations, seeds, random_seed, *, seed_times=None, revisit=False, dis
                 tree, key = nodes[rows][center]
                 own = splitmix(splitmix(state, number << 32 | hop), center)
                 for other, row in oracle.draw(key, fanouts[hop], own, time=times[tree or 0], **how):
-                    if not drop(name, key, other):
+                    if not (drop(name, key, other) or hide(name, tree, row)):
                         if position[targets].setdefault((tree, other), len(nodes[targets])) == len(nodes[targets]):
                             nodes[targets].append((tree, other))
                         edges[name].append((position[targets][tree, other], center, row))

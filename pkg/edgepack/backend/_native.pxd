@@ -13,6 +13,8 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         Replant
         FindLinks
         DrawNegatives
+        WeighNegatives
+        PickNegatives
         BidLinks
         RankLinks
         PlaceLinks
@@ -24,6 +26,7 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         DrawWide
         PickWeighted
         PickSuccessive
+        DropOwnLinks
         Keep
         Admit
         BidInTrees
@@ -31,6 +34,11 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         Relabel
         Emit
         EmitPositions
+        InsertMembers
+        CountMembers
+        CountCandidates
+        CountInduced
+        ListInduced
         Index
         Contains
         Degree

@@ -7,6 +7,8 @@ from edgepack.memory._array import Array
 from edgepack.sampling._seed import RandomSeed
 from edgepack.table._format import EdgeType, Header
 
+Fields = list[tuple[Any, ...]]  # For each node type, or for each relation.
+
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
 class Batch:
@@ -112,7 +114,7 @@ def _describe(batch: Batch | TypedBatch) -> str:
     )
 
 
-def arrange(header: Header, typed: bool, nodes: list[tuple[Any, ...]], edges: list[tuple[Any, ...]]) -> list[Any]:
+def arrange(header: Header, typed: bool, nodes: Fields, edges: Fields) -> list[Any]:
     """From the fields of each node type and relation to those of a batch, up to its random seed."""
     if not typed:
         return [*nodes[0], *edges[0]]

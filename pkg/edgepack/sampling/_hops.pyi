@@ -3,11 +3,10 @@ from typing import Any
 from edgepack.memory._array import Array
 from edgepack.memory._call import Call
 from edgepack.memory._heap import Block
+from edgepack.sampling._batch import Fields
 from edgepack.sampling._seeds import Seeds
 from edgepack.sampling._workspace import Plan
 from edgepack.table._view import GraphView
-
-Fields = list[tuple[Any, ...]]
 
 def sample(
     call: Call, table: GraphView, plan: Plan, seeds: Seeds, kept: list[Block], owner: str

@@ -21,6 +21,7 @@ from edgepack.sampling._ops cimport (
     kInputShift,
     kNarrowFanout,
     kNoFault,
+    kOwnTime,
 )
 from edgepack.sampling._seeds cimport Seeds
 from edgepack.sampling._workspace cimport Plan, Step, Workspace, lay_out
@@ -77,6 +78,8 @@ cdef int run_steps(
         if i + 1 == plan.steps.size() and not plan.finishes:
             break
         draw(queue, &hop, step, stream)
+        if step.filter & kOwnTime:
+            queue.launch(Op.DropOwnLinks, &hop, step.edges, stream)
         if step.filter:
             queue.launch(Op.Keep, &hop, step.edges, stream)
         if not step.plain:
@@ -146,11 +149,32 @@ cdef int require_room(Call call, Plan plan, Seeds seeds, list kept, str owner) e
     return 0
 
 
+cdef bytes run_stretch(
+    Call call, GraphView table, Plan plan, Seeds seeds, Workspace space, Workspace previous, vector[Form]& sizes,
+    Block out,
+):
+    """Start from the seeds, or from a batch of these `sizes` in a `previous` workspace. Returns the ledger."""
+    cdef Sequence queue = plan.sequences.pop() if plan.sequences else call.backend.sequence()
+    call.held.append(queue)
+    with nogil:
+        clear(queue, space, call.stream)
+        if previous is None:
+            seeds.plant(queue, space, call.stream)
+        else:  # This plan is new, so the clearing has been queued.
+            move(call.backend, previous, space, sizes, call.stream)
+        run_steps(queue, table, plan, space, False, call.stream)
+        if plan.finishes:
+            seeds.emit(queue, space, out.address, call.stream)
+            emit_all(queue, table, plan, space, out.address + seeds.result_bytes, False, False, call.stream)
+    ledger = (<const char*>queue.fetch(space.block.address, space.ledger_bytes, call.stream))[:space.ledger_bytes]
+    plan.sequences.append(queue)
+    return ledger
+
+
 def sample(
     Call call not None, GraphView table not None, Plan plan not None, Seeds seeds not None, list kept, str owner
 ):
     """A finished batch, as `fields` gives it. `kept` may hold a workspace; `owner` is the result's."""
-    cdef Sequence queue
     cdef Workspace space = None, previous
     cdef Block out = None
     cdef bytes ledger
@@ -173,23 +197,12 @@ def sample(
         previous, space = space, lay_out(plan, call.scratch(plan.workspace_bytes, kept))
         if plan.finishes:
             out = call.allocate(seeds.result_bytes + plan.result_bytes, owner)
-        queue = plan.sequences.pop() if plan.sequences else call.backend.sequence()
-        call.held.append(queue)
-        with nogil:
-            clear(queue, space, call.stream)
-            if previous is None:
-                seeds.plant(queue, space, call.stream)
-            else:  # This plan is new, so the clearing has been queued.
-                move(call.backend, previous, space, sizes, call.stream)
-            run_steps(queue, table, plan, space, False, call.stream)
-            if plan.finishes:
-                seeds.emit(queue, space, out.address, call.stream)
-                emit_all(queue, table, plan, space, out.address + seeds.result_bytes, False, False, call.stream)
-
-        ledger = (<const char*>queue.fetch(space.block.address, space.ledger_bytes, call.stream))[:space.ledger_bytes]
-        plan.sequences.append(queue)
+        ledger = run_stretch(call, table, plan, seeds, space, previous, sizes, out)
         status = <const BatchStatus*><const char*>ledger
         seeds.check(call, status)
+        if seeds.settle(call, space, status):  # This can happen only in the first stretch.
+            ledger = run_stretch(call, table, plan, seeds, space, None, sizes, out)
+            status = <const BatchStatus*><const char*>ledger
         cells = <const u64*>(<size_t>status + <size_t>space.hop.ledger.cells - space.block.address)
         tallies = [cells[plan.cells + i] for i in range(plan.tallies)]
         nodes = [tallies[i * (hops + 1):(i + 1) * (hops + 1)] for i in range(plan.nodes.size())]

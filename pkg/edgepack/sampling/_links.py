@@ -5,14 +5,15 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from edgepack._arguments import flag, instance
+from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack.sampling import _seed
 from edgepack.sampling._batch import LinkBatch, TypedLinkBatch
+from edgepack.sampling._exclusion import Exclusion, link_ends
 from edgepack.sampling._negatives import Negatives, upload_weights
 from edgepack.sampling._options import check_options, check_times
-from edgepack.sampling._recipe import CENTER_IS_DESTINATION, CENTER_IS_SOURCE, make_recipe
-from edgepack.sampling._sampler import Filters, Sampler
+from edgepack.sampling._recipe import make_recipe
+from edgepack.sampling._sampler import Sampler
 from edgepack.sampling._seeds import LinkSeeds, link_seeding
 from edgepack.table._stored import StoredGraph, check_graph
 
@@ -25,12 +26,17 @@ class LinkSampler(Sampler):
     Parameters
     ----------
     negatives : Negatives, optional
-    exclude_seed_edges : bool
-        Drop every sampled edge that joins the ends of one of the batch's links, in either direction, so that the
-        model cannot see its answers. As in DGL, they are dropped after the draw. On a TypedGraph this covers the
-        links' relation and its reverse: the one made by ``reverse=``, or named ``"rev_" + relation``.
+    exclude_seed_edges : bool, "any_time" or "own_time"
+        Hide the links, so that the model cannot see its answers. True and "any_time" drop every sampled edge that
+        joins the ends of one of the batch's links, in either direction. "own_time", for a temporal sampler, drops only
+        a link's edges at its own time, and only from its own trees, which leaves its history. As in DGL, edges are
+        dropped after the draw. On a TypedGraph this covers the links' relation and its reverse: the one made by
+        ``reverse=``, named ``"rev_" + relation``, or given as ``reverse_edge_type``.
     edge_type : optional
         On a TypedGraph, the links' type, unless each call says.
+    reverse_edge_type : edge type, mapping from edge type to its reverse, or False, optional
+        A relation that holds the links in reverse, in which they are hidden too. Without it, there is a warning if a
+        sampled relation has the opposite ends. False says that none of those is a reverse.
 
     Examples
     --------
@@ -47,8 +53,9 @@ class LinkSampler(Sampler):
         fanouts: Sequence[int] | Mapping[Any, Sequence[int]],
         *,
         negatives: Negatives | None = None,
-        exclude_seed_edges: bool = False,
+        exclude_seed_edges: bool | str = False,
         edge_type: object = None,
+        reverse_edge_type: object = None,
         batch_size: int | None = None,
         replace: bool = False,
         weighted: bool = False,
@@ -62,8 +69,11 @@ class LinkSampler(Sampler):
         how = {"replace": replace, "weighted": weighted, "revisit": revisit, "disjoint": disjoint}
         options = check_options(check_graph(graph), fanouts, **how, temporal=temporal, index_dtype=index_dtype)
         self._negatives = None if negatives is None else instance(negatives, "negatives", Negatives)
-        self._excludes, self._edge_type = flag(exclude_seed_edges, "exclude_seed_edges"), edge_type
         relations = range(len(options.relations)) if edge_type is None else [graph._relation(edge_type)]
+        self._edge_type = edge_type
+        self._exclusion = Exclusion(graph, options, exclude_seed_edges, edge_type, reverse_edge_type)
+        if edge_type is not None:  # A warning is best given here, and not on a loader's thread.
+            self._exclusion.checked_filters(relations[0])
         super().__init__(graph, options, batch_size, missing, device, graph.memory._owner("LinkSampler"))
         try:
             if self._negatives is not None:
@@ -71,9 +81,9 @@ class LinkSampler(Sampler):
             if self._batch_size is not None and relations:
                 usual = []
                 for relation in relations:
-                    ends = self._ends(relation)
+                    ends = link_ends(graph._header.relations[relation])
                     seeding = link_seeding(len(options.num_nodes), *ends, self._batch_size, self._negatives)
-                    usual.append((make_recipe(options, ends, self._filters(relation)), seeding))
+                    usual.append((make_recipe(options, ends, self._exclusion.filters(relation)), seeding))
                 self._take_workspace(usual)
         except BaseException:
             self._kept.close()
@@ -96,29 +106,13 @@ class LinkSampler(Sampler):
         graph, negatives = self._graph, self._negatives
         recorded, state = _seed.resolve(random_seed)
         relation = graph._relation(self._edge_type if edge_type is None else edge_type)
-        times, ends = check_times(graph, self._options, seed_times, "seed_times"), self._ends(relation)
+        times = check_times(graph, self._options, seed_times, "seed_times")
+        ends, filters = link_ends(graph._header.relations[relation]), self._exclusion.checked_filters(relation)
         if negatives is not None and not all(self._options.num_nodes[end] for end in ends):
             raise InputError("there is no node to draw a negative from")
         call, view = graph._call(self._pool, self._workspace_owner, stream)
         with call:
-            links = relation, src, dst, times, negatives, self._kept.sums, self._excludes
+            links = relation, src, dst, times, negatives, self._kept.sums, self._exclusion.mode == "any_time"
             planted = LinkSeeds(call, view, self._options, state, self._strict, *links)
-            fields = self._run(call, view, planted, ends, self._filters(relation), recorded)
+            fields = self._run(call, view, planted, ends, filters, recorded)
         return (TypedLinkBatch if graph._typed else LinkBatch)(*fields)
-
-    def _ends(self, relation: int) -> tuple[int, int]:
-        stored = self._graph._header.relations[relation]
-        return (stored.targets, stored.rows) if stored.direction == "in" else (stored.rows, stored.targets)
-
-    def _filters(self, relation: int) -> Filters:
-        """For each relation that could hold the links, the ends of a link that its centres can be."""
-        if not self._excludes:
-            return ()
-        relations, (source, destination) = self._graph._header.relations, self._ends(relation)
-        first, name, last = relations[relation].name
-        reverses = [(last, f"rev_{name}", first)] + [(last, name[4:], first)] * name.startswith("rev_")
-        return tuple(
-            (number, CENTER_IS_SOURCE * (other.rows == source) | CENTER_IS_DESTINATION * (other.rows == destination))
-            for number, other in enumerate(relations)
-            if relation in (number, other.reverse) or other.name in reverses
-        )

@@ -1,10 +1,10 @@
 # The C++ types of a batch's operations.
 
-from edgepack.backend._native cimport Graph, Ids, Keys, NodeDraw, Prefix, Row, u32, u64
+from edgepack.backend._native cimport Graph, Ids, Keys, NodeDraw, Prefix, Row, Status, u32, u64
 
 
 cdef extern from "ops/ops.h" namespace "edgepack" nogil:
-    const u32 kNarrowFanout, kInputShift
+    const u32 kNone, kNarrowFanout, kOwnTime, kInputShift, kSearchCost
     const u64 kNoFault
 
     enum:
@@ -26,8 +26,13 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         u64* words
         u32 slots
 
+    struct SeedLinks:
+        PairSet pairs
+        const u32* ends
+        u32 count, k
+
     struct BatchStatus:
-        u64 refused, bad_time, exhausted, overflow, outcome
+        u64 refused, total, bad_time, exhausted, overflow, outcome
         u32 ticket
 
     struct Ledger:
@@ -82,7 +87,8 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         PairSet excluded
         NodeDraw source_draw, destination_draw
         u32 k
-        bint triplet, true_only, incoming, one_type
+        bint triplet, true_only, incoming, one_type, persist
+        const u32* settled
         u32* ends
         u32* slots
         u32* positions
@@ -91,6 +97,13 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         u32 sides, cell, tally
         u64 negatives()
         u64 count()
+
+    cppclass NegativeScan:
+        Links links
+        u64 link
+        Prefix[u64] weights
+        Ids waiting
+        u64 spans()
 
     struct Cells:
         u32 first_center, last_center, known, first_edge, picked, last_edge, last_node, node_tally, edge_tally
@@ -118,7 +131,7 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         Prefix[u32] ranks
         u64* spare
         const Time* seed_times
-        PairSet links
+        SeedLinks links
         u64 draws
         u32 fanout, temporal, time_kind, filter
         bint replace, weighted, last
@@ -155,3 +168,26 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         void* out
         u64 count
         u32 index_bytes
+
+    cppclass Members:
+        Ids indices, sorted
+        Firsts positions
+        Prefix[u32] firsts
+        Status* status
+
+    struct InducedTotals:
+        u64 edges
+        u32 ticket
+
+    cppclass Induced:
+        Graph graph
+        Members centers "from"
+        Members neighbors "to"
+        InducedTotals* totals
+        Row* rows
+        Prefix[u64] candidates, edges
+        u64 max_pieces, min_piece_length
+        u64* parts
+        void* edge_index
+        u32 index_bytes
+        u64* ids

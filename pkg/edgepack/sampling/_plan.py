@@ -15,7 +15,8 @@ COUNT_FIRST_ABOVE = 2**26
 
 class Seeding(NamedTuple):
     counts: tuple[int, ...]  # At most this many seeds of each node type.
-    links: int = 0  # If they are the ends of links, how many links.
+    links: int = 0  # If they are the ends of links, how many links,
+    k: int = 0  # and the negatives of each.
 
 
 class Room(NamedTuple):

@@ -10,8 +10,10 @@ ALL = -1
 
 # Temporal, Filter and TimeKind of cuda/ops.
 TEMPORAL = {None: 0, "uniform": 1, "last": 2}
-CENTER_IS_SOURCE, CENTER_IS_DESTINATION, NEW_NODES = 1, 2, 4
+CENTER_IS_SOURCE, CENTER_IS_DESTINATION, OWN_TIME = 1, 2, 4
 TIME_KINDS = {"uint64": 1, "float64": 2}  # Anything else is signed.
+
+Filters = tuple[tuple[int, int], ...]  # A relation, and which of its edges are dropped.
 
 
 class Relation(NamedTuple):
@@ -78,7 +80,7 @@ class Recipe:
     edge_cells: tuple[int, ...]
 
 
-def make_recipe(options: Options, seeded: Collection[int], filters: Collection[tuple[int, int]] = ()) -> Recipe:
+def make_recipe(options: Options, seeded: Collection[int], filters: Filters = ()) -> Recipe:
     """``seeded`` are the node types that have seeds. A step that can have no edge is left out."""
     types, filtered = len(options.num_nodes), dict(filters)
     nodes = [1 + node_type if node_type in seeded else 0 for node_type in range(types)]

@@ -9,17 +9,16 @@ from edgepack.memory._call import Call
 from edgepack.memory._heap import Block
 from edgepack.memory._report import Holding
 from edgepack.sampling import _hops
-from edgepack.sampling._batch import arrange
+from edgepack.sampling._batch import Fields, arrange
 from edgepack.sampling._options import check_times
 from edgepack.sampling._plan import MAX_ITEMS, Seeding, first_stretch, worst_case
-from edgepack.sampling._recipe import Options, Recipe, make_recipe
+from edgepack.sampling._recipe import Filters, Options, Recipe, make_recipe
 from edgepack.sampling._seed import RandomSeed
 from edgepack.sampling._seeds import Seeds, link_bytes
 from edgepack.sampling._workspace import Plan
 from edgepack.table._stored import StoredGraph
 from edgepack.table._view import GraphView
 
-Filters = tuple[tuple[int, int], ...]
 _REMEMBERED = 64
 
 
@@ -116,16 +115,22 @@ class Sampler:
             )
         return sorted(given, key=lambda each: each[0]) or [(0, "", [], [] if self._options.temporal else None)]
 
-    def _run(
-        self, call: Call, view: GraphView, seeds: Seeds, seeded: tuple[int, ...], filters: Filters, seed: RandomSeed
-    ) -> list[Any]:
-        """The fields of a batch."""
+    def _draw(
+        self, call: Call, view: GraphView, seeds: Seeds, seeded: tuple[int, ...], filters: Filters
+    ) -> tuple[Fields, Fields, tuple[Any, ...]]:
+        """The fields of each node type, of each relation, and of the links."""
 
         def make() -> Plan:
             recipe = make_recipe(self._options, seeded, filters)
             return Plan(recipe, first_stretch(recipe, seeds.seeding))
 
         plan = self._remembered((seeds.seeding, seeded, filters), make)
-        nodes, edges, links = _hops.sample(call, view, plan, seeds, self._kept.workspace, self._batch_owner)
+        return _hops.sample(call, view, plan, seeds, self._kept.workspace, self._batch_owner)
+
+    def _run(
+        self, call: Call, view: GraphView, seeds: Seeds, seeded: tuple[int, ...], filters: Filters, seed: RandomSeed
+    ) -> list[Any]:
+        """The fields of a batch."""
+        nodes, edges, links = self._draw(call, view, seeds, seeded, filters)
         header = self._graph._header
         return [*arrange(header, self._graph._typed, nodes, edges), seed, header, *links]

@@ -15,4 +15,5 @@ cdef class Seeds:
     cdef int plant(self, Launcher queue, Workspace space, size_t stream) except -1 nogil
     cdef int emit(self, Launcher queue, Workspace space, size_t out, size_t stream) except -1 nogil
     cdef int check(self, Call call, const BatchStatus* status) except -1
+    cdef bint settle(self, Call call, Workspace space, const BatchStatus* status) except -1
     cdef tuple results(self, Block out, object dtype)

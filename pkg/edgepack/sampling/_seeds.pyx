@@ -21,6 +21,7 @@ from edgepack.sampling._ops cimport (
     kSources,
     kUnsignedTime,
 )
+from edgepack.sampling._true_negatives cimport settle_negatives
 from edgepack.table._view cimport GraphView
 
 from edgepack._errors import InputError
@@ -72,6 +73,10 @@ cdef class Seeds:
             raise InputError(f"{self.vectors[status.bad_time >> kInputShift][2]}[{status.bad_time & place}] is NaN")
         return 0
 
+    cdef bint settle(self, Call call, Workspace space, const BatchStatus* status) except -1:
+        """Find the seeds that `plant` could not. Returns whether there were any, and so it must be run again."""
+        return False
+
 
 @cython.final
 cdef class NodeSeeds(Seeds):
@@ -122,7 +127,7 @@ cdef class LinkSeeds(Seeds):
         self, Call call not None, GraphView table not None, options, random, bint strict, int relation, src, dst,
         times, negatives, dict sums, bint excludes,
     ):
-        """`sums` has a block of running weights for some node types."""
+        """`sums` has a block of running weights for some node types. `excludes` asks for the set of the links."""
         cdef Links* links = &self.links
         cdef Vector sources = call.read(src, "src"), destinations = call.read(dst, "dst")
         cdef u64 size = sources.ids.size
@@ -150,13 +155,17 @@ cdef class LinkSeeds(Seeds):
         check_items(sum(self.seeding.counts), self.index_bytes)
         self.result_bytes = link_bytes(self.seeding, self.index_bytes)
 
-    cdef int plant(self, Launcher queue, Workspace space, size_t stream) except -1 nogil:
+    cdef Links links_in(self, Workspace space) noexcept nogil:
         cdef Links links = self.links
-        cdef int side
         links.ledger, links.seed_times, links.ranks = space.hop.ledger, space.seed_times, space.end_ranks
         links.ends, links.slots, links.positions = space.ends, space.end_slots, space.end_positions
         if self.excludes:
-            links.excluded = space.hop.links
+            links.excluded = space.hop.links.pairs
+        return links
+
+    cdef int plant(self, Launcher queue, Workspace space, size_t stream) except -1 nogil:
+        cdef Links links = self.links_in(space)
+        cdef int side
         queue.launch(Op.FindLinks, &links, 2 * links.src.size + 1, stream)
         if links.k:
             queue.launch(Op.DrawNegatives, &links, links.negatives(), stream)
@@ -184,24 +193,28 @@ cdef class LinkSeeds(Seeds):
         negatives = view(out, 2 * step, (size, k) if self.links.triplet else (2, size * k), dtype) if k else None
         return view(out, 0, (size,), dtype), view(out, step, (size,), dtype), negatives
 
-    cdef int check(self, Call call, const BatchStatus* status) except -1:
-        Seeds.check(self, call, status)
-        if status.exhausted != kNoFault and self.links.triplet:
-            key = call.item(self.vectors[0][0], status.exhausted)
-            raise InputError(f"src[{status.exhausted}], {key}, has an edge to every node that could be a true negative")
-        if status.exhausted != kNoFault:
+    cdef bint settle(self, Call call, Workspace space, const BatchStatus* status) except -1:
+        if status.exhausted == kNoFault:
+            return False
+        if not self.links.triplet:
             raise InputError(
                 "no true negative was found in 1024 draws: nearly every pair that can be drawn is an edge. "
                 "mode='triplet' finds the few that there are."
             )
-        return 0
+        cdef size_t settled = call.scratch(self.links.negatives() * sizeof(u32)).address
+        cdef u64 link = settle_negatives(call, self.links_in(space), status.exhausted, <u32*>settled)
+        if link != kNoFault:
+            key = call.item(self.vectors[0][0], link)
+            raise InputError(f"src[{link}], {key}, has an edge to every node that could be a true negative")
+        self.links.settled = <u32*>settled
+        return True
 
 
 def link_seeding(types, source, destination, links, negatives):
-    counts, drawn = [0] * types, 0 if negatives is None else links * negatives.k
-    counts[source] += links + (drawn if negatives is not None and negatives.mode == "binary" else 0)
-    counts[destination] += links + drawn
-    return Seeding(tuple(counts), links)
+    counts, k = [0] * types, 0 if negatives is None else negatives.k
+    counts[source] += links + (links * k if k and negatives.mode == "binary" else 0)
+    counts[destination] += links + links * k
+    return Seeding(tuple(counts), links, k)
 
 
 def link_bytes(seeding, index_bytes):

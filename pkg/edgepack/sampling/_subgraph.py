@@ -1,12 +1,12 @@
-"""The subgraph that a set of keys induces: one hop of every edge, less those that leave the set."""
+"""The subgraph that a set of keys induces."""
 
 from typing import Any
 
 from numpy.typing import DTypeLike
 
-from edgepack.sampling._batch import Batch, TypedBatch
+from edgepack.sampling import _induced
+from edgepack.sampling._batch import Batch, TypedBatch, arrange
 from edgepack.sampling._options import check_options
-from edgepack.sampling._recipe import ALL, NEW_NODES
 from edgepack.sampling._sampler import Sampler
 from edgepack.sampling._seeds import NodeSeeds
 from edgepack.table._stored import StoredGraph, check_graph
@@ -24,7 +24,8 @@ def induced_subgraph(
     """Every stored edge between ``keys``, as a ``Batch`` whose nodes are exactly those keys.
 
     For a TypedGraph, ``keys`` is a mapping by node type and the result a ``TypedBatch``. A repeated key is treated
-    as a repeated seed is. The work, and the workspace, follow the sum of the keys' degrees.
+    as a repeated seed is. Memory follows the keys and the result. Each key takes time for its degree or for the number
+    of keys, whichever is smaller.
 
     Examples
     --------
@@ -32,12 +33,14 @@ def induced_subgraph(
     >>> ep.induced_subgraph(graph, [3, 1]).edge_index.tolist()
     [[1, 0], [0, 1]]
     """
-    options = check_options(check_graph(graph), [ALL], index_dtype=index_dtype)
+    # The nodes are those of a batch that samples nothing.
+    options = check_options(check_graph(graph), [0], index_dtype=index_dtype)
     sampler = Sampler(graph, options, None, missing, device, f"{graph._storage.owner} subgraph")
     given = sampler._by_type(keys, None)
-    filters = tuple((relation, NEW_NODES) for relation in range(len(options.relations)))
     call, view = graph._call(sampler._pool, sampler._workspace_owner, stream)
     with call:
         seeds = NodeSeeds(call, view, options, 0, sampler._strict, given)
-        fields = sampler._run(call, view, seeds, tuple(each[0] for each in given), filters, 0)
+        nodes, _, _ = sampler._draw(call, view, seeds, tuple(each[0] for each in given), ())
+        edges = _induced.edges(call, view, [indices for _, indices, *_ in nodes], sampler._batch_owner)
+    fields: list[Any] = [*arrange(graph._header, graph._typed, nodes, edges), 0, graph._header]
     return (TypedBatch if graph._typed else Batch)(*fields)

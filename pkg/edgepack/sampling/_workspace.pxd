@@ -21,7 +21,7 @@ cdef class Plan:
     cdef vector[u64] seeds, nodes, bidders, num_nodes, edges
     cdef vector[u32] node_cells, edge_cells
     cdef vector[Form] forms  # At the sizes that there is room for.
-    cdef u64 links, centers, step_edges
+    cdef u64 links, k, centers, step_edges
     cdef bint emit_relabels  # The last step.
     cdef list sequences  # That have run it, and are idle.
 

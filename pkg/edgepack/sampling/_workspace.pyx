@@ -20,7 +20,7 @@ cdef class Plan:
         self.weighted, self.disjoint, self.temporal = options.weighted, options.disjoint, options.temporal
         self.cells, self.tallies, self.num_nodes = options.cells, options.tallies, options.num_nodes
         self.node_cells, self.edge_cells = recipe.node_cells, recipe.edge_cells
-        self.seeds, self.links = room.seeding
+        self.seeds, self.links, self.k = room.seeding
         self.nodes, self.bidders, self.edges = room.nodes, room.bidders, room.edges
         self.centers, self.step_edges = room.centers, room.step_edges
 
@@ -87,12 +87,13 @@ cdef Workspace lay_out(Plan plan, Block block, size_t offset=0):
         seeds += plan.seeds[i]
     if plan.temporal:
         hop.seed_times = space.seed_times = <Time*>carve(&cursor, seeds * sizeof(Time))
-    hop.links.slots = 2 * plan.links + 1
-    hop.links.words = wide_words(&cursor, hop.links.slots)
+    hop.links.pairs.slots = 2 * plan.links + 1
+    hop.links.pairs.words = wide_words(&cursor, hop.links.pairs.slots)
     if not plan.links:
         seeds = 0
     space.ends, space.end_slots = words(&cursor, seeds), words(&cursor, seeds)
     space.end_positions = words(&cursor, seeds)
+    hop.links.ends, hop.links.count, hop.links.k = space.ends, plan.links, plan.k
     space.end_ranks.within, space.end_ranks.tiles = words(&cursor, seeds), words(&cursor, tiles(seeds))
     space.lasting_bytes = cursor - start
 
