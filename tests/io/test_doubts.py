@@ -69,6 +69,15 @@ def test_counts_as_a_first_line(read, doubted, pieces):
     assert read("3 3 2\n1 2\n2 3\n", "a.mtx", header=True) == [(1, 2), (2, 3)]
 
 
+@pytest.mark.parametrize("options", [{}, {"header": True}])
+@pytest.mark.parametrize("title", ["Karate", "My graph\n", "nodes edges"])
+def test_counts_below_a_title(read, doubted, title, options):
+    content = title + "\n3 2\n0 1\n1 2\n"
+    assert doubted(["with #", "src=0, dst=1"], content, **options) == read(content, **options | FIRST_TWO)
+    assert read(content.replace("3 2", "#3 2"), **options) == [(0, 1), (1, 2)]
+    assert len(read("from to\n3 2\n0 1\n1 2\n", **options)) == 3
+
+
 def test_an_edge_index_saved_as_text(read, doubted, pieces):
     for content in "0 1 2 3 4 5\n1 2 3 4 5 0\n", "0.0,1.0,2.0\n1.0,2.0,0.0\n":
         assert doubted(["edge_index", "src=0, dst=1"], content) == read(content, **FIRST_TWO) == [(0, 1), (1, 2)]
@@ -77,7 +86,10 @@ def test_an_edge_index_saved_as_text(read, doubted, pieces):
 def test_a_dense_matrix(read, doubted):
     for content in "0 1 1\n1 0 0\n1 0 0\n", "0 2 0 0\n2 0 0 7\n0 0 0 0\n0 7 0 0\n", "0 1 0\n1 0 0\n0 0 1\n1 1 0\n":
         assert doubted(["adjacency matrix"], content) == read(content, **FIRST_TWO)
-    assert doubted(["adjacency matrix"], np.eye(5), "a.npy") == read(np.eye(5), "a.npy", **FIRST_TWO)
+    assert doubted(["adjacency matrix"], "0 5 0\n5 0 2\n0 2 0\n")
+    for matrix in 7 * np.eye(5), np.eye(3), np.array([[0, 5, 0], [5, 0, 2], [0, 2, 0]]), np.eye(6, 4, order="F"):
+        assert doubted(["adjacency matrix"], matrix, "a.npy") == read(matrix, "a.npy", **FIRST_TWO)
+    assert read(np.array([[1, 2, 5], [2, 3, 1], [3, 1, 2]]), "a.npy") == [(1, 2), (2, 3), (3, 1)]
 
 
 @pytest.mark.parametrize(
@@ -129,8 +141,9 @@ def test_titles_in_another_case(read):
 
 def test_a_commented_header(read, doubted, pieces):
     options = {"header": True, "comments": True}
-    for comment in "#node1\tnode2", "#user\titem", "# Made today\n# FromNodeId\tToNodeId":
+    for comment in "#node1\tnode2", "#user\titem":
         assert read(comment + "\na\tb\nc\td\n", **options) == [("a", "b"), ("c", "d")]
+    for comment in "#node1\tnode2", "#user\titem", "# Made today\n# FromNodeId\tToNodeId":
         assert read(comment + "\n1\t2\n3\t4\n", header=True) == [(1, 2), (3, 4)]
     assert read("#node1\tnode2\nfrom\tto\na\tb\n", **options) == [("a", "b")]
 
@@ -138,6 +151,19 @@ def test_a_commented_header(read, doubted, pieces):
     content = "# user item\n7 8\n3 4\n"
     assert doubted(["header=False"], content, header=True) == read(content, header=True, **FIRST_TWO) == [(3, 4)]
     assert read(content, header=False) == [(3, 4), (7, 8)]
+
+
+def test_a_header_below_a_comment_of_titles(read, doubted):
+    rows, edges = "\nuser,item\na,b\nb,c\n", [("a", "b"), ("b", "c")]
+    assert doubted(["header=False"], "# from,to" + rows, header=True) == edges
+    assert read("# from,to" + rows, header=True, **FIRST_TWO) == edges
+    assert read("# from,to\na,b\nb,c\n", header=False) == edges
+
+    for comment in "#from,to", "#exported,today":
+        found = doubted(['src="user", dst="item"', "header=False"], comment + rows, header=True, comments=True)
+        assert found == read(comment + rows, header=False, comments=True) == [*edges, ("user", "item")]
+        assert read(comment + rows, header=True, comments=True, src="user", dst="item") == edges
+    assert read("#from,to\na,b\nb,c\nc,d\n", header=True, comments=True) == [*edges, ("c", "d")]
 
 
 def test_konects_declarations(read, doubted, pieces):
@@ -176,6 +202,10 @@ def test_tuples_as_names(read, options):
         with pytest.raises(ep.InputError, match=r"line 1: .* splits in two ways"):
             read(content, **options)
     assert read("(0, 0)\t(1, 0)\n", delimiter="\t", **options | NO_HEADER) == [("(0, 0)", "(1, 0)")]
+
+
+def test_a_stray_bracket_is_no_tuple(read):
+    assert read("from,to\n:-(,x (y)\n", header=True) == [(":-(", "x (y)")]
 
 
 def test_a_longer_delimiter(read, given, pieces):
@@ -222,6 +252,13 @@ def test_dates(read, given, written, time_format, meant):
             read(f"1,2,{written}\n", times=2)
         with pytest.raises(ep.InputError, match="line 2: '13/13/2024' is not a date like"):
             read(f"1,2,{written}\n1,2,13/13/2024\n", times=2, time_format=time_format)
+
+
+def test_a_year_of_two_digits_needs_its_own_code(read, given):
+    with pytest.raises(ep.InputError, match=r"line 1: '31\.01\.24' is not a date like"):
+        read("1,2,31.01.24\n", times=2, time_format="%d.%m.%Y")
+    read("1,2,31.01.24\n", times=2, time_format="%d.%m.%y")
+    assert given("times").tolist() == [np.datetime64("2024-01-31", "s").item()]
 
 
 def test_a_column_of_integers_can_be_dates(read, given):

@@ -24,6 +24,7 @@ from edgepack.io._values import Where, converted, from_text, integers, refuse
 ROWS = 1 << 17
 _MOST_BYTES = 1 << 24  # That are read from an array at once.
 _FEW_COLUMNS = 16
+_SAMPLE = 100  # This many rows show whether an array is a dense matrix.
 
 
 def read_parquet(source: Source, request: Request, advance: Advance) -> Generator[Chunk]:
@@ -82,6 +83,7 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
             raise InputError(f"{source.path} is cut short: it declares the shape {shape}")
         return np.frombuffer(data, dtype)
 
+    first_ids: list[list[str]] = []
     with ExitStack() as stack:
         cursors = {name: stack.enter_context(reading(source.path)) for name in columns if by_column}
         for name, cursor in cursors.items():
@@ -93,6 +95,8 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
             else:
                 table = read(source, count)
                 found = {name: table[titles[at]] if titles else table[at::width] for name, at in columns.items()}
+            if not done and not titles:
+                first_ids = [list(map(str, ids)) for ids in zip(found["src"][:_SAMPLE], found["dst"], strict=False)]
             yield chunk_of_arrays(found, done, source.path, request)
             advance((source.size or 0) * count // rows)
         last = cursors[max(columns, key=columns.__getitem__)] if by_column else source
@@ -102,7 +106,7 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
             raise InputError(f"{source.path} goes on after its array of shape {shape}")
     if rows and request.kind:
         dialect = Dialect(Format.NPY, columns, request.kind, titles=list(titles))
-        note_doubt(Sample(source.path, request, dialect, width=width), rows)
+        note_doubt(Sample(source.path, request, dialect, rows=first_ids, width=width), rows)
 
 
 def _is_transposed(shape: tuple[int, ...], request: Request, path: str) -> bool:

@@ -107,7 +107,7 @@ def _of_numbers(table: Dialect, head: Head, request: Request, header: bool | Non
         header = True
     at, delimiter = _first_edge(rows, columns, request)
     if header and at == 0:
-        if commented := commented_header(head, split(rows[0].text, delimiter), delimiter):
+        if commented := commented_header(head, split(rows[0].text, delimiter), delimiter, names=False):
             table = replace(table, titles=commented.titles)
         else:
             at, delimiter = _first_edge(rows, columns, request, start=1)
@@ -168,7 +168,7 @@ def _of_names(table: Dialect, head: Head, request: Request, header: bool | None,
     cells = head.cells(table.delimiter, names=True)
     first = cells[head.rows[0].number]
     line = named.line if named else header_among_names(head, cells, table.columns) if header else 0
-    if header and not named and (commented := commented_header(head, cells[line], table.delimiter)):
+    if header and not named and (commented := commented_header(head, cells[line], table.delimiter, names=True)):
         header, named = False, commented
     if header:
         table = replace(table, skip=line, titles=header_at(head, line, cells[line], table.delimiter).titles)

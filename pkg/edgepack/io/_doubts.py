@@ -17,6 +17,7 @@ from edgepack.io._lines import INTEGER, NOT_UTF8, SPACES, filled, has_ids, ids_i
 from edgepack.io._request import DefaultColumn, Format, Kind, Request
 from edgepack.io._rows import check_comment
 
+_ZERO = re.compile(r"0(\.0*(e\+00)?)?")
 _ZERO_OR_ONE = re.compile(r"[01](\.0*(e\+00)?)?")
 _TUPLE = re.compile(r"\([^(),]*+,[^()]*+[()]")
 _ROW_NUMBERS = re.compile(r"index|Unnamed: 0|edge_?id", re.IGNORECASE)
@@ -26,7 +27,7 @@ _CHANCE = 50  # Below this many rows, a first edge may well equal their number b
 
 @dataclass(frozen=True)
 class Sample:
-    """What the doubts may look at. A file that is not text has no head and no rows."""
+    """What the doubts may look at. A file that is not text has no head, and an array's rows hold only its ids."""
 
     path: str
     request: Request
@@ -71,9 +72,8 @@ def note_doubt(sample: Sample, count: int) -> None:
     request = sample.request
     if request.dialect is None:
         request.dialect = sample.dialect
-        if sample.dialect.format in (Format.EDGES, Format.PARQUET, Format.NPY):
-            messages = filter(None, (doubt(sample, count) for doubt in _WARNINGS))
-            request.doubt = next((f"{sample.path}: {message}" for message in messages), None)
+        messages = (doubt(sample, count) for doubt in _WARNINGS.get(sample.dialect.format, ()))
+        request.doubt = next((f"{sample.path}: {message}" for message in messages if message), None)
 
 
 def _binary(sample: Sample, head: Head) -> None:
@@ -99,7 +99,7 @@ def _tuples_as_names(sample: Sample, head: Head) -> None:
     if sample.dialect.ids is not Kind.NAMES or sample.request.delimiter or sample.dialect.delimiter == "\t":
         return
     for number, text in head.rows:
-        if "(" in text and '"' not in text and _TUPLE.search(text):
+        if 0 < text.count("(") == text.count(")") and '"' not in text and _TUPLE.search(text):
             cells = head.cells(sample.dialect.delimiter, names=True)[number]
             ids = ids_in(cells, sample.dialect.columns) if sample.dialect.columns else cells
             if any(each.count("(") > each.count(")") for each in ids):
@@ -233,8 +233,26 @@ def _header_below_comment(sample: Sample, count: int) -> str | None:
     return f"{cause}; say header=False if it is an edge, or src=0, dst=1 if it is the header"
 
 
+def _header_read_as_edge(sample: Sample, count: int) -> str | None:
+    """A comment such as "#user,item" was taken for the header, but the row below it may be the real one."""
+    head, dialect = sample.head, sample.dialect
+    commented = head and sample.rows and sample.request.header and 0 < dialect.skip < head.rows[0].number
+    if not commented or dialect.ids is not Kind.NAMES or sample.by_name:
+        return None
+    first, *others = (ids_in(cells, dialect.columns) for cells in sample.rows)
+    names = list(chain(*others))
+    if len(first) < 2 or set(first) & set(names) or len(set(names)) == len(names):
+        return None
+    src, dst = (json.dumps(name, ensure_ascii=False) for name in first)
+    cause = f"the comment on line {dialect.skip} was taken for the header, but the next row's names do not recur"
+    return f"{cause}; say src={src}, dst={dst} if that row is the header, or header=False if it is an edge"
+
+
 def _counts_first(sample: Sample, count: int) -> str | None:
-    if sample.request.header is not None or sample.dialect.titles or len(sample.rows) < 3:
+    """Below a title, header=True already means the title, so only choosing the columns settles this."""
+    request, titles = sample.request, sample.dialect.titles
+    settled = (request.chose_ids or titled_ends(titles)) if titles else request.header is not None
+    if settled or len(sample.rows) < 3:
         return None
     first, below = sample.rows[0][: filled(sample.rows[0])], sample.rows[1:]
     if len(first) not in (2, 3) or not all(map(INTEGER.fullmatch, first)) or int(first[-1]) != count - 1:
@@ -245,6 +263,8 @@ def _counts_first(sample: Sample, count: int) -> str | None:
     if len(ids) > sum(sizes) or (beyond and count < _CHANCE):
         return None
     cause = f"its first row, {' '.join(first)!r}, was read as an edge, but it also counts the rows below it"
+    if titles:
+        return f"{cause}; start that line with # to skip it, or say src=0, dst=1 if it is an edge"
     metis = ', or format="metis" if those list the neighbours of each node' if sizes[0] == count - 1 else ""
     return f"{cause}; say header=True to skip it{metis}, or header=False if it is an edge"
 
@@ -279,16 +299,22 @@ def _are_long_lists(sample: Sample) -> bool:
 
 def _matrix(sample: Sample, count: int) -> str | None:
     """A table of numbers that has two long rows, is square, or holds only 0 and 1, is seldom one edge a row."""
-    rows, width = sample.rows, filled(sample.rows[0]) if sample.rows else sample.width
+    rows, width = sample.rows, filled(sample.rows[0]) if sample.head and sample.rows else sample.width
     if not sample.layout_is_assumed or sample.dialect.titles or width < 3 or len(set(map(len, rows))) > 1:
         return None
-    if count == 2 and rows and _all_match(WHOLE, rows):
+    if count == 2 and sample.head and _all_match(WHOLE, rows):
         cause = "it seems to be an edge_index, a row of sources above a row of targets; save its transpose"
-    elif (count == width > 3 and _all_match(NUMBER, rows)) or (len(rows) > 2 and _all_match(_ZERO_OR_ONE, rows)):
+    elif (count == width and _may_be_square_matrix(rows)) or (len(rows) > 2 and _all_match(_ZERO_OR_ONE, rows)):
         cause = "it seems to be a dense adjacency matrix; save np.argwhere(matrix) instead"
     else:
         return None
     return f"{cause}, or say src=0, dst=1 if each row is an edge, as it was read"
+
+
+def _may_be_square_matrix(rows: list[list[str]]) -> bool:
+    """Three weighted edges are square too, so at that size the diagonal must be zero."""
+    diagonal = (cells[at] for at, cells in enumerate(rows) if at < len(cells))
+    return _all_match(NUMBER, rows) and (len(rows) > 3 or all(map(_ZERO.fullmatch, diagonal)))
 
 
 def _triples(sample: Sample, count: int) -> str | None:
@@ -330,15 +356,20 @@ _ERRORS: dict[Format, list[Callable[[Sample, Head], None]]] = {
     ],
     Format.ADJACENCY: [_tuples_as_names, _marks_among_lists],
 }
-_WARNINGS: list[Callable[[Sample, int], str | None]] = [
-    _konect,
-    _titled_columns,
-    _row_numbers,
-    _decimal_commas,
-    _header_below_comment,
-    _counts_first,
-    _matrix,
-    _lists,
-    _triples,
-    _names_with_spaces,
-]
+_WARNINGS: dict[Format, list[Callable[[Sample, int], str | None]]] = {
+    Format.EDGES: [
+        _konect,
+        _titled_columns,
+        _row_numbers,
+        _decimal_commas,
+        _header_below_comment,
+        _header_read_as_edge,
+        _counts_first,
+        _matrix,
+        _lists,
+        _triples,
+        _names_with_spaces,
+    ],
+    Format.PARQUET: [_titled_columns, _row_numbers],
+    Format.NPY: [_titled_columns, _row_numbers, _matrix],
+}

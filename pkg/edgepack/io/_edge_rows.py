@@ -54,7 +54,8 @@ def _columns_of(rows: Rows, dialect: Dialect, needed: dict[str, int], wanted: li
         if dialect.format is not Format.EDGES:
             return cause
         if rows.numbers[row] == dialect.skip + 1 and not dialect.titles:
-            cause += "; if this line is no edge, say header=True; if a mark parts its ids, give it in delimiter="
+            cause += "; if this line is no edge, start it with #, or if it is the first, say header=True"
+            cause += "; if another character separates its ids, give it in delimiter="
         return f"{cause}; {_LISTS}"
 
     def misfit(row: int, line: str) -> str:

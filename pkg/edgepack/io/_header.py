@@ -84,12 +84,17 @@ def comment_above(head: Head, cells: list[str], delimiter: str) -> Header | None
     return Header(comment.number, titles) if words and (delimiter == SPACES or delimiter in comment.text) else None
 
 
-def commented_header(head: Head, cells: list[str], delimiter: str) -> Header | None:
-    """That comment, if it is surely the header and no remark: ``# source target``, or ``#user,item``."""
+def commented_header(head: Head, cells: list[str], delimiter: str, *, names: bool) -> Header | None:
+    """The comment above the first row, if it is the header that ``header=True`` means.
+
+    ``#user,item`` always is. ``# source target`` is only above integers, since a row of names may be the header itself.
+    """
     if titled_ends(cells) or not (above := comment_above(head, cells, delimiter)):
         return None
-    unspaced = delimiter != SPACES and not PLAIN_COMMENT.match(head.comments[-1].text)
-    return above if unspaced or titled_ends(above.titles) else None
+    is_plain = PLAIN_COMMENT.match(head.comments[-1].text)
+    if titled_ends(above.titles):
+        return None if names and is_plain else above
+    return None if is_plain or delimiter == SPACES else above
 
 
 def _uncommented(comment: Line) -> Line:

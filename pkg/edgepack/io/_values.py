@@ -129,6 +129,8 @@ def _dates(text: Any) -> NDArray[Any]:
 
 def _formatted_dates(time_format: str, text: Any) -> NDArray[Any]:
     dates: NDArray[np.datetime64] = pc.strptime(text, time_format, "s").to_numpy()
+    if "%Y" in time_format and (dates < np.datetime64("1000")).any():  # Arrow would read 31.01.24 as the year 24.
+        raise pa.ArrowInvalid("not a year of four digits")
     return dates
 
 
