@@ -49,6 +49,7 @@ def test_metis_is_not_taken_for_edges(read, doubted, pieces):
     triangle = "3 3\n2 3\n1 3\n1 2\n"
     assert len(doubted(['format="metis"'], triangle, "t.graph")) == 4
     assert read(triangle, "t.graph", format="metis") == TRIANGLE
+    assert len(doubted(['format="metis"'], "4 3\n2 3\n1 3\n1 2\n\n", "isolated.graph")) == 4
     for counts in "4 6", "4 6 000":
         assert len(doubted(['format="metis"'], counts + "\n2 3 4\n1 3 4\n1 2 4\n1 2 3\n", "k4.graph")) == 5
     with pytest.raises(ep.InputError, match='format="metis"'):
@@ -99,13 +100,15 @@ def test_a_dense_matrix(read, doubted):
         (":START_ID,role,:END_ID", ":START_ID", ":END_ID"),
         ("subject,predicate,object", "subject", "object"),
         ("target,source,x", "source", "target"),
+        ("Id,Source Node,Target Node", "Source Node", "Target Node"),
         ("year,node_1,node_2", "node_1", "node_2"),
     ],
 )
 def test_titled_columns_elsewhere(read, doubted, tmp_path, header, src, dst):
     row = dict(zip(header.split(","), [0, 10, 20], strict=True))
     parquet.write_table(pa.Table.from_pylist([row]), tmp_path / "a.parquet")
-    for content in f"{header}\n0,10,20\n", f"# {header}\n0,10,20\n", (tmp_path / "a.parquet").read_bytes():
+    commented = [] if " " in header else [f"# {header}\n0,10,20\n"]  # Words between spaces are a remark.
+    for content in f"{header}\n0,10,20\n", *commented, (tmp_path / "a.parquet").read_bytes():
         assert doubted([f'src="{src}", dst="{dst}"'], content) == read(content, **FIRST_TWO) == [(0, 10)]
         assert read(content, src=src, dst=dst) == [(row[src], row[dst])]
 

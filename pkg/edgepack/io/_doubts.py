@@ -21,6 +21,7 @@ _ZERO = re.compile(r"0(\.0*(e\+00)?)?")
 _ZERO_OR_ONE = re.compile(r"[01](\.0*(e\+00)?)?")
 _TUPLE = re.compile(r"\([^(),]*+,[^()]*+[()]")
 _ROW_NUMBERS = re.compile(r"index|Unnamed: 0|edge_?id", re.IGNORECASE)
+_METIS_SUFFIXES = ".graph", ".metis"
 _USUAL_COLUMNS = 5  # Two ids, a weight, a time and a label.
 _CHANCE = 50  # Below this many rows, a first edge may well equal their number by chance.
 
@@ -265,7 +266,8 @@ def _counts_first(sample: Sample, count: int) -> str | None:
     cause = f"its first row, {' '.join(first)!r}, was read as an edge, but it also counts the rows below it"
     if titles:
         return f"{cause}; start that line with # to skip it, or say src=0, dst=1 if it is an edge"
-    metis = ', or format="metis" if those list the neighbours of each node' if sizes[0] == count - 1 else ""
+    may_be_metis = sizes[0] == count - 1 or (sample.head and sample.head.source.suffix in _METIS_SUFFIXES)
+    metis = ', or format="metis" if those list the neighbours of each node' if may_be_metis else ""
     return f"{cause}; say header=True to skip it{metis}, or header=False if it is an edge"
 
 
@@ -279,7 +281,7 @@ def _lists(sample: Sample, count: int) -> str | None:
         cause = "its rows are of several widths"
     elif _are_long_lists(sample):
         cause = "its rows are long runs of integers, and no two start alike"
-    elif head.source.suffix in (".graph", ".metis") and rows[0][0] == str(count - 1):
+    elif head.source.suffix in _METIS_SUFFIXES and rows[0][0] == str(count - 1):
         cause = "it is named like a file of METIS, and starts with the number of lines below"
     elif any(comment.text.startswith("# GMT ") for comment in head.comments):
         cause = "it starts like an adjacency list of networkx"

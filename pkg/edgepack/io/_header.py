@@ -13,9 +13,10 @@ NUMBER = re.compile(r"[+-]?[0-9.][0-9.,]*([eE][+-]?[0-9]+)?")
 
 _GROUPED = re.compile(r"[0-9]{1,3}(\s[0-9]{3})+")
 _MISSING = re.compile(r"N/?A|NaN|NULL|None|\\N", re.IGNORECASE)
-_SOURCE = re.compile(r"(source|src|from|subject|head)(_?node)?(_?id)?|(node|id)_?1|u|\w*:start_id(\(.*\))?", re.I)
+_END = r"({words})([ _.-]?node)?([ _.-]?id)?|(node|id)[ _.-]?{number}|{letter}|\w*:{neo4j}_id(\(.*\))?"
+_SOURCE = re.compile(_END.format(words="source|src|from|subject|head", number=1, letter="u", neo4j="start"), re.I)
 _TARGET = re.compile(
-    r"(target|dst|destination|to|object|tail)(_?node)?(_?id)?|(node|id)_?2|v|\w*:end_id(\(.*\))?", re.I
+    _END.format(words="target|dst|destination|to|object|tail", number=2, letter="v", neo4j="end"), re.I
 )
 _USUAL_TITLES = ["from", "to"], ["src", "dst"], ["source", "target"], ["source", "destination"]
 
