@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import edgepack as ep
-from edgepack.io import _edge_rows, _files, _rows
+from edgepack.io import _edge_list, _files, _tokenize
 
 
 def python_calls(action):
@@ -84,11 +84,11 @@ def test_long_lines_fit_under_a_cap_on_memory(python):
 
 @pytest.mark.parametrize("row", ["1 2", "-1,2", f"{2**64 - 1}\t2", "1.0,2.0", "+1,2,text", "ann,bob"])
 def test_a_table_is_parsed_once_by_arrows_reader(read, monkeypatch, row):
-    monkeypatch.delattr(_edge_rows, "split_rows")
+    monkeypatch.delattr(_edge_list, "split_rows")
     assert len(read(f"{row}\n" * 3, header=False)) == 3
 
 
 def test_rows_of_several_widths_are_not_offered_to_it(read, monkeypatch):
-    monkeypatch.delattr("edgepack.io._table._parse")
-    monkeypatch.delattr(_rows, "_split_line")
+    monkeypatch.delattr("edgepack.io._arrow_csv._parse")
+    monkeypatch.delattr(_tokenize, "_split_line")
     assert read("1,2,x\n3,4\n") == [(1, 2), (3, 4)]

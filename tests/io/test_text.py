@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import edgepack as ep
-from edgepack.io import _edge_rows, _files, _rows, _text, _wrapped
+from edgepack.io import _edge_list, _files, _multiline, _text, _tokenize
 from fake_driver import SANITIZERS
 from support.edges import edges_of
 
@@ -208,7 +208,7 @@ def test_a_file_without_rows_keeps_its_columns(table):
 
 @pytest.mark.parametrize("names", [False, True])
 def test_arrow_agrees_with_the_exact_reader(read, monkeypatch, given, names):
-    rng, fast = random.Random(names), _edge_rows.read_table
+    rng, fast = random.Random(names), _edge_list.read_table
     odd = [
         "",
         " ",
@@ -233,7 +233,7 @@ def test_arrow_agrees_with_the_exact_reader(read, monkeypatch, given, names):
     taken = []
 
     def outcome(reader, *file, **options):
-        monkeypatch.setattr(_edge_rows, "read_table", reader)
+        monkeypatch.setattr(_edge_list, "read_table", reader)
         try:
             return read(*file, **options), given("weights").tolist()
         except ep.InputError as error:
@@ -258,18 +258,18 @@ def test_arrow_agrees_with_the_exact_reader(read, monkeypatch, given, names):
 
 @pytest.mark.parametrize("row", ["1\t2", "1,2\r", "1 2", '"1";"2";"a;b"', "  1   2 ", "1,2,0x", "-1 2", f"{2**63} 2"])
 def test_usual_rows_never_take_the_slow_path(read, monkeypatch, row):
-    monkeypatch.delattr(_rows, "_split_line")
+    monkeypatch.delattr(_tokenize, "_split_line")
     assert len(read(f"# comment\n{row}\n\n# another\n{row}\n")) == 2
 
 
 def test_rows_of_several_lengths_do_not_take_it_either(read, monkeypatch):
-    monkeypatch.delattr(_rows, "_split_line")
+    monkeypatch.delattr(_tokenize, "_split_line")
     assert read("1,2,x\n3,4\n5,6,y,z\n") == [(1, 2), (3, 4), (5, 6)]
 
 
 def test_a_stray_quote_does_not_hold_back_the_rest_of_the_file(read, monkeypatch):
     monkeypatch.setattr(_files, "BLOCK", 64)
-    monkeypatch.setattr(_wrapped, "_LONGEST_ROW", 100)
+    monkeypatch.setattr(_multiline, "_LONGEST_ROW", 100)
     sizes, parse = [], _text.parse_block
     monkeypatch.setattr(
         _text, "parse_block", lambda block, **rest: sizes.append(len(block.text)) or parse(block, **rest)

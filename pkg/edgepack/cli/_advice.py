@@ -11,7 +11,7 @@ from edgepack._errors import EdgepackWarning, InputError
 from edgepack.cli._output import print_message
 from edgepack.cli._terminal import escaped
 
-# The keywords of read_edges that are flags of the same names.
+# These keywords of read_edges are flags of the same names.
 EDGE_FLAGS = (
     *("format", "header", "src", "dst", "weights", "times", "time_format", "names", "delimiter", "comments"),
     *("direction", "dedupe", "num_nodes", "edge_ids", "host_limit", "temp_dir"),

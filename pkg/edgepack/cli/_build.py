@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from edgepack._errors import InputError
 from edgepack._sizes import format_size
-from edgepack.cli._contents import describe_dialect, of_dialect
+from edgepack.cli._contents import describe_dialect, dialect_facts
 from edgepack.cli._input import add_file_options, is_configuration, read_configuration, read_graph
 from edgepack.cli._options import describe_table, device_facts, host_memory, memory_arguments, table_facts
 from edgepack.cli._overwrite import check_outputs
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
             table.save(path)
         return device_facts(memory) | {
             "parts": parts_of(find_edges(arguments.file)[0]) if os.path.isdir(arguments.file) else None,
-            **of_dialect(*dialects),
+            **dialect_facts(*dialects),
             "table": table_facts(graph),
             "names": graph._names is not None,
             "output": output,
@@ -85,7 +85,7 @@ def _check_writable(name: str) -> None:
 
 
 def _slot_files(box: PGLBoxData, output: Path) -> dict[str, dict[str, str]]:
-    """Where each slot table goes, by its kind and its node type."""
+    """Chooses the file of each slot table, by its kind and its node type."""
     return {
         kind: {
             node_type: str(output.with_name(f"{output.stem}.{quote(node_type, '')}.{kind}{output.suffix}"))

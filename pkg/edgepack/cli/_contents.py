@@ -21,13 +21,13 @@ from edgepack.table.saving._schema import NAME_OFFSETS, NAME_TEXT
 # Bytes for each edge in a CSR, and in Paddle's table as PGLBox shipped it, which has no times or edge ids.
 _CSR = {"lists": 4, "weights": 4, "times": 8, "edge_ids": 8}
 _PADDLE = {"lists": 8, "weights": 2}
-_PADDLE_NODE = 16 / 0.75  # A slot of its hash table, at that load.
+_PADDLE_NODE = 16 / 0.75  # A slot of its hash table has 16 bytes, and three in four are used.
 _PADDLE_SLOT_VALUE = 9
 _KEYS_AT_ONCE = 2**20
 _BAR = 40
 
 
-def of_saved(path: str) -> dict[str, Any]:
+def saved_facts(path: str) -> dict[str, Any]:
     found = survey(path)
     described = found.description
     names = found.sizes[NAME_OFFSETS] + found.sizes[NAME_TEXT] if described.named else 0
@@ -40,7 +40,7 @@ def of_saved(path: str) -> dict[str, Any]:
     }
 
 
-def of_graph(graph: StoredGraph) -> dict[str, Any]:
+def graph_facts(graph: StoredGraph) -> dict[str, Any]:
     header = graph._header
     histograms = np.zeros((len(header.relations), 33), np.int64)
     for number, (relation, histogram) in enumerate(zip(header.relations, histograms, strict=True)):
@@ -53,8 +53,8 @@ def of_graph(graph: StoredGraph) -> dict[str, Any]:
     return {"kind": graph._kind, "saved": None, "graph": facts, "rows": None}
 
 
-def of_dialect(dialect: Dialect | None = None) -> dict[str, Any]:
-    """There is none for a saved table, for PGLBox, or for a file without rows."""
+def dialect_facts(dialect: Dialect | None = None) -> dict[str, Any]:
+    """There is no dialect for a saved table, for PGLBox, or for a file without rows."""
     if dialect is None:
         return {"dialect": None}
     columns = {
@@ -67,7 +67,7 @@ def of_dialect(dialect: Dialect | None = None) -> dict[str, Any]:
 
 
 def describe_dialect(result: dict[str, Any]) -> list[str]:
-    """One line, or none."""
+    """Returns one line, or no line if there is no dialect."""
     if not (dialect := result["dialect"]):
         return []
     facts = [dialect["format"]]
@@ -80,7 +80,7 @@ def describe_dialect(result: dict[str, Any]) -> list[str]:
 
 
 def csr_sections(header: Header) -> Counter[str]:
-    """Of a CSR with 32-bit neighbours and 64-bit offsets, and 64-bit keys where the table stores keys."""
+    """Counts the bytes of a CSR with 32-bit neighbours, 64-bit offsets, and 64-bit keys where the table has keys."""
     csr = Counter(keys=sum(8 * nodes.size for nodes in header.node_types if nodes.codec != "consecutive"))
     for relation in header.relations:
         csr["row_index"] += 8 * (header.node_types[relation.rows].size + 1)
@@ -147,7 +147,7 @@ def _rows(header: RowsHeader, graph: dict[str, Any], slot_values: int) -> dict[s
 
 
 def _sections(parts: dict[str, int], csr: dict[str, int], paddle: dict[str, int]) -> dict[str, Any]:
-    """None stands for what a layout has not."""
+    """None stands for a section that a layout lacks."""
     return {
         "nbytes": sum(parts.values()),
         "csr_nbytes": sum(csr.values()),

@@ -25,11 +25,11 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     if arguments.file is None:
         return _machine(arguments)
     if is_saved_table(arguments.file):
-        return {"file": arguments.file, "dialect": None} | _contents.of_saved(arguments.file)
+        return {"file": arguments.file, "dialect": None} | _contents.saved_facts(arguments.file)
     with host_memory() as memory:
         dialects = list[Dialect]()
         graph = read_graph(arguments, memory, dialects.append)
-        return {"file": arguments.file} | _contents.of_dialect(*dialects) | _contents.of_graph(graph)
+        return {"file": arguments.file} | _contents.dialect_facts(*dialects) | _contents.graph_facts(graph)
 
 
 def describe(result: dict[str, Any]) -> str:

@@ -33,7 +33,7 @@ def not_a_node(option: str, node: Any) -> UnknownKeyError:
     return UnknownKeyError(f"{option} holds {node!r}, which is not a node of the graph", node)
 
 
-def shown(keys: Any, graph: Graph) -> list[Any]:
+def keys_or_names(keys: Any, graph: Graph) -> list[Any]:
     listed: list[Any] = keys.tolist() if graph._names is None else graph._names.decode(keys)
     return listed
 

@@ -17,7 +17,7 @@ from edgepack.io._files import OPENERS
 
 @contextmanager
 def writing(name: str | None) -> Iterator[IO[str]]:
-    """The file ``name``, or for None, standard output."""
+    """Opens the file ``name``, or standard output if it is None."""
     where = "standard output" if name is None else name
     try:
         with _standard_output() if name is None else _text_file(name) as out:
@@ -33,7 +33,7 @@ def writing(name: str | None) -> Iterator[IO[str]]:
 
 
 def print_message(message: str) -> None:
-    """One line on standard error. If that fails too, only the exit status is left to tell."""
+    """Prints one line on standard error. If that fails too, only the exit status is left to tell."""
     if sys.stderr is not None:
         try:
             print(f"edgepack: {for_stream(message, sys.stderr)}", file=sys.stderr, flush=True)

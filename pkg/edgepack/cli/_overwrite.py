@@ -38,21 +38,21 @@ def check_outputs(arguments: argparse.Namespace, *more: str) -> None:
         files, folders = _inputs(source, arguments.data)
     except (InputError, OSError):
         return  # The reader meets the same fault before anything is written, and explains it.
-    inputs = {identity: file for file in files if (identity := _identity(file))}
+    inputs = {identity: file for file in files if (identity := _file_id(file))}
     if redirected in inputs:
-        discard(sys.stdout)  # Or --json would write this very error there.
+        discard(sys.stdout)  # Otherwise --json would write this very error there.
         raise InputError(f"standard output goes to {inputs[redirected]}, which is part of the input")
     for name in names:
-        if os.path.isfile(name) and (identity := _identity(name)) in inputs:
+        if os.path.isfile(name) and (identity := _file_id(name)) in inputs:
             raise InputError(f"the output, {name}, would replace the input {inputs[identity]}")
         parent, base = os.path.split(os.path.realpath(name))
         for folder in folders:
-            if folder.reads(base) and _identity(folder.path) == _identity(parent):
+            if folder.reads(base) and _file_id(folder.path) == _file_id(parent):
                 raise InputError(f"the output, {name}, would lie among the parts of the input, in {folder.path}")
 
 
 def _inputs(source: str, data: str | None) -> tuple[list[str], list[_Folder]]:
-    """The files that are read, and the folders in which they are found."""
+    """Lists the files that are read, and the folders in which they are found."""
     if is_configuration(source) and os.path.isfile(source):  # Looking into a pipe would use it up.
         from edgepack.io.pglbox._config import Config
 
@@ -69,14 +69,14 @@ def _inputs(source: str, data: str | None) -> tuple[list[str], list[_Folder]]:
 
 
 def _folders_of_parts(path: str) -> Iterator[_Folder]:
-    """The folder and its partitions, empty ones too. A file has none."""
+    """Yields the folder and its partitions, empty ones too. A file has none."""
     parts_of(path)  # It refuses any other folder inside, so the walk does not stray.
     for folder, partitions, _ in os.walk(path, followlinks=True):
         partitions[:] = filter(is_part, partitions)
         yield _Folder(folder, is_part)
 
 
-def _identity(path: str) -> tuple[int, int] | None:
+def _file_id(path: str) -> tuple[int, int] | None:
     with suppress(OSError):
         status = os.stat(path)
         return status.st_dev, status.st_ino
@@ -84,7 +84,7 @@ def _identity(path: str) -> tuple[int, int] | None:
 
 
 def _redirected_output() -> tuple[int, int] | None:
-    """The identity of standard output, if it is a regular file."""
+    """Returns the device and inode of standard output, if it is a regular file."""
     with suppress(AttributeError, OSError, ValueError):  # It may be closed, or have no descriptor.
         status = os.fstat(sys.stdout.fileno())
         if stat.S_ISREG(status.st_mode):

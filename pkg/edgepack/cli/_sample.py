@@ -9,7 +9,16 @@ import numpy as np
 from edgepack._arguments import integer
 from edgepack._errors import InputError, UnknownKeyError
 from edgepack.cli._input import Graph, add_file_options, read_graph
-from edgepack.cli._nodes import NODES_HELP, keys_at, keys_from, label, metapath_from, not_a_node, shown, start_type
+from edgepack.cli._nodes import (
+    NODES_HELP,
+    keys_at,
+    keys_from,
+    keys_or_names,
+    label,
+    metapath_from,
+    not_a_node,
+    start_type,
+)
 from edgepack.cli._options import describe_table, device_facts, integers, memory_arguments, table_facts
 from edgepack.cli._terminal import displayed
 from edgepack.memory._reservation import Reservation
@@ -80,7 +89,7 @@ def _plain(batch: Any, graph: Graph) -> dict[str, Any]:
     return {
         "nodes_per_hop": batch.nodes_per_hop,
         "edges_per_hop": batch.edges_per_hop,
-        "nodes": shown(batch.nodes, graph),
+        "nodes": keys_or_names(batch.nodes, graph),
         "edge_index": batch.edge_index.tolist(),
     }
 

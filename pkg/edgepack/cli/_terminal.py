@@ -6,19 +6,19 @@ from typing import IO, NoReturn
 
 
 def escaped(text: str) -> str:
-    """With what cannot be printed spelled as ``repr`` spells it."""
+    """Spells each character that cannot be printed as ``repr`` does."""
     if text.isprintable():
         return text
     return "".join(character if character.isprintable() else repr(character)[1:-1] for character in text)
 
 
 def for_stream(text: str, stream: IO[str] | None) -> str:
-    """Escaped for a terminal. A file or a pipe gets the text as it is."""
+    """Escapes the text for a terminal. A file or a pipe gets the text as it is."""
     return escaped(text) if stream is not None and stream.isatty() else text
 
 
 def displayed(name: object) -> str:
-    """A node's, a type's or a file's name, for standard output."""
+    """Prepares the name of a node, a type or a file for standard output."""
     return for_stream(str(name), sys.stdout)
 
 

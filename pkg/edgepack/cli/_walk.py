@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from edgepack._arguments import integer
 from edgepack.cli._input import Graph, add_file_options, read_graph
-from edgepack.cli._nodes import NODES_HELP, keys_at, keys_from, metapath_from, not_a_node, shown, start_type
+from edgepack.cli._nodes import NODES_HELP, keys_at, keys_from, keys_or_names, metapath_from, not_a_node, start_type
 from edgepack.cli._options import describe_table, device_facts, memory_arguments, table_facts
 from edgepack.cli._output import writing
 from edgepack.cli._terminal import displayed, escaped
@@ -22,7 +22,7 @@ from edgepack.sampling import _seed
 from edgepack.sampling._walker import RandomWalker
 from edgepack.table._typed import TypedGraph
 
-_CELLS = 2**18  # Of the walks that are held at once.
+_CELLS = 2**18  # The walks that are held at once have about this many nodes.
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
         if arguments.json and not to_file:
             _write_json(out, chunks, facts)
             return None
-        walks, words, spelled = 0, 0, _spelling(graph, types)
+        walks, words, spelled = 0, 0, _node_formatter(graph, types)
         for rows in chunks:
             lines = (" ".join(spelled(row)) for row in rows)
             out.write("".join([line + "\n" for line in (map(escaped, lines) if out.isatty() else lines)]))
@@ -74,7 +74,7 @@ def describe(result: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _spelling(graph: Graph, node_types: list[str] | None) -> Callable[[list[Any]], Iterator[str]]:
+def _node_formatter(graph: Graph, node_types: list[str] | None) -> Callable[[list[Any]], Iterator[str]]:
     """A node is one word, and no other node's. So a key has its type, and white space is escaped as in a URL."""
 
     def quoted(word: str) -> str:
@@ -90,7 +90,7 @@ def _spelling(graph: Graph, node_types: list[str] | None) -> Callable[[list[Any]
 def _chunks(
     walker: RandomWalker, kind: int, starts: list[int] | None, rounds: int, state: int
 ) -> Iterator[list[list[Any]]]:
-    """The walks without their padding. Each round takes the starts in a new order, as stochastic training wants."""
+    """Yields the walks without padding. Each round takes the starts in a new order, as stochastic training wants."""
     graph, count = walker.graph, walker.graph._header.node_types[kind].size
     indices = np.arange(count, dtype=np.uint32) if starts is None else _indices(graph, kind, starts)
     rng, size = np.random.default_rng(state), max(_CELLS // (walker.steps + 1), 1)
@@ -99,7 +99,10 @@ def _chunks(
         order = rng.permuted(np.broadcast_to(indices, (min(together, rounds - first), len(indices))), axis=1).ravel()
         for at in range(0, len(order), size):
             walks = walker.walk(keys_at(graph, order[at : at + size], kind), random_seed=(state, first, at))
-            rows = [row[:length] for row, length in zip(shown(walks.nodes, graph), walks.lengths.tolist(), strict=True)]
+            rows = [
+                row[:length]
+                for row, length in zip(keys_or_names(walks.nodes, graph), walks.lengths.tolist(), strict=True)
+            ]
             del walks
             yield rows
 
@@ -116,7 +119,7 @@ def _indices(graph: Graph, kind: int, starts: list[int]) -> NDArray[Any]:
 
 
 def _write_json(out: IO[str], chunks: Iterator[list[list[Any]]], facts: dict[str, Any]) -> None:
-    """One object, a chunk at a time. Nothing is written until the first chunk has shown that the walks fit."""
+    """Writes one object, a chunk at a time. Nothing is written until the first chunk has shown that the walks fit."""
     first = next(chunks, [])
     out.write(json.dumps(facts | {"walks": first}).removesuffix("]}"))
     for rows in chunks:

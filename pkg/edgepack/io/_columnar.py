@@ -19,10 +19,10 @@ from edgepack.io._dialect import Dialect
 from edgepack.io._doubts import Sample, note_doubt
 from edgepack.io._files import Source, reading
 from edgepack.io._request import Chunk, Declared, Format, Kind, Request
-from edgepack.io._values import Where, converted, from_text, integers, refuse
+from edgepack.io._values import Where, convert_column, from_text, integers, refuse
 
 ROWS = 1 << 17
-_MOST_BYTES = 1 << 24  # That are read from an array at once.
+_MOST_BYTES = 1 << 24  # No more than this is read from an array at once.
 _FEW_COLUMNS = 16
 _SAMPLE = 100  # This many rows show whether an array is a dense matrix.
 
@@ -126,7 +126,7 @@ def _is_transposed(shape: tuple[int, ...], request: Request, path: str) -> bool:
 
 
 def npy_header(stream: IO[bytes], name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    """The shape, whether the order is Fortran's, and the type."""
+    """Returns the shape, whether the order is Fortran's, and the type."""
     try:
         reader = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
         shape, fortran, dtype = reader(stream)
@@ -181,7 +181,7 @@ def _are_integers(decimals: Any) -> bool:
 
 
 def _text(column: Any, where: Where) -> Any:
-    return converted(column, lambda some: some.cast(pa.large_string()), where, "UTF-8 text")
+    return convert_column(column, lambda some: some.cast(pa.large_string()), where, "UTF-8 text")
 
 
 def _ids(name: str, column: Any, where: Where, request: Request) -> Any:
@@ -196,7 +196,7 @@ def _ids(name: str, column: Any, where: Where, request: Request) -> Any:
         return names
     if pa.types.is_integer(kind):
         return column.to_numpy()
-    return converted(_text(column, where), integers, where, f"a 64-bit integer id{request.advice}")
+    return convert_column(_text(column, where), integers, where, f"a 64-bit integer id{request.advice}")
 
 
 def _whole_floats(name: str, ids: NDArray[Any], where: Where) -> Any:
@@ -211,7 +211,7 @@ def _whole_floats(name: str, ids: NDArray[Any], where: Where) -> Any:
 
 def _values(name: str, column: Any, where: Where, request: Request) -> NDArray[Any]:
     kind = column.type
-    formatted = name == "times" and request.time_format and pa.types.is_integer(kind)  # Such as 20240131.
+    formatted = name == "times" and request.time_format and pa.types.is_integer(kind)  # 20240131 is a date.
     if _is_text(kind) or pa.types.is_decimal(kind) or formatted:
         return from_text(name, _text(column, where), where, request.time_format)
     dated = name == "times" and (pa.types.is_timestamp(kind) or pa.types.is_date(kind))

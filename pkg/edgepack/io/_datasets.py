@@ -10,7 +10,7 @@ from edgepack.table._edges import MAX_NODES
 
 
 def find_edges(folder: str) -> tuple[str, int | None]:
-    """Its file of edges, and any number of nodes that it gives. Any other path stands for itself."""
+    """Returns a dataset's file of edges, and any number of nodes that it gives. Any other path stands for itself."""
     for raw in folder, os.path.join(folder, "raw"):
         if counts := _file(raw, "num-node-list"):
             if edges := _file(raw, "edge"):

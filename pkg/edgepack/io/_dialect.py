@@ -1,14 +1,15 @@
 """The first step of reading: from the head of a file, and the caller's arguments, to how its rows are written.
 
 Nothing here refuses a row. Where a line is neither a heading nor an edge, the rows start at it, and the parser says
-what is wrong with it. What the head leaves open is for ``_doubts``.
+what is wrong with it. ``_doubts`` reports what the head leaves open.
 """
 
 import itertools
 import re
 from dataclasses import dataclass, field, replace
 
-from edgepack.io._head import MARKS, MOST_HEADINGS, Head, Line
+from edgepack.io._declared_sizes import Sizes, declared_sizes, fixed_columns
+from edgepack.io._head import DELIMITERS, MOST_HEADINGS, Head, Line
 from edgepack.io._header import (
     NUMBER,
     Header,
@@ -20,14 +21,15 @@ from edgepack.io._header import (
     likely_titles,
     named_header,
 )
-from edgepack.io._lines import INTEGER, PLAIN_COMMENT, SPACES, filled, has_ids, ids_in, split
+from edgepack.io._lines import INTEGER, PLAIN_COMMENT, SPACES, has_ids, ids_in, split, trimmed_width
 from edgepack.io._request import Format, Kind, Request
-from edgepack.io._sized import Sizes, declared_sizes, fixed_columns
 
-WHOLE = re.compile(r"[+-]?[0-9]{1,400}(\.0*|(\.[0-9]*)?[eE]\+?[0-9]+)?")  # An integer, perhaps written as a float.
-# What a spreadsheet or NumPy makes of an integer. An IP address is a name.
-_NO_NAME = re.compile(r"[+-]?([0-9]*+[.,]?[0-9]*+([eE][+-]?[0-9]+)?|[0-9]{1,3}([\s.,'][0-9]{3}){1,2}([.,]0+)?)")
-_NUMBERED_TITLES = re.compile(r",0,1\b")  # As pandas writes a frame that was made from an array.
+WHOLE_NUMBER = re.compile(r"[+-]?[0-9]{1,400}(\.0*|(\.[0-9]*)?[eE]\+?[0-9]+)?")  # It may be written as a float.
+# This matches what a spreadsheet or NumPy makes of an integer, but not an IP address, which is a name.
+_FORMATTED_NUMBER = re.compile(
+    r"[+-]?([0-9]*+[.,]?[0-9]*+([eE][+-]?[0-9]+)?|[0-9]{1,3}([\s.,'][0-9]{3}){1,2}([.,]0+)?)"
+)
+_NUMBERED_TITLES = re.compile(r",0,1\b")  # pandas writes this header for a frame made from an array.
 
 
 @dataclass(frozen=True)
@@ -35,21 +37,21 @@ class Dialect:
     """How the rows of one file are written."""
 
     format: Format
-    columns: dict[str, int]  # By keyword, as in the request.
+    columns: dict[str, int]  # The keys are "src", "dst", and any of "weights" and "times".
     ids: Kind = Kind.INTEGERS
     delimiter: str = ""  # Only text has one.
-    skip: int = 0  # The lines above the first row.
+    skip: int = 0  # This many lines lie above the first row.
     titles: list[str] = field(default_factory=list)
-    widths: range = range(0)  # How many cells a row may have, if that is checked.
+    widths: range = range(0)  # A row must have this many cells, unless the range is empty.
     comments: bool | None = None
     attributes: bool = False  # Each row ends in a dictionary, as networkx writes it.
     sizes: Sizes | None = None
 
 
 def find_dialect(head: Head, request: Request) -> Dialect | None:
-    """None if the file has nothing to read."""
+    """Returns None if the file has nothing to read."""
     if _holds_lists(head, request):
-        return _of_lists(head, request) if head.rows else None
+        return _adjacency_dialect(head, request) if head.rows else None
     if sizes := declared_sizes(head, request):
         columns = fixed_columns(request, head.source.path)
         return Dialect(sizes.format, columns, delimiter=SPACES, skip=sizes.line, sizes=sizes)
@@ -62,14 +64,14 @@ def find_dialect(head: Head, request: Request) -> Dialect | None:
     table = Dialect(Format.EDGES, columns, titles=named.titles if named else [], comments=request.comments)
     header = any(row.number == named.line for row in head.rows) if named else request.header
     if request.kind is not Kind.NAMES:
-        numbers = _of_numbers(table, head, request, header)
+        numbers = _integer_dialect(table, head, request, header)
         if request.kind or _starts_with_integers(numbers, head) or not _mostly_names(table, head, request, header):
             return numbers
-    return _of_names(table, head, request, header, named)
+    return _name_dialect(table, head, request, header, named)
 
 
 def rows_of(head: Head, dialect: Dialect) -> list[list[str]]:
-    """The cells of the head's rows, below any header."""
+    """Returns the cells of the head's rows, below any header."""
     table = head.cells(dialect.delimiter, names=dialect.ids is Kind.NAMES)
     return [cells for number, cells in table.items() if number > dialect.skip]
 
@@ -80,13 +82,13 @@ def _holds_lists(head: Head, request: Request) -> bool:
     return request.format is Format.ADJACENCY
 
 
-def _of_lists(head: Head, request: Request) -> Dialect:
-    """A node and its neighbours on each line. No header is usual, so above names none is assumed."""
-    marks = (mark for mark in MARKS if any(mark in row.text for row in head.rows))
+def _adjacency_dialect(head: Head, request: Request) -> Dialect:
+    """Each line is a node and its neighbours. Such files seldom have a header, so none is assumed above names."""
+    marks = (mark for mark in DELIMITERS if any(mark in row.text for row in head.rows))
     delimiter = request.delimiter or next(marks, SPACES)
     among_numbers = SPACES if delimiter == "\t" else delimiter
     rows = [[cell for cell in split(row.text, among_numbers) if cell] for row in head.rows]
-    numeric = [all(map(_NO_NAME.fullmatch, cells)) for cells in rows]
+    numeric = [all(map(_FORMATTED_NUMBER.fullmatch, cells)) for cells in rows]
     header = request.header
     if header is None and request.kind is not Kind.NAMES:
         header = len(rows) > 1 and all(numeric[1:]) and not any(map(NUMBER.fullmatch, rows[0]))
@@ -100,7 +102,7 @@ def _of_lists(head: Head, request: Request) -> Dialect:
     return Dialect(Format.ADJACENCY, {}, ids, delimiter, skip, comments=request.comments)
 
 
-def _of_numbers(table: Dialect, head: Head, request: Request, header: bool | None) -> Dialect:
+def _integer_dialect(table: Dialect, head: Head, request: Request, header: bool | None) -> Dialect:
     """The rows start at the first two integers, if only titles and a header lie above them."""
     rows, columns = head.rows[: MOST_HEADINGS + 1], table.columns
     if header is None and _NUMBERED_TITLES.match(rows[0].text):
@@ -131,10 +133,10 @@ def _of_numbers(table: Dialect, head: Head, request: Request, header: bool | Non
 
 
 def _first_edge(rows: list[Line], columns: dict[str, int], request: Request, start: int = 0) -> tuple[int, str]:
-    """The place of the first row with two integer ids, and the delimiter that gives them."""
+    """Finds the first row with two integer ids, and the delimiter that gives them."""
     for at in range(start, len(rows)):
         for delimiter in delimiters_in(rows[at].text, request):
-            if has_ids(split(rows[at].text, delimiter), columns, WHOLE):
+            if has_ids(split(rows[at].text, delimiter), columns, WHOLE_NUMBER):
                 return at, delimiter
     return len(rows), SPACES
 
@@ -153,18 +155,18 @@ def _starts_with_integers(dialect: Dialect, head: Head) -> bool:
 
 
 def _mostly_names(table: Dialect, head: Head, request: Request, header: bool | None) -> bool:
-    delimiter = request.delimiter or head.commonest_marks()[0]
+    delimiter = request.delimiter or head.commonest_delimiters()[0]
     below_header = list(head.cells(delimiter, names=False).values())[header is not False :]
     rows = [ids_in(cells, table.columns) for cells in below_header]
-    named = sum(len(ids) == 2 and not all(map(_NO_NAME.fullmatch, ids)) for ids in rows)
+    named = sum(len(ids) == 2 and not all(map(_FORMATTED_NUMBER.fullmatch, ids)) for ids in rows)
     return 2 * named > len(rows)
 
 
-def _of_names(table: Dialect, head: Head, request: Request, header: bool | None, named: Header | None) -> Dialect:
+def _name_dialect(table: Dialect, head: Head, request: Request, header: bool | None, named: Header | None) -> Dialect:
     """Any text is a name, so only the caller can tell that there is a header, and the width of every row is checked."""
     if not head.rows:  # Its comments may yet be rows, which the parser will say.
         return replace(table, ids=Kind.NAMES, delimiter=request.delimiter or ",", widths=range(2, 3))
-    table = replace(table, ids=Kind.NAMES, delimiter=request.delimiter or head.commonest_marks()[0])
+    table = replace(table, ids=Kind.NAMES, delimiter=request.delimiter or head.commonest_delimiters()[0])
     cells = head.cells(table.delimiter, names=True)
     first = cells[head.rows[0].number]
     line = named.line if named else header_among_names(head, cells, table.columns) if header else 0
@@ -177,7 +179,7 @@ def _of_names(table: Dialect, head: Head, request: Request, header: bool | None,
         table = replace(table, skip=named.line, titles=named.titles)
     if max(table.columns.values()) < 2 and all(_ends_in_attributes(row) for row in cells.values()):
         return replace(table, attributes=True)
-    return replace(table, widths=range(filled(first), max(len(first), 2) + 1))
+    return replace(table, widths=range(trimmed_width(first), max(len(first), 2) + 1))
 
 
 def _ends_in_attributes(cells: list[str]) -> bool:
@@ -187,6 +189,6 @@ def _ends_in_attributes(cells: list[str]) -> bool:
 def _widths_below(table: Dialect, rows: list[list[str]]) -> range:
     """A row may be no wider than its header, unless the last title, which is not read, stands for several columns."""
     titles, widths = table.titles, set(map(len, rows))
-    if len(widths) == 1 and max(map(filled, rows)) > len(titles) > max(table.columns.values()) + 1:
+    if len(widths) == 1 and max(map(trimmed_width, rows)) > len(titles) > max(table.columns.values()) + 1:
         return range(len(rows[0]), len(rows[0]) + 1)
-    return range(filled(titles) if table.delimiter == SPACES else 2, max(len(titles), 2) + 1)
+    return range(trimmed_width(titles) if table.delimiter == SPACES else 2, max(len(titles), 2) + 1)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from edgepack.io._request import Chunk
 from edgepack.table._names import Names
 
-BATCH = 1 << 19  # Rows.
+BATCH = 1 << 19  # At least this many rows are encoded at once.
 
 
 class Dictionary:
@@ -41,7 +41,7 @@ class Dictionary:
             yield replace(chunk, src=next(codes), dst=next(codes))
 
     def finish(self) -> tuple[Names, NDArray[np.uint32]]:
-        """The names in byte order, and each provisional code's rank."""
+        """Returns the names in byte order, and each provisional code's rank."""
         order = pc.sort_indices(self._known)
         ranks = np.empty(len(order), np.uint32)
         ranks[order.to_numpy()] = np.arange(len(order), dtype=np.uint32)

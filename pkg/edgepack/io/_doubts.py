@@ -9,21 +9,21 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 
-from edgepack.io._dialect import WHOLE, Dialect
+from edgepack.io._dialect import WHOLE_NUMBER, Dialect
 from edgepack.io._files import BadLine
-from edgepack.io._head import MARKS, Head, Line
-from edgepack.io._header import NUMBER, comment_above, is_usual, titled_ends
-from edgepack.io._lines import INTEGER, NOT_UTF8, SPACES, filled, has_ids, ids_in, split
+from edgepack.io._head import DELIMITERS, Head, Line
+from edgepack.io._header import NUMBER, comment_above, endpoint_columns, is_common_header
+from edgepack.io._lines import INTEGER, NOT_UTF8, SPACES, has_ids, ids_in, split, trimmed_width
 from edgepack.io._request import DefaultColumn, Format, Kind, Request
-from edgepack.io._rows import check_comment
+from edgepack.io._tokenize import check_comment
 
 _ZERO = re.compile(r"0(\.0*(e\+00)?)?")
 _ZERO_OR_ONE = re.compile(r"[01](\.0*(e\+00)?)?")
 _TUPLE = re.compile(r"\([^(),]*+,[^()]*+[()]")
 _ROW_NUMBERS = re.compile(r"index|Unnamed: 0|edge_?id", re.IGNORECASE)
 _METIS_SUFFIXES = ".graph", ".metis"
-_USUAL_COLUMNS = 5  # Two ids, a weight, a time and a label.
-_CHANCE = 50  # Below this many rows, a first edge may well equal their number by chance.
+_USUAL_COLUMNS = 5  # An edge seldom has more than two ids, a weight, a time and a label.
+_FEW_ROWS = 50  # Below this many rows, a first edge may well equal their number by chance.
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Sample:
     request: Request
     dialect: Dialect
     head: Head | None = None
-    rows: list[list[str]] = field(default_factory=list)  # The cells of the first rows below any header.
-    width: int = 0  # Of an array.
+    rows: list[list[str]] = field(default_factory=list)  # These are the first rows below any header.
+    width: int = 0  # Only an array sets this, to its number of columns.
 
     @property
     def header_line(self) -> int:
@@ -58,7 +58,7 @@ class LoneLine(BadLine):
     def __init__(self, line: Line) -> None:
         cause = "no edge follows this line; say header=True if it is a header, or else header=False"
         super().__init__(line.number, cause)
-        self.titles = [split(line.text, delimiter) for delimiter in (*MARKS, SPACES)]
+        self.titles = [split(line.text, delimiter) for delimiter in (*DELIMITERS, SPACES)]
 
 
 def refuse_if_ambiguous(sample: Sample) -> None:
@@ -109,7 +109,7 @@ def _tuples_as_names(sample: Sample, head: Head) -> None:
                 raise BadLine(number, f"{cause}; {advice} delimiter=")
 
 
-def _marks_among_lists(sample: Sample, head: Head) -> None:
+def _ambiguous_list_delimiter(sample: Sample, head: Head) -> None:
     """Any text is a name, and a list has any length, so nothing else would show a wrong split."""
     delimiter, request = sample.dialect.delimiter, sample.request
     if sample.dialect.ids is not Kind.NAMES or request.delimiter:
@@ -128,7 +128,7 @@ def _marks_among_lists(sample: Sample, head: Head) -> None:
 
 def _two_delimiters(sample: Sample, head: Head) -> None:
     if sample.dialect.ids is Kind.NAMES and not sample.request.delimiter:
-        first, *rivals = head.commonest_marks()
+        first, *rivals = head.commonest_delimiters()
         if rivals and first != "\t":
             cause = f"columns may end at {first!r} or at {rivals[0]!r}; say which in delimiter="
             raise BadLine(head.rows[0].number, cause)
@@ -151,16 +151,16 @@ def _header_or_comment(sample: Sample, head: Head) -> None:
 
 def _header_or_title(sample: Sample, head: Head) -> None:
     dialect = sample.dialect
-    if dialect.ids is not Kind.NAMES or sample.by_name or is_usual(ids_in(dialect.titles, dialect.columns)):
+    if dialect.ids is not Kind.NAMES or sample.by_name or is_common_header(ids_in(dialect.titles, dialect.columns)):
         return
-    if sample.rows and not sample.request.titles and filled(dialect.titles) > max(map(len, sample.rows)):
+    if sample.rows and not sample.request.titles and trimmed_width(dialect.titles) > max(map(len, sample.rows)):
         cause = "this has more columns than any row, so it may be a title and not the header"
         raise BadLine(sample.header_line, f"{cause}; to settle it, choose the columns by name")
 
 
 def _untitled_row_numbers(sample: Sample, head: Head) -> None:
     titles, columns = sample.dialect.titles, sample.dialect.columns
-    if filled(titles) > 2 and not titles[0] and 0 in (columns["src"], columns["dst"]):
+    if trimmed_width(titles) > 2 and not titles[0] and 0 in (columns["src"], columns["dst"]):
         cause = "the first column has no name, as row numbers have; to skip it say src=1, dst=2"
         raise BadLine(sample.header_line, cause)
 
@@ -183,7 +183,7 @@ def _titled_columns(sample: Sample, count: int) -> str | None:
         titles = above.titles if above else []
     read = dialect.columns["src"], dialect.columns["dst"]
     defaults = sum(isinstance(column, DefaultColumn) for column in sample.request.columns.values())
-    if not defaults or not (ends := titled_ends(titles)) or ends == read or (defaults == 1 and ends == read[::-1]):
+    if not defaults or not (ends := endpoint_columns(titles)) or ends == read or (defaults == 1 and ends == read[::-1]):
         return None
     src, dst = (json.dumps(titles[at], ensure_ascii=False) for at in ends)
     cause = f"the edges were read from {' to '.join(map(repr, ids_in(titles, dialect.columns)))}"
@@ -196,7 +196,7 @@ def _row_numbers(sample: Sample, count: int) -> str | None:
     titles, *rows = [dialect.titles, *sample.rows] if dialect.titles else sample.rows or [[]]
     if dialect.columns["src"] or (request.chose_columns and not sample.by_name):
         return None
-    wider = rows and all(filled(cells) == len(titles) + 1 and INTEGER.fullmatch(cells[0]) for cells in rows)
+    wider = rows and all(trimmed_width(cells) == len(titles) + 1 and INTEGER.fullmatch(cells[0]) for cells in rows)
     rising = wider and all(int(above[0]) < int(below[0]) for above, below in pairwise(rows))
     telling = rising and (len(rows) > 2 or (rows[0][0] == "0" and dialect.delimiter == SPACES))
     if telling and (titles[:2] == ["0", "1"] or (len(dialect.titles) > 1 and not INTEGER.fullmatch(titles[0]))):
@@ -213,7 +213,7 @@ def _decimal_commas(sample: Sample, count: int) -> str | None:
     dialect, rows = sample.dialect, sample.rows
     if dialect.delimiter != "," or sample.request.delimiter or len(dialect.columns) < 3 or not rows:
         return None
-    wider = filled(rows[0]) > len(dialect.titles) > 0
+    wider = trimmed_width(rows[0]) > len(dialect.titles) > 0
     if not wider or any("." in cell and NUMBER.fullmatch(cell) for cell in chain(*rows)):
         return None
     cause = "its rows are wider than its header and no number has a point, so a comma may be decimal"
@@ -223,9 +223,9 @@ def _decimal_commas(sample: Sample, count: int) -> str | None:
 def _header_below_comment(sample: Sample, count: int) -> str | None:
     """``header=True`` may have been meant for a comment such as "# user item", and then it costs an edge."""
     head, dialect, titles = sample.head, sample.dialect, sample.dialect.titles
-    if not (head and titles and sample.request.header) or sample.request.chose_ids or titled_ends(titles):
+    if not (head and titles and sample.request.header) or sample.request.chose_ids or endpoint_columns(titles):
         return None
-    fits = has_ids(titles, dialect.columns, WHOLE) or dialect.ids is Kind.NAMES
+    fits = has_ids(titles, dialect.columns, WHOLE_NUMBER) or dialect.ids is Kind.NAMES
     if not fits or str(count) in titles or sample.header_line != head.rows[0].number:
         return None
     if not (above := comment_above(head, titles, dialect.delimiter)):
@@ -252,16 +252,16 @@ def _header_read_as_edge(sample: Sample, count: int) -> str | None:
 def _counts_first(sample: Sample, count: int) -> str | None:
     """Below a title, header=True already means the title, so only choosing the columns settles this."""
     request, titles = sample.request, sample.dialect.titles
-    settled = (request.chose_ids or titled_ends(titles)) if titles else request.header is not None
+    settled = (request.chose_ids or endpoint_columns(titles)) if titles else request.header is not None
     if settled or len(sample.rows) < 3:
         return None
-    first, below = sample.rows[0][: filled(sample.rows[0])], sample.rows[1:]
+    first, below = sample.rows[0][: trimmed_width(sample.rows[0])], sample.rows[1:]
     if len(first) not in (2, 3) or not all(map(INTEGER.fullmatch, first)) or int(first[-1]) != count - 1:
         return None
     sizes = [int(cell) for cell in first[:-1]]
     ids = {cell for cells in below for cell in cells[:2]}
     beyond = any(INTEGER.fullmatch(each) and int(each) > max(sizes) for each in ids)
-    if len(ids) > sum(sizes) or (beyond and count < _CHANCE):
+    if len(ids) > sum(sizes) or (beyond and count < _FEW_ROWS):
         return None
     cause = f"its first row, {' '.join(first)!r}, was read as an edge, but it also counts the rows below it"
     if titles:
@@ -276,7 +276,9 @@ def _lists(sample: Sample, count: int) -> str | None:
     if not (sample.layout_is_assumed and head and rows) or max(widths := set(map(len, rows))) < 3:
         return None
     # Neither trailing separators nor a note in quotes make a row a list.
-    uneven = len(widths) > 1 and max(map(filled, rows)) > max(min(map(filled, rows)), len(sample.dialect.titles), 2)
+    uneven = len(widths) > 1 and max(map(trimmed_width, rows)) > max(
+        min(map(trimmed_width, rows)), len(sample.dialect.titles), 2
+    )
     if uneven and _all_match(INTEGER, rows) and not any('"' in row.text for row in head.rows):
         cause = "its rows are of several widths"
     elif _are_long_lists(sample):
@@ -292,19 +294,23 @@ def _lists(sample: Sample, count: int) -> str | None:
 
 
 def _are_long_lists(sample: Sample) -> bool:
-    """As in a graph of nearest neighbours, where every list has one length."""
+    """In a graph of nearest neighbours, every list has one length, so the widths show nothing."""
     rows = sample.rows
-    if sample.dialect.titles or filled(rows[0]) <= _USUAL_COLUMNS or len({cells[0] for cells in rows}) < len(rows):
+    if (
+        sample.dialect.titles
+        or trimmed_width(rows[0]) <= _USUAL_COLUMNS
+        or len({cells[0] for cells in rows}) < len(rows)
+    ):
         return False
     return _all_match(INTEGER, rows)
 
 
 def _matrix(sample: Sample, count: int) -> str | None:
     """A table of numbers that has two long rows, is square, or holds only 0 and 1, is seldom one edge a row."""
-    rows, width = sample.rows, filled(sample.rows[0]) if sample.head and sample.rows else sample.width
+    rows, width = sample.rows, trimmed_width(sample.rows[0]) if sample.head and sample.rows else sample.width
     if not sample.layout_is_assumed or sample.dialect.titles or width < 3 or len(set(map(len, rows))) > 1:
         return None
-    if count == 2 and sample.head and _all_match(WHOLE, rows):
+    if count == 2 and sample.head and _all_match(WHOLE_NUMBER, rows):
         cause = "it seems to be an edge_index, a row of sources above a row of targets; save its transpose"
     elif (count == width and _may_be_square_matrix(rows)) or (len(rows) > 2 and _all_match(_ZERO_OR_ONE, rows)):
         cause = "it seems to be a dense adjacency matrix; save np.argwhere(matrix) instead"
@@ -324,7 +330,7 @@ def _triples(sample: Sample, count: int) -> str | None:
         return None
     triples = [cells for cells in sample.rows if len(cells) > 2]
     first, second, third = ({cells[at] for cells in triples} for at in range(3))
-    if first & second or not first & third or titled_ends(sample.dialect.titles):
+    if first & second or not first & third or endpoint_columns(sample.dialect.titles):
         return None
     cause = "its rows seem to be triples, since the first column's names recur in the third and never in the second"
     return f"{cause}; say src=0, dst=2, or src=0, dst=1 to keep the first two, as they were read"
@@ -356,7 +362,7 @@ _ERRORS: dict[Format, list[Callable[[Sample, Head], None]]] = {
         _header_or_title,
         _untitled_row_numbers,
     ],
-    Format.ADJACENCY: [_tuples_as_names, _marks_among_lists],
+    Format.ADJACENCY: [_tuples_as_names, _ambiguous_list_delimiter],
 }
 _WARNINGS: dict[Format, list[Callable[[Sample, int], str | None]]] = {
     Format.EDGES: [

@@ -27,7 +27,7 @@ from edgepack.table._names import as_names
 from edgepack.table.saving._container import is_saved_table
 
 _SRC, _DST, _OUT = DefaultColumn(0), DefaultColumn(1), DefaultDirection("out")
-_OF_DIALECT = "format", "header", "names", "delimiter", "comments", "time_format"
+_DIALECT_OPTIONS = "format", "header", "names", "delimiter", "comments", "time_format"
 
 
 def read_edges(
@@ -92,47 +92,24 @@ def read_edges(
     >>> ep.read_edges("edges.csv", direction="both").num_edges
     4
     """
-    graph, _ = read_with_dialect(
-        path,
-        format=format,
-        header=header,
-        src=src,
-        dst=dst,
-        weights=weights,
-        times=times,
-        time_format=time_format,
-        names=names,
-        delimiter=delimiter,
-        comments=comments,
-        direction=direction,
-        num_nodes=num_nodes,
-        nodes=nodes,
-        edge_ids=edge_ids,
-        dedupe=dedupe,
-        memory=memory,
-        placement=placement,
-        stream=stream,
-        host_limit=host_limit,
-        temp_dir=temp_dir,
-        progress=progress,
-    )
+    graph, _ = read_with_dialect(**locals())
     return graph
 
 
 def read_with_dialect(path: object, **keywords: Any) -> tuple[GraphTable, Dialect | None]:
-    """``read_edges``, and the dialect of the first part that has rows."""
+    """Does what ``read_edges`` does, and also returns the dialect of the first part that has rows."""
     # These import Arrow, which a program that only samples should not wait for.
     import_arrow()
     with forks_delayed, system_errors("import the readers"):
         from edgepack.io._dictionary import Dictionary
         from edgepack.io._parts import read_parts
 
-    options = (read_edges.__kwdefaults__ or {}) | keywords  # The builder gets those that the request leaves.
+    options = (read_edges.__kwdefaults__ or {}) | keywords  # The builder gets what is not popped below.
     direction, nodes, num_nodes = (options.pop(name) for name in ("direction", "nodes", "num_nodes"))
     EdgeOptions(direction, options["dedupe"], edge_ids=options["edge_ids"])
     path = file_name(path, "path")
     columns = {name: options.pop(name) for name in ("src", "dst", "weights", "times")}
-    request = make_request(columns, **{name: options.pop(name) for name in _OF_DIALECT})
+    request = make_request(columns, **{name: options.pop(name) for name in _DIALECT_OPTIONS})
     request.chose_direction = not isinstance(direction, DefaultDirection)
     if is_saved_table(path):
         raise InputError(f"{path} is a saved table, which ep.load reads")
@@ -156,16 +133,16 @@ def read_with_dialect(path: object, **keywords: Any) -> tuple[GraphTable, Dialec
             else:
                 chunks = _with_one_sign(chunks)
                 if declared.nodes and request.num_nodes is None:
-                    nodes = _numbered(declared.nodes, nodes, options["stream"])
+                    nodes = _declared_nodes(declared.nodes, nodes, options["stream"])
             direction = "both" if declared.symmetric else str(direction)
             builder = GraphBuilder(direction=direction, num_nodes=request.num_nodes, nodes=nodes, **options)
-            _feed(building.enter_context(builder), chunks, list(request.columns)[2:])
+            _add_chunks(building.enter_context(builder), chunks, list(request.columns)[2:])
         if request.doubt:
             warn(request.doubt)
         return builder._build(*dictionary.finish()) if dictionary else builder.build(), request.dialect
 
 
-def _numbered(declared: range, more: object, stream: object) -> Any:
+def _declared_nodes(declared: range, more: object, stream: object) -> Any:
     numbers = np.arange(declared.start, declared.stop, dtype=np.uint32)
     if more is None:
         return numbers
@@ -174,7 +151,7 @@ def _numbered(declared: range, more: object, stream: object) -> Any:
 
 
 def _with_one_sign(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    """Keys are unsigned if some need that and none is negative. Only the last chunk can know, so it tells."""
+    """Keys are unsigned if some need that and none is negative. The last chunk's type tells the builder."""
     last, unsigned, negative = None, False, False
     for chunk in chunks:
         if last:
@@ -190,7 +167,7 @@ def _with_one_sign(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         yield last
 
 
-def _feed(builder: GraphBuilder, chunks: Iterable[Chunk], columns: list[str]) -> None:
+def _add_chunks(builder: GraphBuilder, chunks: Iterable[Chunk], columns: list[str]) -> None:
     dated = None
     for chunk in chunks:
         if chunk.nodes_only:

@@ -20,12 +20,12 @@ from edgepack._errors import InputError
 from edgepack._progress import Advance
 
 OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-BLOCK = 1 << 20  # Bytes.
+BLOCK = 1 << 20  # Text is read this many bytes at a time.
 LONGEST_LINE = 1 << 24
 
 
 class BadLine(Exception):
-    """``reading`` adds the name of the file."""
+    """A line that cannot be read. ``reading`` turns it into an ``InputError`` that names the file."""
 
     def __init__(self, number: int, cause: str) -> None:
         super().__init__(f"line {number}: {cause}")
@@ -34,7 +34,7 @@ class BadLine(Exception):
 class Block(NamedTuple):
     """Whole lines, each of which ends in a line feed."""
 
-    first: int  # The number of its first line.
+    first: int  # Its first line has this number.
     text: bytes
 
     def lines(self) -> Iterator[tuple[int, str]]:
@@ -48,7 +48,7 @@ class Source:
 
     path: str
     stream: io.BufferedReader
-    size: int | None  # On disk; None for a pipe.
+    size: int | None  # This is the size on disk, or None for a pipe.
     show_progress: Callable[[], None]
 
     @property
@@ -57,7 +57,7 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        """That of the format, before any of compression."""
+        """The format's suffix, which for edges.csv.gz is .csv."""
         stem, last = os.path.splitext(self.path.lower())
         return os.path.splitext(stem)[1] if last in OPENERS else last
 
@@ -85,7 +85,7 @@ def _with_line_feeds(text: bytes) -> bytes:
 
 
 @contextmanager
-def _blaming(path: str) -> Iterator[None]:
+def _naming_file(path: str) -> Iterator[None]:
     try:
         yield
     except BadLine as error:
@@ -96,14 +96,14 @@ def _blaming(path: str) -> Iterator[None]:
 
 @contextmanager
 def reading(path: str, advance: Advance = int) -> Iterator[Source]:
-    """``advance`` is told of the bytes read from the disk. What goes wrong in the block is blamed on the file."""
+    """``advance`` is told of the bytes read from the disk. An error in the ``with`` block names the file."""
     opener = OPENERS.get(Path(path).suffix.lower(), nullcontext)
-    with _blaming(path), open(path, "rb") as raw, opener(raw) as stream:
+    with _naming_file(path), open(path, "rb") as raw, opener(raw) as stream:
         size = os.fstat(raw.fileno()).st_size if raw.seekable() else None
-        yield Source(path, stream, size, _follower(raw, advance))
+        yield Source(path, stream, size, _progress_callback(raw, advance))
 
 
-def _follower(raw: IO[bytes], advance: Advance) -> Callable[[], None]:
+def _progress_callback(raw: IO[bytes], advance: Advance) -> Callable[[], None]:
     done = 0
 
     def follow() -> None:
@@ -122,7 +122,7 @@ def file_name(path: object, name: str) -> str:
 
 
 def parts_of(path: str) -> list[str]:
-    """The file itself, or a folder's files with numbers in their order, less the markers of Hadoop and Spark."""
+    """Lists the file itself, or a folder's files in natural order, without the markers of Hadoop and Spark."""
     if not os.path.isdir(path):
         return [path]
     if not (parts := list(_files_under(path))):
@@ -141,7 +141,7 @@ def is_part(name: str) -> bool:
 
 
 def _files_under(folder: str) -> Iterator[str]:
-    with _blaming(folder):
+    with _naming_file(folder):
         names = list(filter(is_part, os.listdir(folder)))
     for name in sorted(names, key=lambda name: (re.sub("[0-9]+", lambda digits: digits[0].zfill(40), name), name)):
         path = os.path.join(folder, name)

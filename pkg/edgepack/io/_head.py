@@ -9,11 +9,11 @@ from edgepack.io._files import Block, Source
 from edgepack.io._lines import BLANK, COMMENT, SPACES, split, split_names
 from edgepack.io._request import Kind, Request
 
-MOST_HEADINGS = 10  # Titles and the header, above the first edge.
-MARKS = "\t", ",", ";", "|"
+MOST_HEADINGS = 10  # At most this many lines of titles and header may lie above the first edge.
+DELIMITERS = "\t", ",", ";", "|"
 
 _ROWS = 1000
-_CHARACTERS = 1 << 20  # Of one line, and of all the rows once there are enough to hold the headings.
+_CHARACTERS = 1 << 20  # This limits each line, and all the rows once they hold the headings.
 _BLANKS_AND_LINE = re.compile(rb'([\s,;|"]*\n)?([^\n]*)\n')
 _QUOTED_OR_ATTRIBUTES = re.compile(r'"[^"]*"| \{.*')
 
@@ -26,29 +26,31 @@ class Line(NamedTuple):
 @dataclass
 class Head:
     source: Source
-    comments: list[Line] = field(default_factory=list)  # Those above the first row.
-    rows: list[Line] = field(default_factory=list)  # With any titles and header.
-    above_blanks: set[int] = field(default_factory=set)  # The lines that a blank line follows.
-    blocks: list[Block] = field(default_factory=list)  # All that was read to find these.
+    comments: list[Line] = field(default_factory=list)  # Only those above the first row are kept.
+    rows: list[Line] = field(default_factory=list)  # These include any titles and header.
+    above_blanks: set[int] = field(default_factory=set)  # A blank line follows each of these lines.
+    blocks: list[Block] = field(default_factory=list)  # The parser starts with these, since they are already read.
     _cells: dict[tuple[str, bool], dict[int, list[str]]] = field(default_factory=dict)
-    _marks: list[str] = field(default_factory=list)
+    _delimiters: list[str] = field(default_factory=list)
 
     def cells(self, delimiter: str, *, names: bool) -> dict[int, list[str]]:
-        """Those of each row, by its line. For a small file this is much of the work, so it is done once."""
+        """Maps each row's line number to its cells. It is cached, since for a small file this is much of the work."""
         if (key := (delimiter, names)) not in self._cells:
             self._cells[key] = {
                 number: (names and split_names(text, delimiter)) or split(text, delimiter) for number, text in self.rows
             }
         return self._cells[key]
 
-    def commonest_marks(self) -> list[str]:
-        """The delimiters that the most rows hold, if that is over half of them; otherwise white space."""
-        if not self._marks:
+    def commonest_delimiters(self) -> list[str]:
+        """Returns the delimiters that the most rows hold, or white space if none is in over half of the rows."""
+        if not self._delimiters:
             texts = [_QUOTED_OR_ATTRIBUTES.sub("x", row.text).strip() for row in self.rows]
-            counts = {mark: sum(mark in text for text in texts) for mark in MARKS}
+            counts = {mark: sum(mark in text for text in texts) for mark in DELIMITERS}
             most = max(counts.values())
-            self._marks = [mark for mark in MARKS if counts[mark] == most and 2 * most > len(texts)] or [SPACES]
-        return self._marks
+            self._delimiters = [mark for mark in DELIMITERS if counts[mark] == most and 2 * most > len(texts)] or [
+                SPACES
+            ]
+        return self._delimiters
 
 
 def read_head(source: Source, blocks: Iterator[Block], request: Request) -> Head:

@@ -5,8 +5,8 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from edgepack.io._head import MARKS, MOST_HEADINGS, Head, Line
-from edgepack.io._lines import PLAIN_COMMENT, SPACES, filled, ids_in, split
+from edgepack.io._head import DELIMITERS, MOST_HEADINGS, Head, Line
+from edgepack.io._lines import PLAIN_COMMENT, SPACES, ids_in, split, trimmed_width
 from edgepack.io._request import Request, matching_titles
 
 NUMBER = re.compile(r"[+-]?[0-9.][0-9.,]*([eE][+-]?[0-9]+)?")
@@ -27,22 +27,22 @@ class Header(NamedTuple):
 
 
 def delimiters_in(text: str, request: Request) -> list[str]:
-    """Those that may split a line. White space may not, if it would pass over a missing id or cut "1 033" in two."""
+    """Lists the delimiters that may split a line. White space may not if it would skip a missing id or cut "1 033"."""
     if request.delimiter:
         return [request.delimiter]
-    marks = [mark for mark in MARKS if mark in text]
+    marks = [mark for mark in DELIMITERS if mark in text]
     tabbed = split(text.rstrip(), "\t")[:2] if "\t" in marks else []
     grouped = any(map(_GROUPED.fullmatch, [*tabbed, *split(text, ";")[:1] * (";" in marks)]))
     return marks if grouped or "" in tabbed else [*marks, SPACES, *["::"] * ("::" in text)]
 
 
-def titled_ends(titles: list[str]) -> tuple[int, int] | None:
-    """The columns that are called something like source and target, if there is one of each."""
+def endpoint_columns(titles: list[str]) -> tuple[int, int] | None:
+    """Finds the columns that are called something like source and target, if there is one of each."""
     sources, targets = ([at for at, title in enumerate(titles) if end.fullmatch(title)] for end in (_SOURCE, _TARGET))
     return (sources[0], targets[0]) if len(sources) == len(targets) == 1 else None
 
 
-def is_usual(ids: list[str]) -> bool:
+def is_common_header(ids: list[str]) -> bool:
     """Whether these two cells can only be a header."""
     return [each.lower() for each in ids] in _USUAL_TITLES
 
@@ -55,7 +55,7 @@ def header_at(head: Head, line: int, titles: list[str], delimiter: str) -> Heade
 
 
 def named_header(head: Head, request: Request) -> Header | None:
-    """The line that holds every title that was asked for. SNAP's is its last comment."""
+    """Finds the line that holds every title that was asked for. In SNAP's files that is the last comment."""
     if not (wanted := [column for column in request.columns.values() if isinstance(column, str)]):
         return None
     rows = [] if request.header is False else head.rows[:MOST_HEADINGS]
@@ -68,7 +68,7 @@ def named_header(head: Head, request: Request) -> Header | None:
 
 
 def likely_titles(head: Head, request: Request) -> list[str]:
-    """What to offer instead of a title that no line holds."""
+    """Returns the titles that an error should offer when no line holds the one that was asked for."""
     if request.header is False or not (rows := head.rows[:MOST_HEADINGS]):
         return []
     text = next((row.text for row in rows if delimiters_in(row.text, request) != [SPACES]), rows[0].text)
@@ -77,7 +77,7 @@ def likely_titles(head: Head, request: Request) -> list[str]:
 
 
 def comment_above(head: Head, cells: list[str], delimiter: str) -> Header | None:
-    """The comment just above the first row, if it has a word for each of that row's ``cells``."""
+    """Returns the comment just above the first row, if it has a word for each of that row's ``cells``."""
     if not head.comments or (comment := head.comments[-1]).number in head.above_blanks:
         return None
     titles = split(_uncommented(comment).text, delimiter)
@@ -86,14 +86,14 @@ def comment_above(head: Head, cells: list[str], delimiter: str) -> Header | None
 
 
 def commented_header(head: Head, cells: list[str], delimiter: str, *, names: bool) -> Header | None:
-    """The comment above the first row, if it is the header that ``header=True`` means.
+    """Returns the comment above the first row, if it is the header that ``header=True`` means.
 
     ``#user,item`` always is. ``# source target`` is only above integers, since a row of names may be the header itself.
     """
-    if titled_ends(cells) or not (above := comment_above(head, cells, delimiter)):
+    if endpoint_columns(cells) or not (above := comment_above(head, cells, delimiter)):
         return None
     is_plain = PLAIN_COMMENT.match(head.comments[-1].text)
-    if titled_ends(above.titles):
+    if endpoint_columns(above.titles):
         return None if names and is_plain else above
     return None if is_plain or delimiter == SPACES else above
 
@@ -121,12 +121,12 @@ def first_damaged_edge(above: list[Line], delimiter: str, columns: dict[str, int
 
 
 def header_among_names(head: Head, table: dict[int, list[str]], columns: dict[str, int]) -> int:
-    """The header's line. A title above it is one cell, or is of an unusual width and has a blank line below."""
-    usual_width = Counter(map(filled, table.values())).most_common(1)[0][0]
+    """Finds the header's line. A title above it is one cell, or is of an unusual width and has a blank line below."""
+    usual_width = Counter(map(trimmed_width, table.values())).most_common(1)[0][0]
 
     def is_title(number: int) -> bool:
-        width = filled(table[number])
+        width = trimmed_width(table[number])
         return width == 1 or (width != usual_width and number in head.above_blanks)
 
     top = list(itertools.dropwhile(is_title, table))[:3] or list(table)[:3]
-    return next((number for number in top if is_usual(ids_in(table[number], columns))), top[0])
+    return next((number for number in top if is_common_header(ids_in(table[number], columns))), top[0])

@@ -3,8 +3,8 @@
 import csv
 import re
 
-SPACES = " "  # As a delimiter, any run of white space.
-BLANK = re.compile(r'[\s,;|"]*$')  # Or an empty row of a spreadsheet.
+SPACES = " "  # As a delimiter, this stands for any run of white space.
+BLANK = re.compile(r'[\s,;|"]*$')  # This also matches an empty row of a spreadsheet.
 # A spreadsheet's #N/A or #REF! is a damaged id.
 COMMENT = re.compile(r'[\s"\ufeff]*(%|#(?!N/A|[A-Z/0]+[!?]))')
 PLAIN_COMMENT = re.compile(r'[\s"\ufeff]*[#%]+( |$)')  # Unlike #tag, it cannot be a name.
@@ -13,7 +13,7 @@ NOT_UTF8 = "this is not UTF-8 text; unpack a .zip or .tar first, and name a comp
 
 
 def split(line: str, delimiter: str) -> list[str]:
-    """The cells of a row of numbers. It is lenient, since numbers hold neither quotes nor spaces."""
+    """Splits a row of numbers. It is lenient, since numbers hold neither quotes nor spaces."""
     if delimiter == SPACES or delimiter not in line:
         cells = line.split()
     else:
@@ -22,7 +22,7 @@ def split(line: str, delimiter: str) -> list[str]:
 
 
 def split_names(line: str, delimiter: str) -> list[str] | None:
-    """The cells of a row of names, or None if its quotes do not pair up. Between tabs, such quotes are text."""
+    """Splits a row of names, or returns None if its quotes do not pair up. Between tabs, such quotes are text."""
     if delimiter == SPACES:
         line = line.replace("\t", " ").strip(" ")
     cells = re.split(" +", line) if delimiter == SPACES else line.split(delimiter)
@@ -44,13 +44,13 @@ def _unquoted(line: str, delimiter: str, *, strict: bool) -> list[str] | None:
     return cells if mark == delimiter else [cell.replace(mark, delimiter) for cell in cells]
 
 
-def filled(cells: list[str]) -> int:
-    """How many cells there are, without the empty ones that trailing separators leave."""
+def trimmed_width(cells: list[str]) -> int:
+    """Counts the cells, without the empty ones that trailing separators leave."""
     return next((at for at in range(len(cells), 0, -1) if cells[at - 1]), 0)
 
 
 def ids_in(cells: list[str], columns: dict[str, int]) -> list[str]:
-    """The source and the target, or as many of them as the row reaches."""
+    """Returns the source and the target, or as many of them as the row reaches."""
     return [cells[at] for at in (columns["src"], columns["dst"]) if at < len(cells)]
 
 

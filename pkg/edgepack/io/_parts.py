@@ -12,10 +12,10 @@ from edgepack._settings import Settings
 from edgepack.io._columnar import read_npy, read_parquet
 from edgepack.io._doubts import LoneLine
 from edgepack.io._files import Source, reading
-from edgepack.io._foreign import refuse_foreign
 from edgepack.io._request import Chunk, Format, Kind, Request
 from edgepack.io._sparse import read_npz
 from edgepack.io._text import read_text
+from edgepack.io._unsupported import refuse_unsupported
 
 _MOST_THREADS = 8  # Each holds a few blocks, and one thread feeds them all.
 _BINARY_FORMATS = [
@@ -49,7 +49,7 @@ def read_parts(paths: list[str], request: Request, advance: Advance) -> Generato
 
 
 def _binary_reader(source: Source, request: Request) -> Callable[[Source, Request, Advance], Generator[Chunk]] | None:
-    """None for text."""
+    """Returns None for a file of text."""
     start = source.stream.peek(1)  # It gives the whole buffer.
     for suffix, magic, read in _BINARY_FORMATS:
         if source.suffix == suffix or start.startswith(magic):
@@ -57,7 +57,7 @@ def _binary_reader(source: Source, request: Request) -> Callable[[Source, Reques
                 raise InputError(f'{source.path} is not text, so it cannot be read with format="{request.format}"')
             return read
     if request.format is None:
-        refuse_foreign(source, start)
+        refuse_unsupported(source, start)
     return None
 
 

@@ -25,7 +25,7 @@ class DefaultColumn(int):
 
 
 class DefaultDirection(str):
-    """As ``DefaultColumn``, for the direction."""
+    """A default direction that can be told from the same one given on purpose."""
 
 
 class Format(enum.StrEnum):
@@ -63,7 +63,7 @@ class Declared:
 class Request:
     """The caller's options, and what the first parts have settled for those that follow."""
 
-    columns: dict[str, Column]  # By keyword: "src" and "dst", then "weights" and "times" if they are wanted.
+    columns: dict[str, Column]  # The keys are "src" and "dst", then any of "weights" and "times".
     format: Format | None = None
     header: bool | None = None
     delimiter: str | None = None
@@ -75,11 +75,11 @@ class Request:
     optional_weights: bool = False  # In text, a row may leave its weight out.
     advice: str = "; if the ids are names, say names=True"
 
-    dialect: "Dialect | None" = None  # Of the first part that has rows.
-    doubt: str | None = None  # The warning that it calls for.
+    dialect: "Dialect | None" = None  # The first part that has rows sets this.
+    doubt: str | None = None  # That part may call for this warning.
     declared: Declared | None = None
-    titles: list[str] = field(default_factory=list)  # Of the columns.
-    shape: tuple[int | None, int | None] | None = None  # Of the arrays, with None for the number of edges.
+    titles: list[str] = field(default_factory=list)
+    shape: tuple[int | None, int | None] | None = None  # Arrays have this shape; None is the number of edges.
 
     @property
     def chose_ids(self) -> bool:
@@ -121,7 +121,7 @@ class Request:
 
 
 def matching_titles(titles: Sequence[str], wanted: str) -> list[int]:
-    """The columns of that very title, or if there is none, of that title in another case."""
+    """Finds the columns of that very title, or if there is none, of that title in another case."""
     exact = [at for at, title in enumerate(titles) if title == wanted]
     return exact or [at for at, title in enumerate(titles) if title.casefold() == wanted.casefold()]
 
@@ -177,7 +177,7 @@ def _column(value: object, name: str) -> Column:
 class Chunk:
     """Rows of one file. Ids are NumPy integers, or Arrow's large strings."""
 
-    where: Callable[[int], str]  # A row's file and line.
+    where: Callable[[int], str]  # This names a row's file and line.
     src: Any
     dst: Any
     weights: NDArray[Any] | None = None

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 from edgepack._errors import InputError
 from edgepack._progress import Advance
 from edgepack.io._columnar import ROWS, chunk_of_arrays, npy_header
+from edgepack.io._declared_sizes import check_nodes, fixed_columns
 from edgepack.io._dialect import Dialect
 from edgepack.io._doubts import Sample, note_doubt
 from edgepack.io._files import Source
 from edgepack.io._request import Chunk, Declared, Format, Kind, Request
-from edgepack.io._sized import check_nodes, fixed_columns
 
-_WIDEST_ITEM = 64  # Bytes.
+_WIDEST_ITEM = 64  # A header that declares more bytes for an item is damaged.
 
 
-class _Vector:
+class _ArrayReader:
     """One array of the archive, read from its start."""
 
     def __init__(self, archive: zipfile.ZipFile, name: str, path: str, kinds: str = "iu") -> None:
@@ -67,8 +67,8 @@ def _check_contents(names: list[str], path: str) -> None:
 
 def _read_matrix(archive: zipfile.ZipFile, source: Source, request: Request, advance: Advance) -> Iterator[Chunk]:
     path = source.path
-    layout = _Vector(archive, "format", path, "SU").read(1).astype(str)[0]
-    shape = _Vector(archive, "shape", path)
+    layout = _ArrayReader(archive, "format", path, "SU").read(1).astype(str)[0]
+    shape = _ArrayReader(archive, "shape", path)
     if layout not in ("csr", "csc", "coo") or shape.size != 2:
         raise InputError(f"{path} is not a CSR, CSC or COO matrix of two dimensions; save it as matrix.tocsr()")
     height, width = shape.read(2).tolist()
@@ -77,9 +77,9 @@ def _read_matrix(archive: zipfile.ZipFile, source: Source, request: Request, adv
     request.kind = Kind.INTEGERS
     request.declare(Declared(nodes), path)
 
-    inner = _Vector(archive, "col" if layout == "coo" else "indices", path)
-    outer = _Vector(archive, "row" if layout == "coo" else "indptr", path)
-    values = _Vector(archive, "data", path, "biuf") if len(columns) > 2 else None
+    inner = _ArrayReader(archive, "col" if layout == "coo" else "indices", path)
+    outer = _ArrayReader(archive, "row" if layout == "coo" else "indptr", path)
+    values = _ArrayReader(archive, "data", path, "biuf") if len(columns) > 2 else None
     offsets = None if layout == "coo" else _offsets(outer, width if layout == "csc" else height, inner.size, path)
     if (values and values.size != inner.size) or (offsets is None and outer.size != inner.size):
         raise InputError(f"the arrays of {path} differ in length")
@@ -97,7 +97,7 @@ def _read_matrix(archive: zipfile.ZipFile, source: Source, request: Request, adv
     note_doubt(Sample(path, request, Dialect(Format.NPZ, columns)), inner.size)
 
 
-def _offsets(indptr: _Vector, lists: int, entries: int, path: str) -> NDArray[np.int64]:
+def _offsets(indptr: _ArrayReader, lists: int, entries: int, path: str) -> NDArray[np.int64]:
     if lists >= 0 and indptr.size == lists + 1:
         offsets = indptr.read(indptr.size).astype(np.int64)
         if offsets[0] == 0 and offsets[-1] == entries and (offsets[1:] >= offsets[:-1]).all():

@@ -6,15 +6,15 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from functools import partial
 
+from edgepack.io._adjacency import read_adjacency, read_metis
 from edgepack.io._dialect import find_dialect, rows_of
 from edgepack.io._doubts import Sample, note_doubt, refuse_if_ambiguous
-from edgepack.io._edge_rows import parse_block
+from edgepack.io._edge_list import parse_block
 from edgepack.io._files import Block, Source
 from edgepack.io._head import Head, read_head
-from edgepack.io._lines import filled
-from edgepack.io._lists import read_adjacency, read_metis
+from edgepack.io._lines import trimmed_width
+from edgepack.io._multiline import join_multiline_rows
 from edgepack.io._request import Chunk, Declared, Format, Kind, Request
-from edgepack.io._wrapped import unwrapped
 
 
 def read_text(source: Source, request: Request, pool: Executor, ahead: int) -> Generator[Chunk]:
@@ -25,16 +25,16 @@ def read_text(source: Source, request: Request, pool: Executor, ahead: int) -> G
         return
     sample = Sample(path, request, dialect, head, rows_of(head, dialect))
     refuse_if_ambiguous(sample)
-    _settle(request, sample, head)
+    _record_for_later_parts(request, sample, head)
 
-    body = _below(dialect.skip, itertools.chain(head.blocks, blocks))
+    body = _skip_lines(dialect.skip, itertools.chain(head.blocks, blocks))
     if dialect.format is Format.ADJACENCY:
         chunks = read_adjacency(body, dialect, request, path)
     elif dialect.format is Format.METIS and dialect.sizes:
         chunks = read_metis(body, dialect, dialect.sizes, request, path)
     else:
         parse = partial(parse_block, dialect=dialect, request=request, path=path)
-        chunks = _in_order(parse, unwrapped(body, dialect), pool, ahead)
+        chunks = _in_order(parse, join_multiline_rows(body, dialect), pool, ahead)
     count = 0
     for chunk in dialect.sizes.enforce(chunks, path) if dialect.sizes else chunks:
         count += len(chunk)
@@ -45,17 +45,17 @@ def read_text(source: Source, request: Request, pool: Executor, ahead: int) -> G
         request.delimiter = dialect.delimiter  # The names of a later part may hold other marks.
 
 
-def _settle(request: Request, sample: Sample, head: Head) -> None:
+def _record_for_later_parts(request: Request, sample: Sample, head: Head) -> None:
     """Later parts are held to what this one shows. One without rows shows only its header."""
     dialect, path = sample.dialect, sample.path
-    if titles := dialect.titles[: filled(dialect.titles)]:
+    if titles := dialect.titles[: trimmed_width(dialect.titles)]:
         request.note_titles(titles, dialect.columns, f"{path}, line {sample.header_line}")
     if sample.rows or dialect.sizes:
         request.declare(dialect.sizes.declared(head.source, request) if dialect.sizes else Declared(), path)
         request.kind = dialect.ids
 
 
-def _below(line: int, blocks: Iterable[Block]) -> Iterator[Block]:
+def _skip_lines(line: int, blocks: Iterable[Block]) -> Iterator[Block]:
     for block in blocks:
         if block.first > line:
             yield block

@@ -18,12 +18,12 @@ Where = Callable[[int], str]
 
 _DATE = r"^\d{4}[-/]\d\d[-/]\d\d"
 _FLOAT = r"^[+-]?\d+(?:\.(?P<fraction>\d*))?(?:[eE]\+?(?P<exponent>\d{1,3}))?$"
-_THOUSANDS = r"^[+-]?[1-9]\d?\d?\.000$"  # As much of Europe writes 1000.
+_THOUSANDS = r"^[+-]?[1-9]\d?\d?\.000$"  # Much of Europe writes a thousand as 1.000.
 _OTHER_DATES = 'for other dates, say how they are written, as in time_format="%d.%m.%Y" or time_format="%m/%d/%Y %H:%M"'
 _ZONED = r"[T ].*(Z|[+-][\d:]+)$"
 
 
-def mask(booleans: Any) -> NDArray[np.bool_]:
+def to_mask(booleans: Any) -> NDArray[np.bool_]:
     found: NDArray[np.bool_] = booleans.to_numpy(zero_copy_only=False)
     return found
 
@@ -34,17 +34,17 @@ def refuse(wrong: Any, where: Where, cause: str) -> None:
         raise InputError(f"{where(pc.index(wrong, True).as_py())}: {cause}")
 
 
-def narrowed(ids: NDArray[Any]) -> NDArray[Any]:
-    """uint64 only if it has to be."""
+def signed_if_possible(ids: NDArray[Any]) -> NDArray[Any]:
+    """Ids stay unsigned only if one of them needs that."""
     return ids.view(np.int64) if ids.dtype == np.uint64 and ids.max(initial=0) < 2**63 else ids
 
 
 def integers(text: Any) -> NDArray[Any]:
     """Raises ArrowInvalid unless all are decimal. Left alone, Arrow would read 0x10."""
-    if _holds(text, b"xX") and pc.match_substring(pc.ascii_lower(text), "x").true_count:
+    if _contains_any(text, b"xX") and pc.match_substring(pc.ascii_lower(text), "x").true_count:
         raise pa.ArrowInvalid("hexadecimal")
     with contextlib.suppress(pa.ArrowInvalid):
-        return narrowed(text.cast(pa.uint64()).to_numpy())
+        return signed_if_possible(text.cast(pa.uint64()).to_numpy())
     signed: NDArray[np.int64] = pc.replace_substring_regex(text, r"^\+(\d)", r"\1").cast(pa.int64()).to_numpy()
     return signed
 
@@ -70,7 +70,7 @@ def ids_from_text(text: Any, kind: Kind, where: Where, advice: str) -> Any:
 
     if kind is Kind.NAMES:
         return text
-    return converted(text, _integer_ids if kind is Kind.INTEGERS else _long_numbers, where, cause)
+    return convert_column(text, _integer_ids if kind is Kind.INTEGERS else _long_numbers, where, cause)
 
 
 def _long_numbers(text: Any) -> Any:
@@ -82,13 +82,13 @@ def _long_numbers(text: Any) -> Any:
 def _integer_ids(text: Any) -> NDArray[Any]:
     with contextlib.suppress(pa.ArrowInvalid):
         return integers(text)
-    digits, negative = (mask(pc.match_substring_regex(text, each)) for each in (r"^\+?\d+$", r"^-\d+$"))
+    digits, negative = (to_mask(pc.match_substring_regex(text, each)) for each in (r"^\+?\d+$", r"^-\d+$"))
     ids = np.empty(len(text), np.int64)
     ids[negative] = integers(text.filter(negative))
     ids[~digits & ~negative] = _whole_floats(text.filter(~digits & ~negative))
     signed = (ids[~digits] < 0).any()
     ids[digits] = integers(pc.ascii_ltrim(text.filter(digits), "+")).view(np.int64)
-    return ids if signed else narrowed(ids.view(np.uint64))
+    return ids if signed else signed_if_possible(ids.view(np.uint64))
 
 
 def _whole_floats(text: Any) -> NDArray[Any]:
@@ -114,9 +114,9 @@ def _numeric_times(text: Any) -> NDArray[Any]:
 
 
 def _dates(text: Any) -> NDArray[Any]:
-    """In the coarsest unit that holds them. One without a zone is taken as UTC."""
-    zoned = mask(pc.match_substring_regex(text, _ZONED))
-    if _holds(text, b"/"):
+    """Dates get the coarsest unit that holds them. One without a zone is taken as UTC."""
+    zoned = to_mask(pc.match_substring_regex(text, _ZONED))
+    if _contains_any(text, b"/"):
         text = pc.replace_substring(text, "/", "-", max_replacements=2)
     for unit in "s", "ms", "us", "ns":
         with contextlib.suppress(pa.ArrowInvalid):
@@ -134,7 +134,7 @@ def _formatted_dates(time_format: str, text: Any) -> NDArray[Any]:
     return dates
 
 
-def converted(
+def convert_column(
     text: Any, convert: Callable[[Any], NDArray[Any]], where: Where, wanted: str | Callable[[str], str]
 ) -> NDArray[Any]:
     """``wanted`` says what a cell should be, or words the whole refusal of one.
@@ -155,7 +155,7 @@ def converted(
     raise InputError(f"{where(good)}: {wanted(cell) if callable(wanted) else f'{cell[:80]!r} is not {wanted}'}")
 
 
-def _holds(text: Any, marks: bytes) -> bool:
+def _contains_any(text: Any, marks: bytes) -> bool:
     """Whether any of these bytes occurs. It is faster than a search of each cell, but sees those sliced off too."""
     data = (text.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
     return any(mark in data for mark in marks)
@@ -173,16 +173,18 @@ def _with_decimal_points(text: Any, where: Where, semicolons: bool) -> Any:
 
 
 def from_text(option: str, text: Any, where: Where, time_format: str | None, semicolons: bool = False) -> NDArray[Any]:
-    """The column of "weights" or of "times"."""
+    """Converts a column of text, where ``option`` is "weights" or "times"."""
     text = pc.utf8_trim_whitespace(text)
     if option == "times" and time_format:
-        return converted(text, functools.partial(_formatted_dates, time_format), where, f"a date like {time_format!r}")
-    if _holds(text, b","):
+        return convert_column(
+            text, functools.partial(_formatted_dates, time_format), where, f"a date like {time_format!r}"
+        )
+    if _contains_any(text, b","):
         text = _with_decimal_points(text, where, semicolons)
     if option == "weights":
-        return converted(text, floats, where, "a weight: a number such as 1234.5")
+        return convert_column(text, floats, where, "a weight: a number such as 1234.5")
     if len(text) and pc.match_substring_regex(text[:1], _DATE)[0].as_py():
         wanted = "a date such as 2024-01-31, 2024-01-31 09:30 or 2024-01-31T09:30:00Z"
-        return converted(text, _dates, where, f"{wanted}; {_OTHER_DATES}")
+        return convert_column(text, _dates, where, f"{wanted}; {_OTHER_DATES}")
     wanted = "a time; all must be dates such as 2024-01-31, or all numbers that one 64-bit type holds exactly"
-    return converted(text, _numeric_times, where, f"{wanted}; {_OTHER_DATES}")
+    return convert_column(text, _numeric_times, where, f"{wanted}; {_OTHER_DATES}")

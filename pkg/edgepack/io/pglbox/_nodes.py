@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from edgepack._errors import InputError
 from edgepack._progress import Advance
 from edgepack.io._files import BadLine, Block, reading
-from edgepack.io._values import converted, floats, integers, mask
+from edgepack.io._values import convert_column, floats, integers, to_mask
 from edgepack.io.pglbox._config import Config
 
 Values = tuple[NDArray[np.int64], NDArray[Any]]  # With the line of each, counted among those of its node type.
@@ -83,18 +83,18 @@ class Nodes:
     def _read(self, block: Block, path: str, types: list[str]) -> None:
         text = pa.array(block.text.decode(errors="replace").replace('"', "").split("\n"), pa.large_string())
         text = pc.ascii_trim_whitespace(text)
-        wanted = mask(pc.match_substring_regex(text, "^[^#%]"))
+        wanted = to_mask(pc.match_substring_regex(text, "^[^#%]"))
         numbers, words = block.first + np.flatnonzero(wanted), pc.ascii_split_whitespace(text.filter(wanted))
         if (short := pc.list_value_length(words).to_numpy() < 2).any():
             line = words[short.argmax()][0].as_py()
             raise BadLine(numbers[short.argmax()], f"expected a type, a tab and an id, but found {line[:80]!r}")
         kinds, ids = pc.list_element(words, 0), pc.list_element(words, 1)
-        ids = converted(ids, _unsigned, lambda row: f"{path}, line {numbers[row]}", "an unsigned 64-bit id")
+        ids = convert_column(ids, _unsigned, lambda row: f"{path}, line {numbers[row]}", "an unsigned 64-bit id")
         for kind, count in map(dict.values, pc.value_counts(kinds).to_pylist()):
             if kind not in types:
                 self.skipped[f"are of the type {kind}, which ntype2files does not take from their file"] += count
                 continue
-            mine = mask(pc.equal(kinds, kind))
+            mine = to_mask(pc.equal(kinds, kind))
             if self._slots:
                 self._read_slots(kind, pc.list_slice(words.filter(mine), 2), numbers[mine], path)
             self._ids[kind].append(ids[mine])
@@ -102,14 +102,14 @@ class Nodes:
 
     def _read_slots(self, node_type: str, lists: Any, numbers: NDArray[Any], path: str) -> None:
         entries, lines = lists.flatten(), pc.list_parent_indices(lists).to_numpy()
-        if (wrong := ~mask(pc.match_substring_regex(entries, "^[^:]+:"))).any():
+        if (wrong := ~to_mask(pc.match_substring_regex(entries, "^[^:]+:"))).any():
             entry = entries[wrong.argmax()].as_py()
             raise BadLine(numbers[lines[wrong.argmax()]], f"expected slot:v1,v2,... but found {entry[:80]!r}")
         for slot in self._slots:
-            mine = mask(pc.starts_with(entries, f"{slot}:"))
+            mine = to_mask(pc.starts_with(entries, f"{slot}:"))
             values = pc.split_pattern(pc.utf8_slice_codeunits(entries.filter(mine), len(slot) + 1), ",")
             text, owners = values.flatten(), lines[mine][pc.list_parent_indices(values).to_numpy()]
-            if (present := mask(pc.not_equal(text, ""))).any():
+            if (present := to_mask(pc.not_equal(text, ""))).any():
                 found = self._numbers(slot, text.filter(present), numbers[owners[present]], path)
                 self._values[node_type, slot].append((owners[present] + self._counts[node_type], found))
 
@@ -118,14 +118,14 @@ class Nodes:
             return f"{path}, line {lines[row]}"
 
         if slot in self._declared_floats:
-            return converted(text, _finite, where, f"a finite number, for the slot {slot}")
-        fractions = mask(pc.match_substring_regex(text, "[.eE]"))
+            return convert_column(text, _finite, where, f"a finite number, for the slot {slot}")
+        fractions = to_mask(pc.match_substring_regex(text, "[.eE]"))
         if fractions.any():
-            values = converted(text, _finite, where, f"a finite number, for the slot {slot}")
+            values = convert_column(text, _finite, where, f"a finite number, for the slot {slot}")
             self._first_float.setdefault(slot, where(fractions.argmax()))
         else:
             wanted = f"an unsigned 64-bit value; if the slot {slot} has floats, list it in float_slots"
-            values = converted(text, _unsigned, where, wanted)
+            values = convert_column(text, _unsigned, where, wanted)
         if (large := ~fractions & (np.abs(values) >= _EXACT_IN_FLOAT32)).any():
             self._first_large.setdefault(slot, where(large.argmax()))
         return values

@@ -15,7 +15,7 @@ _BANNER = re.compile(
     r"\s*%(?:%MatrixMarket|%?\s*MatrixMarket(?=\s+matrix\s+coordinate))(?:\s+matrix)?(.*)", re.IGNORECASE
 )
 _PROBLEM = re.compile(r"\s*p\s+([A-Za-z]+)\s+(\S+)\s+(\S+)\s*")
-_PROBLEMS = "sp", "tw", "edge", "edges", "col"  # Known by these alone, whatever the file's name.
+_PROBLEMS = "sp", "tw", "edge", "edges", "col"  # These mark a file as DIMACS, whatever its name.
 _METIS = re.compile(r"\s*([0-9]+)\s+([0-9]+)(?:\s+([01]{1,3})(?:\s+([0-9]{1,6}))?)?\s*")
 _SYMMETRIES = "general", "symmetric", "skew-symmetric", "hermitian"
 _TITLES = "src", "dst", "weight"
@@ -31,8 +31,8 @@ class Sizes:
     targets: int
     edges: int
     symmetric: bool = False
-    node_values: int = 0  # In METIS, how many numbers come before a node's neighbours.
-    edge_weights: bool = False  # In METIS, whether a weight follows each neighbour.
+    node_values: int = 0  # In METIS, this many numbers come before a node's neighbours.
+    edge_weights: bool = False  # In METIS, a weight may follow each neighbour.
 
     def declared(self, source: Source, request: Request) -> Declared:
         nodes = range(1, max(self.sources, self.targets) + 1)
@@ -56,17 +56,17 @@ class Sizes:
 
 
 def declared_sizes(head: Head, request: Request) -> Sizes | None:
-    """None if the file is of none of these formats."""
+    """Returns None if the file is of none of these formats."""
     lines = [*head.comments, *head.rows]
     rows = [line for line in head.rows if not COMMENT.match(line.text)] if request.comments is False else head.rows
     if request.format is Format.METIS:
-        return _of_metis(rows[0], request) if rows else None
+        return _metis_sizes(rows[0], request) if rows else None
     for number, text in lines:
         if rows and number >= rows[0].number:
             break
         if banner := _BANNER.match(text):
-            return _of_matrix(Line(number, banner[1]), rows, request)
-    return _of_dimacs(rows, named_gr=head.source.suffix == ".gr")
+            return _matrix_market_sizes(Line(number, banner[1]), rows, request)
+    return _dimacs_sizes(rows, named_gr=head.source.suffix == ".gr")
 
 
 def check_nodes(nodes: range, where: str, source: Source, request: Request) -> None:
@@ -88,7 +88,7 @@ def fixed_columns(request: Request, path: str, width: int | None = None) -> dict
     return columns
 
 
-def _of_matrix(banner: Line, rows: list[Line], request: Request) -> Sizes:
+def _matrix_market_sizes(banner: Line, rows: list[Line], request: Request) -> Sizes:
     number, words = banner.number, banner.text.lower().split()
     if words[:1] == ["array"]:
         raise BadLine(number, "this is a dense Matrix Market array; a graph needs the coordinate format")
@@ -104,7 +104,7 @@ def _of_matrix(banner: Line, rows: list[Line], request: Request) -> Sizes:
     return replace(sizes, symmetric=words[2] != "general")
 
 
-def _of_dimacs(rows: list[Line], *, named_gr: bool) -> Sizes | None:
+def _dimacs_sizes(rows: list[Line], *, named_gr: bool) -> Sizes | None:
     for number, text in rows:
         if re.match(r"\s*c(\s|$)", text) or (named_gr and text.startswith("c")):
             continue
@@ -118,7 +118,7 @@ def _of_dimacs(rows: list[Line], *, named_gr: bool) -> Sizes | None:
     return None
 
 
-def _of_metis(first: Line, request: Request) -> Sizes:
+def _metis_sizes(first: Line, request: Request) -> Sizes:
     """The three flags say whether nodes have a size, whether they have weights, and whether edges have one."""
     if not (counts := _METIS.fullmatch(first.text)):
         raise BadLine(first.number, f"expected METIS's 'NODES EDGES [FLAGS [WEIGHTS]]', but found {first.text[:80]!r}")

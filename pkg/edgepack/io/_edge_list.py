@@ -7,22 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from edgepack.io._arrow_csv import read_table
 from edgepack.io._dialect import Dialect
 from edgepack.io._files import Block
 from edgepack.io._lines import SPACES, ids_in
 from edgepack.io._request import Chunk, Format, Kind, Request
-from edgepack.io._rows import Rows, split_rows, trimmed
-from edgepack.io._table import read_table
-from edgepack.io._values import Where, from_text, ids_from_text, mask, narrowed, refuse
+from edgepack.io._tokenize import Rows, split_rows, trim
+from edgepack.io._values import Where, from_text, ids_from_text, refuse, signed_if_possible, to_mask
 
-_ATTRIBUTES = 2  # The column in which networkx's dictionary starts.
+_ATTRIBUTES = 2  # networkx's dictionary starts in this column.
 _LISTS = 'if each line lists the neighbours of a node, say format="adjacency" or format="metis"'
 
 
 def parse_block(block: Block, dialect: Dialect, request: Request, path: str) -> Chunk:
     where = functools.partial(_where, block, dialect, path)
     needed = {name: at for name, at in dialect.columns.items() if name != "weights" or not request.optional_weights}
-    wanted = [*dialect.columns.values(), *_telltale_columns(dialect)]
+    wanted = [*dialect.columns.values(), *_lookahead_columns(dialect)]
     columns = read_table(block.text, dialect, wanted)
     if columns is None or not columns.keys() >= set(needed.values()):
         columns = _columns_of(split_rows(block, dialect), dialect, needed, wanted)
@@ -38,8 +38,8 @@ def _where(block: Block, dialect: Dialect, path: str, row: int) -> str:
     return f"{path}, line {split_rows(block, dialect).numbers[row]}"
 
 
-def _telltale_columns(dialect: Dialect) -> list[int]:
-    """Those that hold no value, but would show that a value was cut at a space."""
+def _lookahead_columns(dialect: Dialect) -> list[int]:
+    """Returns the columns that are not read, but would show that a value was cut at a space."""
     after_times = [dialect.columns["times"] + 1] if dialect.delimiter == SPACES and "times" in dialect.columns else []
     return [*after_times, *[_ATTRIBUTES] * dialect.attributes]
 
@@ -47,7 +47,7 @@ def _telltale_columns(dialect: Dialect) -> list[int]:
 def _columns_of(rows: Rows, dialect: Dialect, needed: dict[str, int], wanted: list[int]) -> dict[int, Any]:
     """Refuses a row that does not fit the dialect."""
     widths, ends = rows.widths, (needed["src"], needed["dst"])
-    columns = {at: trimmed(rows.column(at), dialect) if at in ends else rows.column(at) for at in wanted}
+    columns = {at: trim(rows.column(at), dialect) if at in ends else rows.column(at) for at in wanted}
 
     def too_short(row: int, line: str) -> str:
         cause = f"expected two ids, but found {line}"
@@ -68,25 +68,25 @@ def _columns_of(rows: Rows, dialect: Dialect, needed: dict[str, int], wanted: li
 
     rows.refuse(widths <= max(ends), too_short)
     for at in ends if dialect.ids is Kind.NAMES else ():
-        rows.refuse(mask(pc.equal(columns[at], "")), lambda _, line: f"an id is missing from {line}")
+        rows.refuse(to_mask(pc.equal(columns[at], "")), lambda _, line: f"an id is missing from {line}")
     if dialect.widths:
-        rows.refuse((widths < dialect.widths.start) | _is_overfull(rows, dialect), misfit)
+        rows.refuse((widths < dialect.widths.start) | _has_extra_cells(rows, dialect), misfit)
     for option, at in needed.items():
         rows.refuse(widths <= at, functools.partial(lacking, option))
         rows.refuse_undecoded(columns[at])
     return columns
 
 
-def _is_overfull(rows: Rows, dialect: Dialect) -> Any:
+def _has_extra_cells(rows: Rows, dialect: Dialect) -> Any:
     """Whether each row has text beyond the columns that it may have. Trailing separators do no harm."""
     surplus_starts = np.minimum(rows.offsets[:-1] + dialect.widths[-1], rows.offsets[1:])
-    filled_before = np.concatenate([[0], mask(pc.not_equal(trimmed(rows.cells, dialect), "")).cumsum()])
+    filled_before = np.concatenate([[0], to_mask(pc.not_equal(trim(rows.cells, dialect), "")).cumsum()])
     return filled_before[rows.offsets[1:]] > filled_before[surplus_starts]
 
 
 def _ids(column: Any, dialect: Dialect, request: Request, where: Where) -> Any:
     if pa.types.is_integer(column.type):
-        return narrowed(column.to_numpy())
+        return signed_if_possible(column.to_numpy())
     return ids_from_text(column, dialect.ids, where, request.advice if dialect.sizes is None else "")
 
 

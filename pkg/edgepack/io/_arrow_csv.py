@@ -1,4 +1,4 @@
-"""A block that is a plain table, read by Arrow's CSV reader. It gives the cells of ``_rows`` in half the time."""
+"""Arrow's CSV reader, for a block whose rows have one width. It gives the cells of ``_tokenize`` in half the time."""
 
 import codecs
 import re
@@ -12,20 +12,21 @@ from pyarrow import csv
 from edgepack.io._dialect import Dialect
 from edgepack.io._lines import SPACES
 from edgepack.io._request import Format, Kind
-from edgepack.io._rows import trimmed
+from edgepack.io._tokenize import trim
 
 _COMMENT = re.compile(rb'\n[ \t\f\v"]*+[#%]')
 _PLAIN_COMMENT = re.compile(rb"\n[#%] [^\n]*")
 _TEXT = pa.large_string()
-_SAMPLE = 1 << 9  # Bytes.
+_SAMPLE = 1 << 9  # This many bytes of a block choose its parser.
 _MOST_COLUMNS = 1 << 12  # Arrow's reader takes memory for each column, though it is not read.
 
 
 def read_table(text: bytes, dialect: Dialect, wanted: list[int]) -> dict[int, Any] | None:
-    """Those of the ``wanted`` columns that the rows reach, as text or for ids as integers.
+    """Returns those of the ``wanted`` columns that the rows reach, as text or for ids as integers.
 
     A block's first rows decide whether it is a table, and the type of its ids, before anything is parsed. The result is
     None if it is no table, and also if a later row is unlike those, since Arrow does not say which row that is.
+    Checking every row beforehand would slow down all the blocks that have no such row.
     """
     text, mark = _as_csv(text, dialect), dialect.delimiter.encode()
     top = text[: text.find(b"\n", _SAMPLE) + 1] or text
@@ -48,14 +49,14 @@ def read_table(text: bytes, dialect: Dialect, wanted: list[int]) -> dict[int, An
         return None
     for at in (at for at in (src, dst) if types[at] == _TEXT):
         if dialect.ids is not Kind.NAMES or b" " in text or b"\t" in text:
-            columns[at] = trimmed(columns[at], dialect)
+            columns[at] = trim(columns[at], dialect)
         if not _are_ids(columns[at], dialect):
             return None
     return columns
 
 
 def _are_ids(cells: Any, dialect: Dialect) -> bool:
-    """If not, some line may be no row at all, as a spreadsheet's empty one or a remark of DIMACS."""
+    """A cell that is no id may come from a line to be skipped, such as an empty row or a comment of DIMACS."""
     if dialect.ids is Kind.NAMES:
         return bool(pc.min(pc.binary_length(cells)).as_py())
     return not (pc.ascii_is_decimal(cells).false_count and pc.match_substring_regex(cells, r"^[+-]?\d").false_count)
@@ -70,7 +71,7 @@ def _type_of(ids: list[bytes], has_minus: bool) -> Any:
 
 
 def _as_csv(text: bytes, dialect: Dialect) -> bytes:
-    """Rows alone, with one delimiter between their cells. It is empty if Arrow might misread the block."""
+    """Returns only the rows, with one delimiter between cells, or nothing if Arrow might misread the block."""
     if len(dialect.delimiter) > 1 or b"\0" in text or (b"\xef" in text and codecs.BOM_UTF8 in text):
         return b""
     if dialect.comments is not False and (b"#" in text or b"%" in text):

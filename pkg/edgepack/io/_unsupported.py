@@ -25,7 +25,8 @@ def _pandas(options: str) -> str:
 _NODE_LINK = "import json, pandas; g = json.load(open(sys.argv[1])); pandas.DataFrame(g.get('links') or g['edges'])"
 _PAJEK = r"sed -E '0,/^\s*\*(edges|arcs)/Id; /^\s*\*/d' {file} > {edges}"
 
-# The name of a format, how it starts, its conversion, and the arguments that read the result. The first match is taken.
+# Each entry has a format's name, how it starts, its conversion, and the arguments that read the result.
+# The first match is taken.
 _FORMATS = [
     ("Pajek", rb"(?i:\*vertices\s+\d|\*network\b)", _PAJEK, ""),
     ("GML", rb"(?:(?:Creator|Version)\b.*+\s++)*+graph\s*\[\s", _networkx("read_gml", ", label='id'"), _TITLED),
@@ -44,7 +45,7 @@ _FORMATS = [
 ]
 
 
-def refuse_foreign(source: Source, start: bytes) -> None:
+def refuse_unsupported(source: Source, start: bytes) -> None:
     """``start`` is the first few kilobytes. It is not split into lines, since JSON and XML may have only one."""
     for name, pattern, conversion, arguments in _FORMATS:
         if re.match(_COMMENTS + b"(?:" + pattern + b")", start):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from edgepack.io._dialect import WHOLE, Dialect
+from edgepack.io._dialect import WHOLE_NUMBER, Dialect
 from edgepack.io._files import BadLine, Block
 from edgepack.io._lines import COMMENT, SPACES, has_ids, split
 from edgepack.io._request import Kind
@@ -13,22 +13,22 @@ from edgepack.io._request import Kind
 _LONGEST_ROW = 1 << 20
 
 
-def unwrapped(blocks: Iterable[Block], dialect: Dialect) -> Iterator[Block]:
-    """Each such row becomes one line, and blank ones that keep the numbers of the rest."""
+def join_multiline_rows(blocks: Iterable[Block], dialect: Dialect) -> Iterator[Block]:
+    """Joins each such row into one line, and adds blank lines so that later rows keep their line numbers."""
     is_csv = len(dialect.delimiter) == 1 and dialect.delimiter != SPACES and not dialect.attributes
     if not is_csv or (dialect.delimiter == "\t" and dialect.ids is Kind.NAMES):
         yield from blocks
         return
-    held = None  # From a row that the next block may end.
+    held = None  # A row that the next block may end waits here.
     for block in blocks:
-        whole, held = _unwrap(Block(held.first, held.text + block.text) if held else block, dialect, last=False)
+        whole, held = _join_rows(Block(held.first, held.text + block.text) if held else block, dialect, last=False)
         if whole.text:
             yield whole
     if held:
-        yield _unwrap(held, dialect, last=True)[0]
+        yield _join_rows(held, dialect, last=True)[0]
 
 
-def _unwrap(block: Block, dialect: Dialect, *, last: bool) -> tuple[Block, Block | None]:
+def _join_rows(block: Block, dialect: Dialect, *, last: bool) -> tuple[Block, Block | None]:
     if b'"' not in block.text or not (starts := _with_odd_quotes(block.text)):
         return block, None
     lines, end, held = [f"{line}\n" for _, line in block.lines()], 0, None
@@ -39,7 +39,7 @@ def _unwrap(block: Block, dialect: Dialect, *, last: bool) -> tuple[Block, Block
         reader = csv.reader(rest, delimiter=dialect.delimiter, skipinitialspace=True, strict=True)
         try:
             fields = next(reader)
-        except csv.Error:  # A stray quote, unless the text ran out.
+        except csv.Error:  # The quote is a stray one, unless the text ran out.
             if start + reader.line_num == len(lines) and not last and sum(map(len, lines[start:])) < _LONGEST_ROW:
                 lines, held = lines[:start], _block(block.first + start, lines[start:])
                 break
@@ -52,7 +52,7 @@ def _unwrap(block: Block, dialect: Dialect, *, last: bool) -> tuple[Block, Block
 
 
 def _with_odd_quotes(text: bytes) -> list[int]:
-    """Lines, counted from 0."""
+    """Returns the lines, counted from 0, that hold an odd number of quotes."""
     chars = np.frombuffer(text, np.uint8)
     odd_so_far = np.logical_xor.accumulate(chars == ord('"'))[chars == ord("\n")]
     lines: list[int] = np.flatnonzero(np.diff(odd_so_far, prepend=False)).tolist()
@@ -62,7 +62,7 @@ def _with_odd_quotes(text: bytes) -> list[int]:
 def _is_one_row(number: int, lines: list[str], fields: list[str], dialect: Dialect) -> bool:
     """Two stray quotes must not swallow the edges between them. Between tabs, stray quotes are usual."""
     for at, line in enumerate(lines[1:], number + 1):
-        if dialect.ids is not Kind.NAMES and has_ids(split(line, dialect.delimiter), dialect.columns, WHOLE):
+        if dialect.ids is not Kind.NAMES and has_ids(split(line, dialect.delimiter), dialect.columns, WHOLE_NUMBER):
             if dialect.delimiter == "\t":
                 return False
             raise BadLine(at, f"this may be an edge, or part of the text that a quote opens on line {number}")

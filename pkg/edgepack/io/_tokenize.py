@@ -12,9 +12,19 @@ from numpy.typing import NDArray
 
 from edgepack.io._dialect import Dialect
 from edgepack.io._files import BadLine, Block
-from edgepack.io._lines import BLANK, COMMENT, NOT_UTF8, PLAIN_COMMENT, SPACES, filled, ids_in, split, split_names
+from edgepack.io._lines import (
+    BLANK,
+    COMMENT,
+    NOT_UTF8,
+    PLAIN_COMMENT,
+    SPACES,
+    ids_in,
+    split,
+    split_names,
+    trimmed_width,
+)
 from edgepack.io._request import Format, Kind
-from edgepack.io._values import mask
+from edgepack.io._values import to_mask
 
 _TEXT = pa.large_string()
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -24,10 +34,10 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 class Rows:
     """Bytes that are not UTF-8 stand here as NUL. They do harm only in a cell that is read."""
 
-    numbers: NDArray[np.int64]  # Of each row's line.
+    numbers: NDArray[np.int64]  # Each row came from the line of this number.
     lines: Any
-    cells: Any  # Those of all the rows, in one array.
-    offsets: NDArray[Any]  # Where each row's cells start, and where the last row's end.
+    cells: Any  # One array holds the cells of all the rows.
+    offsets: NDArray[Any]  # Row i has the cells from offsets[i] to offsets[i + 1].
     has_undecoded: bool
 
     @property
@@ -35,7 +45,7 @@ class Rows:
         return np.diff(self.offsets)
 
     def column(self, at: int) -> Any:
-        """It is "" for a row that does not reach it."""
+        """A row that does not reach the column gets an empty string."""
         places, absent = self.offsets[:-1] + at, self.widths <= at
         return self.cells.take(pa.array(places, mask=absent)).fill_null("") if absent.any() else self.cells.take(places)
 
@@ -46,9 +56,9 @@ class Rows:
             raise BadLine(self.numbers[row], NOT_UTF8 if "\0" in line else cause(row, repr(line.strip()[:80])))
 
     def refuse_undecoded(self, texts: Any) -> None:
-        """``texts`` has one for each row."""
+        """Refuses the first row whose entry in ``texts`` was not UTF-8."""
         if self.has_undecoded:
-            self.refuse(mask(pc.match_substring(texts, "\0")), lambda *_: NOT_UTF8)
+            self.refuse(to_mask(pc.match_substring(texts, "\0")), lambda *_: NOT_UTF8)
 
 
 def split_rows(block: Block, dialect: Dialect) -> Rows:
@@ -71,7 +81,7 @@ def split_rows(block: Block, dialect: Dialect) -> Rows:
     return Rows(numbers, lines, lists.values, lists.offsets.to_numpy(), "\0" in text)
 
 
-def trimmed(cells: Any, dialect: Dialect) -> Any:
+def trim(cells: Any, dialect: Dialect) -> Any:
     """Only spaces and tabs are taken from around a name."""
     if dialect.delimiter == SPACES and dialect.ids is not Kind.NAMES:
         return cells
@@ -103,12 +113,12 @@ def _split_line(number: int, line: str, dialect: Dialect) -> list[str]:
 def _are_rows(lines: Any, first: int, dialect: Dialect) -> NDArray[np.bool_]:
     """Arrow settles the usual lines, and leaves those that only look like blanks or comments to ``_is_row``."""
     if dialect.format is Format.METIS:  # A blank line is a node without neighbours.
-        return ~mask(pc.match_substring_regex(lines, r"^\s*[#%]"))
+        return ~to_mask(pc.match_substring_regex(lines, r"^\s*[#%]"))
     remark = r"|^\s*c" if dialect.format is Format.DIMACS else ""
     comment = r"|^[#%] " if dialect.comments is not False else ""
-    is_row = ~mask(pc.match_substring_regex(lines, r'^[\s\v\pZ,;|"]*([#%]|$)' + remark))
+    is_row = ~to_mask(pc.match_substring_regex(lines, r'^[\s\v\pZ,;|"]*([#%]|$)' + remark))
     others = np.flatnonzero(~is_row)
-    for at in others[~mask(pc.match_substring_regex(lines.take(others), r"^\s*$" + comment + remark))]:
+    for at in others[~to_mask(pc.match_substring_regex(lines.take(others), r"^\s*$" + comment + remark))]:
         is_row[at] = _is_row(first + at, lines[at].as_py(), dialect)
     return is_row
 
@@ -117,7 +127,7 @@ def _is_row(number: int, line: str, dialect: Dialect) -> bool:
     named = dialect.ids is Kind.NAMES
     if BLANK.match(line):  # Marks of punctuation can be names.
         cells = split_names(line, dialect.delimiter) or []
-        return named and filled(ids_in(cells, dialect.columns) if dialect.columns else cells) >= 2
+        return named and trimmed_width(ids_in(cells, dialect.columns) if dialect.columns else cells) >= 2
     if not COMMENT.match(line) or dialect.comments is False:
         return True
     if named and dialect.comments is None:
@@ -127,6 +137,6 @@ def _is_row(number: int, line: str, dialect: Dialect) -> bool:
 
 def check_comment(number: int, line: str, dialect: Dialect) -> None:
     """Refuses a comment that would also fit as a row of names, such as ``#tag,ann``."""
-    width = filled(split_names(line, dialect.delimiter) or [])
+    width = trimmed_width(split_names(line, dialect.delimiter) or [])
     if not PLAIN_COMMENT.match(line) and (width in dialect.widths if dialect.widths else width > 1):
         raise BadLine(number, f"{line[:80]!r} may be a comment or a row; say comments=True or comments=False")

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from edgepack._errors import InputError
+from edgepack.io._declared_sizes import Sizes
 from edgepack.io._dialect import Dialect
 from edgepack.io._files import Block
 from edgepack.io._request import Chunk, Kind, Request
-from edgepack.io._rows import Rows, split_rows, trimmed
-from edgepack.io._sized import Sizes
-from edgepack.io._values import Where, from_text, ids_from_text, mask
+from edgepack.io._tokenize import Rows, split_rows, trim
+from edgepack.io._values import Where, from_text, ids_from_text, to_mask
 
 
 def read_adjacency(blocks: Iterable[Block], dialect: Dialect, request: Request, path: str) -> Iterator[Chunk]:
@@ -22,7 +22,7 @@ def read_adjacency(blocks: Iterable[Block], dialect: Dialect, request: Request, 
     for block in blocks:
         rows = split_rows(block, dialect)
         rows.refuse_undecoded(rows.lines)
-        rows.refuse(mask(pc.equal(trimmed(rows.column(0), dialect), "")), lambda _, line: f"no node starts {line}")
+        rows.refuse(to_mask(pc.equal(trim(rows.column(0), dialect), "")), lambda _, line: f"no node starts {line}")
         cells, owners, starts = _words(rows, dialect)
         ids = ids_from_text(cells, dialect.ids, _where(path, rows, owners), request.advice)
         neighbours = np.flatnonzero(np.arange(len(ids)) != starts[owners])
@@ -40,7 +40,7 @@ def read_metis(blocks: Iterable[Block], dialect: Dialect, sizes: Sizes, request:
         entries = _metis_entries(rows, first_node, dialect, sizes, path)
         first_node += len(rows.numbers)
         sizes.check_ids(entries)
-        imbalance += _imbalance(entries)
+        imbalance += _asymmetry(entries)
         kept = np.flatnonzero(entries.src <= entries.dst)
         weights = None if entries.weights is None else entries.weights[kept]
         values: dict[str, Any] = dict.fromkeys(list(request.columns)[2:], weights)
@@ -68,8 +68,8 @@ def _metis_entries(rows: Rows, first_node: int, dialect: Dialect, sizes: Sizes, 
     return Chunk(where, first_node + owners[neighbours], dst, weights)
 
 
-def _imbalance(entries: Chunk) -> int:
-    """A sum of hashes in which an edge cancels its mirror."""
+def _asymmetry(entries: Chunk) -> int:
+    """Sums hashes in which an edge cancels its mirror, so that a symmetric graph gives zero."""
     src, dst = entries.src, entries.dst
     hashes = np.zeros(len(src), np.uint64) if entries.weights is None else entries.weights.view(np.uint64)
     for ids in np.minimum(src, dst), np.maximum(src, dst):
@@ -79,9 +79,9 @@ def _imbalance(entries: Chunk) -> int:
 
 
 def _words(rows: Rows, dialect: Dialect) -> tuple[Any, NDArray[Any], NDArray[Any]]:
-    """The cells that are not empty, the row of each, and where each row starts among them."""
-    cells = trimmed(rows.cells, dialect)
-    present = mask(pc.not_equal(cells, ""))
+    """Returns the cells that are not empty, the row of each, and where each row starts among them."""
+    cells = trim(rows.cells, dialect)
+    present = to_mask(pc.not_equal(cells, ""))
     owners = np.repeat(np.arange(len(rows.numbers)), rows.widths)[present]
     return cells.filter(present), owners, owners.searchsorted(np.arange(len(rows.numbers) + 1))
 
