@@ -3,11 +3,10 @@ from typing import Any
 from edgepack.memory.allocator._heap import Block
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._call import Call
+from edgepack.sampling._batch import Fields
 from edgepack.sampling._seeds import Seeds
 from edgepack.sampling._workspace import Plan
 from edgepack.table._view import GraphView
-
-Fields = list[tuple[Any, ...]]
 
 def sample(
     call: Call, table: GraphView, plan: Plan, seeds: Seeds, kept: list[Block], owner: str
