@@ -2,7 +2,10 @@
 // before each.
 #pragma once
 
-#include "cpu/hop.h"
+#include <algorithm>
+
+#include "cpu/choose.h"
+#include "sampling/induced.h"
 
 namespace edgepack::cpu {
 
@@ -14,7 +17,7 @@ inline void for_staged_candidates(const Induced& op, u64 piece, u64 wanted, cons
   u32 size = 0;
   auto flush = [&] { std::for_each_n(staged, std::exchange(size, 0), visit); };
   op.for_candidates(piece, wanted, [&](const Candidate& candidate) {
-    __builtin_prefetch(&op.to.positions.place(op.to.positions.home(candidate.index)));
+    __builtin_prefetch(&op.to.positions.at(op.to.positions.home(candidate.index)));
     staged[size++] = candidate;
     if (size == kStage) flush();
   });
@@ -24,8 +27,7 @@ inline void for_staged_candidates(const Induced& op, u64 piece, u64 wanted, cons
 inline void run(const CountCandidates& shared, Scan, Workers& workers) {
   scan(shared, workers, [](const CountCandidates& op, u64 begin, u64 end, u64* out) {
     for (u64 i = begin; i < end; ++i) {
-      if (i % kStage == 0)
-        prefetch_headers(op.from, op.graph.lists.starts, op.graph.lists.bits, i, lesser(i + kStage, end));
+      if (i % kStage == 0) prefetch_headers(op.graph.lists, op.from, i, lesser(i + kStage, end));
       out[i] = op(i);
     }
   });

@@ -1,13 +1,17 @@
-// Runs an operation on the CPU.
+// The CPU's side of a Queue.
 #pragma once
 
 #include "cpu/threads.h"
-#include "ops/ops.h"
+#include "ops/queue.h"
 
 namespace edgepack::cpu {
 
-// `arguments` points to the struct that `op` names, or to the base that holds all its members.
-// Returns 0 when it is done, or -1 if `poll` had it abandoned.
-int launch(Op op, const void* arguments, int threads, Poll poll) noexcept;
+struct Settings {
+  int threads;
+  Poll poll;  // If it has an operation abandoned, that launch fails.
+};
+
+// Each launch on this queue has ended when it returns. The settings must outlive the queue.
+Queue make_queue(Settings& settings);
 
 }  // namespace edgepack::cpu

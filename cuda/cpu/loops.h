@@ -25,7 +25,7 @@ void run(const Op& op, Map, Workers& workers) {
   map(op, workers, kGrain);
 }
 
-// `values(op, begin, end, out)` computes a stretch of items. The `grain` is a whole number of tiles.
+// `values(op, begin, end, out)` computes a run of items. The `grain` is a whole number of tiles.
 template <class Op, class Values>
 void scan(const Op& shared, Workers& workers, const Values& values, u64 grain = 4 * kSmallestTile) {
   auto prefix = shared.prefix();

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cpu/loops.h"
-#include "ops/negatives.h"
+#include "sampling/negatives.h"
 
 namespace edgepack::cpu {
 

@@ -33,7 +33,7 @@ class Workers {
   std::atomic<bool> interrupted_{false};
 };
 
-// body(begin, end) for each stretch of `grain` items.
+// body(begin, end) for each run of `grain` items.
 template <class Body>
 void for_ranges(Workers& workers, u64 size, u64 grain, const Body& body) {
   auto task = [&](u64 t) { body(t * grain, lesser(size, (t + 1) * grain)); };

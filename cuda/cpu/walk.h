@@ -2,15 +2,31 @@
 // prefetches what the next will read.
 #pragma once
 
-#include <type_traits>
-
-#include "cpu/hop.h"
+#include "cpu/loops.h"
+#include "cpu/prefetch.h"
+#include "walks/node2vec.h"
 
 namespace edgepack::cpu {
 
 constexpr u32 kWalkers = 128;
-// A step of node2vec may cost as much as its row is long, so it looks for an interrupt before a row longer than this.
-constexpr u32 kLongRow = 1024;
+
+// A step of node2vec may cost as much as its row is long, so it looks for an interrupt on the way.
+struct Interruptible : Alone {
+  static constexpr u64 kRoundsBetweenPolls = 256;
+
+  Workers& workers;
+
+  bool gives_up(u64 round) const { return (round + 1) % kRoundsBetweenPolls == 0 && workers.interrupted(); }
+};
+
+template <class Op>
+EDGEPACK_HD u32 pick_entry(const Op& op, const Graph& graph, const Walker& walker, Row row, Workers&) {
+  return op.pick(graph, walker, row);
+}
+
+EDGEPACK_HD u32 pick_entry(const Node2vecWalk& op, const Graph&, const Walker& walker, Row row, Workers& workers) {
+  return op.pick(walker, row, Interruptible{{}, workers});
+}
 
 // Takes the `size` walkers in `live` to `column`. Returns how many go on, and leaves those in `live`.
 template <class Op>
@@ -36,8 +52,7 @@ inline u32 advance(const Op& op, u32 column, Walker** live, u32 size, Workers& w
   u32 picks[kWalkers], going = 0;
   for (u32 s = 0; s < size; ++s) {
     Row row = rows[going] = lists.row_at(live[s]->at, starts[s]);
-    if (std::is_same_v<Op, Node2vecWalk> && (s == 0 || row.degree > kLongRow) && workers.interrupted()) return 0;
-    u32 pick = picks[going] = op.pick(graph, *live[s], row);
+    u32 pick = picks[going] = pick_entry(op, graph, *live[s], row, workers);
     if (pick == kNone) continue;
     prefetch_bit(lists.bits, row.at() + u64{pick / kBlock} * lists.line_width(row) + 64);  // A long row's directory.
     live[going++] = live[s];
@@ -45,10 +60,7 @@ inline u32 advance(const Op& op, u32 column, Walker** live, u32 size, Workers& w
 
   Entry entries[kWalkers];
   for (u32 s = 0; s < going; ++s) {
-    Entry entry = entries[s] = lists.locate(rows[s], picks[s]);
-    prefetch_bit(lists.bits, entry.low_at);
-    prefetch_bit(lists.bits, entry.highs_at);
-    prefetch_bit(lists.bits, entry.highs_at + 2 * 64);
+    prefetch_entry(lists, entries[s] = lists.locate(rows[s], picks[s]));
   }
 
   bool may_restart = op.may_restart(column);
@@ -68,6 +80,7 @@ void run(const Op& shared, Lockstep, Workers& workers) {
     for (u32 first = 0; first < op.columns && !workers.interrupted(); first += kSpan) {
       u32 end = lesser(first + kSpan, op.columns);
       for (u32 column = first; column < end; ++column) {
+        if (std::is_same_v<Op, Node2vecWalk> && workers.interrupted()) return;  // Its columns take far longer.
         if (column) going = advance(op, column, live, going, workers);
         for (u32 r = 0; r < rows; ++r) tile[r][column - first] = walkers[r].at;
       }

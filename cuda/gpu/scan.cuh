@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gpu/warp.cuh"
+#include "ops/prefix.h"
 #include "ops/shapes.h"
 
 namespace edgepack::gpu {
@@ -43,7 +44,7 @@ __device__ inline void run(const Op& op, Scan) {
   __shared__ bool last;
   if (threadIdx.x == 0) {
     __threadfence();  // Publishes this thread's tile sums before its ticket.
-    last = atomicAdd(prefix.ticket, 1u) + 2 == gridDim.x;
+    last = atomicAdd(prefix.ticket, 1u) - kIdleTicket == gridDim.x - 1;
     __threadfence();  // And orders the other blocks' tickets before the reads of their sums.
   }
   __syncthreads();
@@ -56,7 +57,7 @@ __device__ inline void run(const Op& op, Scan) {
     if (tile < tiles) prefix.tiles[tile] = carry + sum;
   }
   if (threadIdx.x == 0) {
-    *prefix.ticket = ~0u;
+    *prefix.ticket = kIdleTicket;
     op.finish(carry);
   }
 }

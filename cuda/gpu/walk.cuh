@@ -3,7 +3,7 @@
 #pragma once
 
 #include "gpu/warp.cuh"
-#include "ops/node2vec.h"
+#include "walks/node2vec.h"
 
 namespace edgepack::gpu {
 

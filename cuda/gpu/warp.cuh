@@ -11,6 +11,8 @@ struct Warp {
 
   static __device__ u32 member() { return threadIdx.x % kWarp; }
 
+  static __device__ bool gives_up(u64) { return false; }
+
   static __device__ u32 first(u32 value) {
     u32 lanes = __ballot_sync(~0u, value != kNone);
     return lanes ? __shfl_sync(~0u, value, trailing_zeros(lanes)) : kNone;

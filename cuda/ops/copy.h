@@ -2,7 +2,7 @@
 // uses the link in the same way, and the driver's own copies may take another path.
 #pragma once
 
-#include "ops/shapes.h"
+#include "ops/operation.h"
 #include "target.h"
 
 namespace edgepack {
@@ -17,5 +17,6 @@ struct Copy {
   EDGEPACK_HD u64 size() const { return words; }
   EDGEPACK_HD void operator()(u64 i) const { out[i] = load(source + i); }
 };
+EDGEPACK_OPERATION(Copy);
 
 }  // namespace edgepack

@@ -1,8 +1,8 @@
 // Copies or decodes the selected rows of a feature table. An unknown id gets zeros.
 #pragma once
 
+#include "ops/operation.h"
 #include "ops/selection.h"
-#include "ops/shapes.h"
 #include "table/values.h"
 
 namespace edgepack {
@@ -44,5 +44,6 @@ struct Gather {
     return unit == 2 ? loop(Verbatim<std::uint16_t>{}) : loop(Verbatim<std::uint8_t>{});
   }
 };
+EDGEPACK_OPERATION(Gather);
 
 }  // namespace edgepack

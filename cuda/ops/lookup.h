@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/ids.h"
-#include "ops/shapes.h"
+#include "ops/operation.h"
 #include "ops/status.h"
 #include "table/graph.h"
 
@@ -39,14 +39,17 @@ struct Index : Lookup {
     answer<i64>(i, index == kNone ? -1 : i64{index});
   }
 };
+EDGEPACK_OPERATION(Index);
 
 struct Contains : Lookup {
   EDGEPACK_HD void operator()(u64 i) const { answer<bool>(i, graph.keys.index(ids[i]) != kNone); }
 };
+EDGEPACK_OPERATION(Contains);
 
 struct Degree : Lookup {
   EDGEPACK_HD void operator()(u64 i) const { answer<i64>(i, graph.lists.row(find(ids[i], i)).degree); }
 };
+EDGEPACK_OPERATION(Degree);
 
 // Whether others[i] is in the list of ids[i]. The items of `others` are numbered after those of `ids`.
 struct HasEdges : Lookup {
@@ -55,6 +58,7 @@ struct HasEdges : Lookup {
     answer<bool>(i, graph.lists.holds(row, find(graph.targets, others[i], ids.size + i)));
   }
 };
+EDGEPACK_OPERATION(HasEdges);
 
 struct KeysAt : Lookup {
   EDGEPACK_HD void operator()(u64 i) const {
@@ -65,6 +69,7 @@ struct KeysAt : Lookup {
       status->refuse(i);
   }
 };
+EDGEPACK_OPERATION(KeysAt);
 
 struct KeyRange {
   using Shape = Map;
@@ -76,5 +81,6 @@ struct KeyRange {
   EDGEPACK_HD u64 size() const { return stop - start; }
   EDGEPACK_HD void operator()(u64 i) const { out[i] = keys.key(start + i); }
 };
+EDGEPACK_OPERATION(KeyRange);
 
 }  // namespace edgepack

@@ -24,6 +24,7 @@ struct CountNeighbors : Neighbors {
   }
   EDGEPACK_HD void finish(u64 total) const { lookup.status->total = total; }
 };
+EDGEPACK_OPERATION(CountNeighbors);
 
 struct ListOffsets : Neighbors {
   using Shape = Map;
@@ -31,6 +32,7 @@ struct ListOffsets : Neighbors {
   EDGEPACK_HD u64 size() const { return items() + 1; }
   EDGEPACK_HD void operator()(u64 i) const { lookup.answer<i64>(i, i < items() ? offsets[i] : lookup.status->total); }
 };
+EDGEPACK_OPERATION(ListOffsets);
 
 struct ListNeighbors : Neighbors {
   using Shape = Spread;
@@ -40,5 +42,6 @@ struct ListNeighbors : Neighbors {
     lookup.answer<u64>(unit, lookup.graph.targets.key(lookup.graph.lists.neighbor(rows[i], j)));
   }
 };
+EDGEPACK_OPERATION(ListNeighbors);
 
 }  // namespace edgepack

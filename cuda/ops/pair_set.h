@@ -1,7 +1,7 @@
 // A concurrent set of pairs of indices.
 #pragma once
 
-#include "ops/firsts.h"
+#include "ops/position_map.h"
 
 namespace edgepack {
 

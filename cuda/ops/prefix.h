@@ -7,6 +7,9 @@ namespace edgepack {
 
 constexpr u32 kSmallestTile = 256;
 
+// A scan's ticket holds all ones while no scan is running, so that filling a Status with ones prepares it.
+constexpr u32 kIdleTicket = ~0u;
+
 template <class T>
 struct Prefix {
   using Sum = T;
@@ -16,7 +19,7 @@ struct Prefix {
 
   T* within;    // One for each item.
   T* tiles;     // One for each kTile items.
-  u32* ticket;  // Finds the GPU's last block. All ones before and after a scan.
+  u32* ticket;  // A GPU's blocks count themselves here, to learn which is the last. See kIdleTicket.
 
   // The sum of the items before item i.
   EDGEPACK_HD T operator[](u64 i) const { return tiles[i / kTile] + within[i]; }

@@ -9,12 +9,15 @@ struct Map {};
 // The running sums of op(i), for i below op.size(), into op.prefix(); then op.finish(total), once.
 struct Scan {};
 
+// A Scan whose items are the centres of a step, each of which reads the header of its row. The CPU prefetches those.
+struct ScanOfRows : Scan {};
+
 // The inverse of a Scan over op.items() items whose total was op.size(): op(item, j, unit) for every unit of
 // that total, which is the j-th of its item. Work is split by unit, so one huge item does not hold up the
 // rest.
 struct Spread {};
 
-// Many walks advance a column at a time, and are written a stretch of a row at a time; see ops/walk.h.
+// Many walks advance a column at a time, and are written a few columns at a time; see walks/walk.h.
 struct Lockstep {};
 
 // A loop of the operation's own on each target.

@@ -2,9 +2,9 @@
 // A cell is one slot of one row. The table keeps cells by row, and the result by slot.
 #pragma once
 
+#include "ops/operation.h"
 #include "ops/prefix.h"
 #include "ops/selection.h"
-#include "ops/shapes.h"
 
 namespace edgepack {
 
@@ -30,6 +30,7 @@ struct FindRows : Slots {
   EDGEPACK_HD u64 size() const { return selection.ids.size; }
   EDGEPACK_HD void operator()(u64 i) const { rows[i] = selection.row(i); }
 };
+EDGEPACK_OPERATION(FindRows);
 
 struct CountSlots : Slots {
   using Shape = Scan;
@@ -45,6 +46,7 @@ struct CountSlots : Slots {
   }
   EDGEPACK_HD void finish(u64 total) const { status->total = total; }
 };
+EDGEPACK_OPERATION(CountSlots);
 
 struct SlotOffsets : Slots {
   using Shape = Map;
@@ -52,6 +54,7 @@ struct SlotOffsets : Slots {
   EDGEPACK_HD u64 size() const { return items() + 1; }
   EDGEPACK_HD void operator()(u64 i) const { static_cast<u64*>(out)[i] = i < items() ? offsets[i] : status->total; }
 };
+EDGEPACK_OPERATION(SlotOffsets);
 
 struct SlotValues : Slots {
   using Shape = Spread;
@@ -65,5 +68,6 @@ struct SlotValues : Slots {
       static_cast<u32*>(out)[unit] = value;
   }
 };
+EDGEPACK_OPERATION(SlotValues);
 
 }  // namespace edgepack

@@ -18,6 +18,8 @@ struct Alone {
   static EDGEPACK_HD u32 member() { return 0; }
   // The value of the first member whose value is not kNone, or else kNone.
   static EDGEPACK_HD u32 first(u32 value) { return value; }
+  // It is asked in every round of a long loop. If it is true, the result will never be read.
+  static EDGEPACK_HD bool gives_up(u64) { return false; }
   static EDGEPACK_HD Sums add(u64 value) { return {value, value}; }
 };
 

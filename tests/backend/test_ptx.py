@@ -1,7 +1,6 @@
 """The PTX in the wheel loads on the oldest and the newest machines, and is what the tests of "cuda" run."""
 
 import re
-import subprocess
 
 import pytest
 
@@ -25,18 +24,20 @@ def test_the_current_compiler_assembles_it_without_spills(arch):
     assert sorted(frames) == sorted((name, "0", "0", "0") for name, _, _ in KERNEL.findall(PTX))
 
 
-def test_the_host_and_the_kernels_agree_on_the_size_of_each_argument(stand_in):
-    """The driver copies as many bytes as the PTX declares, whatever the host's struct holds."""
-    if not (source := fake_driver.ROOT / "cuda").exists():
-        pytest.skip("needs the kernels' source")
-    checks = [
-        f"static_assert(sizeof({name.replace('_', '::', 1)}) == {size});" for name, size, _ in KERNEL.findall(PTX)
-    ]
-    program = "\n".join(
-        ['#include "gpu/launch.h"', f"static_assert(edgepack::kKernelCount == {len(checks)});", *checks]
-    )
-    command = ["g++", "-std=c++17", "-fsyntax-only", "-I", source, "-xc++", "-"]
-    assert subprocess.run(command, input=program, capture_output=True, text=True).stderr == ""
+def test_a_kernel_that_takes_other_arguments_than_the_host_gives_is_refused(stand_in, python, tmp_path):
+    """The driver would copy as many bytes as the PTX declares, whatever the host's struct holds."""
+    emptied = KERNEL.sub(lambda kernel: kernel[0].replace(kernel[3], "\nret;\n"), PTX)
+    (tmp_path / "kernels.ptx").write_text(re.sub(r"(edgepack_KeyRange_param_0)\[\d+\]", r"\1[8]", emptied))
+    program = """
+        import pathlib
+        from edgepack.backend import _cuda
+        _cuda.files = lambda package: pathlib.Path()
+        try:
+            ep.GraphTable.from_edges([1], [2]).keys()
+        except ep.DeviceError as error:
+            print(error)
+    """
+    assert python(program) == "kernels.ptx has no KeyRange that fits this build. Reinstall edgepack."
 
 
 @pytest.mark.skipif(bool(fake_driver.SANITIZERS), reason="the stand-in runs no PTX under a sanitizer")

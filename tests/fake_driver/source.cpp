@@ -3,25 +3,39 @@
 #include "shim.h"
 
 #include "driver.h"
-#include "gpu/kernels.cu"
-#include "ops/ops.h"
 
 namespace stand_in {
 namespace {
 
-template <class Op, void (*kernel)(Op)>
+std::vector<Kernel> kernels;
+
+template <class Op>
+void run_thread(const void* parameter);
+
+}  // namespace
+}  // namespace stand_in
+
+#define EDGEPACK_DEFINE_OPERATION(Op) \
+  static const bool registered_##Op = \
+      (stand_in::kernels.push_back({"edgepack_" #Op, sizeof(Op), stand_in::run_thread<Op>}), true)
+
+#include "gpu/execute.cuh"
+
+namespace stand_in {
+namespace {
+
+template <class Op>
 void run_thread(const void* parameter) {
   static_assert(std::is_trivially_copyable_v<Op> && sizeof(Op) <= 4096, "not a kernel parameter");
   alignas(Op) unsigned char op[sizeof(Op)];
   std::memcpy(op, parameter, sizeof op);
-  kernel(*reinterpret_cast<const Op*>(op));
+  edgepack::gpu::execute(*reinterpret_cast<const Op*>(op));
 }
 
-#define KERNEL(Op) {"edgepack_" #Op, sizeof(edgepack::Op), run_thread<edgepack::Op, edgepack_##Op>},
-constexpr Kernel kKernels[] = {EDGEPACK_OPS(KERNEL){}};
+const bool terminated = (kernels.push_back({}), true);
 
 }  // namespace
 
-const Kernel* compile(const std::string&, std::string&) { return kKernels; }
+const Kernel* compile(const std::string&, std::string&) { return kernels.data(); }
 
 }  // namespace stand_in

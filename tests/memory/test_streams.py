@@ -145,7 +145,8 @@ def test_one_sampler_serves_several_threads_and_streams(memory):
 
 
 @pytest.mark.parametrize(("fanouts", "waits"), [([3, 40, 2], 1), ([-1, 3], 2), ([-1, -1], 3)])
-def test_a_warm_batch_waits_as_promised_and_asks_the_driver_for_nothing(stand_in, fanouts, waits):
+def test_a_warm_batch_waits_as_promised_and_asks_the_driver_for_nothing(stand_in, monkeypatch, fanouts, waits):
+    monkeypatch.setattr("edgepack.sampling._plan.GUESSED_EDGES", 0)  # As on a large graph, each -1 is counted first.
     graph = ep.GraphTable.from_edges(*skewed_edges(0, 300, 4000), memory=ep.Reservation("cuda:0"))
     sampler = ep.NeighborSampler(graph, fanouts, batch_size=4)
     for _ in range(4):  # The third makes a CUDA graph.

@@ -43,6 +43,7 @@ def drawn(graph, fanout, seeds, **options):
 
 
 @pytest.mark.parametrize("options", OPTIONS, ids=lambda options: "-".join(options))
+@pytest.mark.usefixtures("either_policy")
 @pytest.mark.parametrize("fanouts", [[4, 3], [40, 1], [-1, 2]], ids=str)
 def test_batches_match_the_oracle(memory, options, fanouts):
     times = TIMES if "temporal" in options or fanouts[0] == 40 else None

@@ -86,7 +86,7 @@ def test_ctrl_c_ends_a_long_call_and_leaks_nothing(star, name):
     before, used = contents(sampler.sample(many(0, 1000), random_seed=0)), star.memory.used
     with pytest.raises(KeyboardInterrupt) as caught, amid_native_code(ctrl_c):
         CALLS[name](star)
-    assert any(entry.name.endswith("CpuBackend.launch") for entry in traceback.extract_tb(caught.tb))
+    assert any(entry.name.endswith("handle_signals") for entry in traceback.extract_tb(caught.tb))
     del caught
     gc.collect()
     assert star.memory.used == used

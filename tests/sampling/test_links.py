@@ -22,6 +22,7 @@ def ends(batch, field, kind=None):
 @pytest.mark.parametrize("direction", ["out", "in", "both"])
 @pytest.mark.parametrize("options", [{}, {"disjoint": True}, {"temporal": "uniform"}], ids=str)
 @pytest.mark.parametrize("mode", ["binary", "triplet"])
+@pytest.mark.usefixtures("either_policy")
 def test_a_link_batch_is_the_batch_of_its_ends_without_the_links(memory, direction, options, mode):
     times = np.arange(900) % 31
     graph = ep.GraphTable.from_edges(*EDGES, direction=direction, times=times, edge_ids=True, memory=memory)

@@ -35,6 +35,7 @@ def check(sampler, seeds, random_seed, **options):
 
 
 @pytest.mark.parametrize("batch_size", [4, None])
+@pytest.mark.usefixtures("either_policy")
 @pytest.mark.parametrize("fanouts", [[3, 2], [40], [2, -1]])
 def test_each_replay_has_its_own_seeds_stream_workspace_and_result(graph, fanouts, batch_size):
     sampler, rng, kept = ep.NeighborSampler(graph, fanouts, batch_size=batch_size), np.random.default_rng(0), []

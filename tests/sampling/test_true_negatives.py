@@ -56,6 +56,7 @@ def test_a_scanned_batch_is_the_oracles(memory, direction, weighted):
         assert contents(batch) == expected
 
 
+@pytest.mark.usefixtures("either_policy")
 def test_a_scan_between_two_types_with_a_hop_that_is_counted_first(memory):
     """User 0 is not item 0, which it alone lacks."""
     buys = "user", "buys", "item"

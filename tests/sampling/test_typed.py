@@ -14,6 +14,7 @@ OPTIONS = [{}, {"revisit": True, "replace": True}, {"weighted": True, "disjoint"
 
 
 @pytest.mark.parametrize("direction", ["out", "in"])
+@pytest.mark.usefixtures("either_policy")
 @pytest.mark.parametrize("fanouts", FANOUTS, ids=["small", "wide"])
 @pytest.mark.parametrize("options", OPTIONS, ids=lambda options: "-".join(options))
 def test_batches_match_the_oracle(memory, direction, fanouts, options):

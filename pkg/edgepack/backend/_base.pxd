@@ -1,4 +1,4 @@
-from edgepack.backend._native cimport Op, u64
+from edgepack.backend._native cimport Queue
 
 
 cdef enum:
@@ -6,11 +6,7 @@ cdef enum:
     PER_THREAD_STREAM = 2
 
 
-cdef class Launcher:
-    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil
-
-
-cdef class Backend(Launcher):
+cdef class Backend:
     cdef readonly str name
     cdef readonly str uuid
     cdef readonly str model
@@ -22,6 +18,7 @@ cdef class Backend(Launcher):
     cpdef int check_process(self) except -1
     cpdef bint is_capturing(self, size_t stream) except -1
     cpdef int check_usable(self, size_t stream=*) except -1
+    cdef Queue queue(self, size_t stream) except *
     cdef int upload(self, size_t target, const void* source, size_t nbytes, size_t stream) except -1 nogil
     cdef int download(self, void* target, size_t source, size_t nbytes, size_t stream) except -1 nogil
     cdef int copy(self, size_t target, size_t source, size_t nbytes, size_t stream) except -1 nogil
@@ -31,10 +28,11 @@ cdef class Backend(Launcher):
     cdef Sequence sequence(self)
 
 
-cdef class Sequence(Launcher):
+cdef class Sequence:
     cdef Backend backend
     cdef bytearray fetched
 
+    cdef Queue queue(self, size_t stream) except *
     cdef const void* fetch(self, size_t address, size_t nbytes, size_t stream) except NULL
 
 

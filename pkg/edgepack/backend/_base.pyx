@@ -1,19 +1,13 @@
 # cython: boundscheck=False
 """The interface that both back ends implement."""
 
-from edgepack.backend._native cimport Copy
+from edgepack.backend._native cimport Copy, u64
 
 from edgepack._arguments import integer
 from edgepack._errors import InputError
 
 
-cdef class Launcher:
-    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
-        """Run `op`. `items` bounds its size, which only the device may know; it affects speed alone."""
-        raise NotImplementedError
-
-
-cdef class Backend(Launcher):
+cdef class Backend:
     """One device. Addresses are integers, and mean something only to that device.
 
     The C methods queue work on a stream and return; only ``wait`` says that it is done. Host memory given to
@@ -33,6 +27,10 @@ cdef class Backend(Launcher):
         if self.is_capturing(stream):
             raise InputError(f"stream {stream:#x} is being captured, and this call has to wait for its result")
         return 0
+
+    cdef Queue queue(self, size_t stream) except *:
+        """Where operations are launched. The back end must outlive it."""
+        raise NotImplementedError
 
     cdef int upload(self, size_t target, const void* source, size_t nbytes, size_t stream) except -1 nogil:
         raise NotImplementedError
@@ -64,9 +62,10 @@ cdef class Backend(Launcher):
 
     def transfer(self, size_t target, size_t source, size_t nbytes, *, bint by_kernel=False):
         cdef Copy copy = Copy(<const u64*>source, <u64*>target, nbytes // sizeof(u64))
+        cdef Queue queue = self.queue(LEGACY_STREAM)
         with nogil:
             if by_kernel:
-                self.launch(Op.Copy, &copy, copy.words, LEGACY_STREAM)
+                queue.launch(copy, copy.words)
             else:
                 self.copy(target, source, nbytes, LEGACY_STREAM)
         self.finish(LEGACY_STREAM)
@@ -85,7 +84,7 @@ cdef class Backend(Launcher):
         return Sequence(self)
 
 
-cdef class Sequence(Launcher):
+cdef class Sequence:
     """Launches that end in a fetch, and come again with other arguments. A back end may replay them as one.
 
     It is for one thread at a time, and of no use after an error. In its first run, each launch is queued at once.
@@ -94,8 +93,9 @@ cdef class Sequence(Launcher):
     def __init__(self, Backend backend not None):
         self.backend = backend
 
-    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
-        return self.backend.launch(op, arguments, items, stream)
+    cdef Queue queue(self, size_t stream) except *:
+        """Start a run."""
+        return self.backend.queue(stream)
 
     cdef const void* fetch(self, size_t address, size_t nbytes, size_t stream) except NULL:
         """End the run, wait for it, and return a host copy of these words that lasts until the next.

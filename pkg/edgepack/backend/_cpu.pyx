@@ -20,7 +20,7 @@ from posix.mman cimport (
 from posix.unistd cimport getpid
 
 from edgepack.backend._base cimport Backend
-from edgepack.backend._native cimport Op, u64
+from edgepack.backend._native cimport Queue
 
 import os
 import resource
@@ -28,9 +28,12 @@ import resource
 from edgepack._errors import DeviceError, OutOfMemoryError, system_errors
 
 
-cdef extern from "cpu/launch.h" nogil:
-    ctypedef int (*Poll)() except -1
-    int cpu_launch "edgepack::cpu::launch"(Op op, const void* arguments, int threads, Poll poll) except -1
+cdef extern from "cpu/launch.h" namespace "edgepack::cpu" nogil:
+    struct Settings:
+        int threads
+        int (*poll)() except -1 nogil
+
+    Queue make_queue(Settings& settings)
 
 
 # Not os.memfd_create: portable builds of Python, such as conda's, lack it.
@@ -100,7 +103,7 @@ cdef int handle_signals() except -1 nogil:
 
 
 cdef class CpuBackend(Backend):
-    cdef int threads
+    cdef Settings settings
 
     def __init__(self, int threads):
         self.name = self.uuid = "cpu"
@@ -111,7 +114,7 @@ cdef class CpuBackend(Backend):
         # Under `ulimit -v`, unused address space is taken from the rest of the process.
         unlimited = resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY
         self.address_space = 2**36 if unlimited else 2**28
-        self.threads = threads
+        self.settings.threads, self.settings.poll = threads, handle_signals
 
     def memory_info(self):
         with system_errors("read /proc/meminfo"), open("/proc/meminfo") as lines:
@@ -197,8 +200,8 @@ cdef class CpuBackend(Backend):
         memset(<void*>target, 0xff, nbytes)
         return 0
 
-    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
-        return cpu_launch(op, arguments, self.threads, handle_signals)
+    cdef Queue queue(self, size_t stream) except *:
+        return make_queue(self.settings)
 
     cdef int wait(self, size_t stream) except -1 nogil:
         return 0

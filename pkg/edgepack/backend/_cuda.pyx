@@ -5,10 +5,11 @@ from cuda.bindings cimport cydriver as cu
 from libc.stdint cimport intptr_t
 from libc.string cimport memcmp, memset
 from libcpp.string cimport string
+from libcpp.unordered_map cimport unordered_map
 from libcpp.vector cimport vector
 
 from edgepack.backend._base cimport LEGACY_STREAM, PER_THREAD_STREAM, Backend, Sequence
-from edgepack.backend._native cimport Copy, Op, u32, u64
+from edgepack.backend._native cimport Copy, Launch, Queue, kThreads, operation_id, u32, u64
 
 import ctypes
 import os
@@ -24,14 +25,15 @@ from edgepack.backend._limits import CannotShareError, CannotSpillError, Unsuppo
 include "_driver.pxi"
 
 
-cdef extern from "gpu/launch.h" namespace "edgepack" nogil:
-    struct Kernel:
-        const char* name
-        u32 items_per_block, argument_bytes
+cdef struct Kernel:
+    cu.CUfunction function
+    u32 argument_bytes
+    u64 resident_blocks  # The largest grid that is worth launching.
 
-    const Kernel* kKernels
-    const u32 kKernelCount
-    const u32 kThreads
+
+cdef struct Grid:
+    cu.CUfunction function
+    u32 blocks
 
 
 cdef extern from "<shared_mutex>" namespace "std" nogil:
@@ -44,6 +46,9 @@ cdef extern from "<shared_mutex>" namespace "std" nogil:
 
 # Held shared by each launch, and exclusively while a table's pages are swapped. Taken without the GIL.
 cdef shared_mutex launches
+
+# In the PTX: a kernel's name, that of its operation, and the bytes of its one parameter.
+ENTRY_POINT = rb"\.entry (edgepack_(\w+))\(\s*\.param [^[]*\[(\d+)\]"
 
 cdef enum:
     JIT_LOG_BYTES = 4096
@@ -79,8 +84,7 @@ cdef class CudaBackend(Backend):
 
     cdef cu.CUdevice device
     cdef cu.CUcontext context
-    cdef vector[cu.CUfunction] functions
-    cdef vector[u64] resident_blocks  # For each kernel, the largest grid worth launching.
+    cdef unordered_map[u64, Kernel] kernels  # By the id of their operation.
     cdef vector[cu.CUevent] spare_events
     cdef dict spare_mailboxes  # Pinned host memory, by size.
     cdef bint can_share
@@ -121,21 +125,22 @@ cdef class CudaBackend(Backend):
     cdef int load_kernels(self, bytes ptx) except -1:
         cdef int processors = attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)
         cdef cu.CUmodule module = NULL
-        cdef cu.CUfunction function
+        cdef Kernel kernel
+        cdef const char* symbol
         cdef int blocks
-        cdef u32 op
         self.enter()
         try:
             module = load_module(ptx)
-            with nogil:
-                for op in range(kKernelCount):
-                    check(cu.cuModuleGetFunction(&function, module, kKernels[op].name), "cuModuleGetFunction")
+            for entry, name, argument_bytes in re.findall(ENTRY_POINT, ptx):
+                symbol = entry
+                with nogil:
+                    check(cu.cuModuleGetFunction(&kernel.function, module, symbol), "cuModuleGetFunction")
                     check(
-                        cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, function, kThreads, 0),
+                        cu.cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel.function, kThreads, 0),
                         "cuOccupancyMaxActiveBlocksPerMultiprocessor",
                     )
-                    self.functions.push_back(function)
-                    self.resident_blocks.push_back(max(blocks, 1) * processors)
+                kernel.argument_bytes, kernel.resident_blocks = int(argument_bytes), max(blocks, 1) * processors
+                self.kernels[operation_id(name)] = kernel
         except BaseException:
             if module:
                 cu.cuModuleUnload(module)
@@ -401,20 +406,28 @@ cdef class CudaBackend(Backend):
         self.enter()
         return self.leave(cu.cuMemsetD8Async(target, 0xff, nbytes, <cu.CUstream>stream), "cuMemsetD8Async")
 
-    cdef u32 blocks_for(self, Op op, u64 items) noexcept nogil:
-        cdef u64 per_block = kKernels[<int>op].items_per_block
-        return min(max((items + per_block - 1) // per_block, <u64>1), self.resident_blocks[<int>op])
+    cdef Queue queue(self, size_t stream) except *:
+        cdef Queue queue
+        queue.submit, queue.backend, queue.stream = launch_at_once, <void*>self, stream
+        return queue
 
-    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
-        return self.launch_grid(op, arguments, self.blocks_for(op, items), stream)
+    cdef int find_grid(self, const Launch& launch, Grid* grid) except -1 nogil:
+        cdef const Kernel* kernel = &self.kernels[launch.id] if self.kernels.count(launch.id) else NULL
+        if not kernel or kernel.argument_bytes != launch.argument_bytes:
+            with gil:
+                raise DeviceError(
+                    f"kernels.ptx has no {launch.name.decode()} that fits this build. Reinstall edgepack."
+                )
+        grid.function, grid.blocks = kernel.function, min(max(launch.blocks, <u64>1), kernel.resident_blocks)
+        return 0
 
-    cdef int launch_grid(self, Op op, const void* arguments, u32 blocks, size_t stream) except -1 nogil:
+    cdef int launch_grid(self, Grid grid, const void* arguments, size_t stream) except -1 nogil:
         cdef void* parameter = <void*>arguments
         cdef cu.CUresult result
         self.enter()
         launches.lock_shared()
         result = cu.cuLaunchKernel(
-            self.functions[<int>op], blocks, 1, 1, kThreads, 1, 1, 0, <cu.CUstream>stream, &parameter, NULL
+            grid.function, grid.blocks, 1, 1, kThreads, 1, 1, 0, <cu.CUstream>stream, &parameter, NULL
         )
         launches.unlock_shared()
         return self.leave(result, "cuLaunchKernel")
@@ -427,6 +440,12 @@ cdef class CudaBackend(Backend):
         cdef Replay replay = Replay(self)
         replay.gpu = self
         return replay
+
+
+cdef int launch_at_once(void* backend, const Launch& launch, u64 stream) except -1 nogil:
+    cdef Grid grid
+    (<CudaBackend>backend).find_grid(launch, &grid)
+    return (<CudaBackend>backend).launch_grid(grid, launch.arguments, stream)
 
 
 include "_replay.pxi"

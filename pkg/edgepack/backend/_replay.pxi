@@ -6,10 +6,13 @@ cdef enum:
     MAILBOX_UNIT = 4096
 
 
-cdef struct Launch:
-    Op op
-    u32 blocks
-    size_t at  # Of its arguments.
+cdef struct Recorded:
+    Grid grid
+    size_t at, nbytes  # Where its arguments lie among the run's.
+
+
+cdef int record_launch(void* replay, const Launch& launch, u64 stream) except -1 nogil:
+    return (<Replay>replay).record(launch)
 
 
 @cython.final
@@ -23,7 +26,7 @@ cdef class Replay(Sequence):
 
     cdef CudaBackend gpu
     cdef int runs
-    cdef vector[Launch] recorded, current
+    cdef vector[Recorded] recorded, current
     cdef string recorded_arguments, current_arguments
     cdef cu.CUgraph graph
     cdef cu.CUgraphExec executable
@@ -36,11 +39,17 @@ cdef class Replay(Sequence):
             if self.mailbox:  # Freeing it would wait for the whole device.
                 self.gpu.spare_mailboxes.setdefault(self.mailbox_bytes, []).append(self.mailbox)
 
-    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
-        if self.runs < RUNS_BEFORE_A_GRAPH:
-            return self.gpu.launch(op, arguments, items, stream)
-        self.recorded.push_back(Launch(op, self.gpu.blocks_for(op, items), self.recorded_arguments.size()))
-        self.recorded_arguments.append(<const char*>arguments, kKernels[<int>op].argument_bytes)
+    cdef Queue queue(self, size_t stream) except *:
+        cdef Queue queue = self.gpu.queue(stream)
+        if self.runs >= RUNS_BEFORE_A_GRAPH:
+            queue.submit, queue.backend = record_launch, <void*>self
+        return queue
+
+    cdef int record(self, const Launch& launch) except -1 nogil:
+        cdef Grid grid
+        self.gpu.find_grid(launch, &grid)
+        self.recorded.push_back(Recorded(grid, self.recorded_arguments.size(), launch.argument_bytes))
+        self.recorded_arguments.append(<const char*>launch.arguments, launch.argument_bytes)
         return 0
 
     cdef const void* fetch(self, size_t address, size_t nbytes, size_t stream) except NULL:
@@ -49,8 +58,8 @@ cdef class Replay(Sequence):
             return Sequence.fetch(self, address, nbytes, stream)
         try:
             self.open_mailbox(nbytes)
+            self.record_copy(address, nbytes)
             with nogil:
-                self.record_copy(address, nbytes)
                 if not self.same_kernels():
                     self.instantiate()
         except EdgepackError:  # Plain launches need no memory of the driver's, and will report a fault of the device.
@@ -79,16 +88,18 @@ cdef class Replay(Sequence):
         self.mailbox = <size_t>address
         return 0
 
-    cdef int record_copy(self, size_t address, size_t nbytes) except -1 nogil:
+    cdef int record_copy(self, size_t address, size_t nbytes) except -1:
         cdef Copy copy = Copy(<const u64*>address, <u64*>self.mailbox, nbytes // sizeof(u64))
-        return self.launch(Op.Copy, &copy, copy.words, 0)
+        return self.queue(0).launch(copy, copy.words)
 
     cdef bint same_kernels(self) noexcept nogil:
+        cdef Grid old, new
         cdef size_t i
         if self.current.size() != self.recorded.size():
             return False
         for i in range(self.current.size()):
-            if self.current[i].op != self.recorded[i].op or self.current[i].blocks != self.recorded[i].blocks:
+            old, new = self.current[i].grid, self.recorded[i].grid
+            if old.function != new.function or old.blocks != new.blocks:
                 return False
         return True
 
@@ -96,8 +107,8 @@ cdef class Replay(Sequence):
         cdef cu.CUDA_KERNEL_NODE_PARAMS made
         memset(&made, 0, sizeof(made))
         argument[0] = &self.recorded_arguments[self.recorded[i].at]
-        made.func, made.kernelParams = self.gpu.functions[<int>self.recorded[i].op], argument
-        made.gridDimX, made.blockDimX = self.recorded[i].blocks, kThreads
+        made.func, made.kernelParams = self.recorded[i].grid.function, argument
+        made.gridDimX, made.blockDimX = self.recorded[i].grid.blocks, kThreads
         made.gridDimY = made.gridDimZ = made.blockDimY = made.blockDimZ = 1
         return made
 
@@ -132,7 +143,7 @@ cdef class Replay(Sequence):
         self.gpu.enter_to_wait()
         try:
             for i in range(self.recorded.size()):
-                at, size = self.recorded[i].at, kKernels[<int>self.recorded[i].op].argument_bytes
+                at, size = self.recorded[i].at, self.recorded[i].nbytes
                 if memcmp(&self.recorded_arguments[at], &self.current_arguments[at], size):
                     parameters = self.parameters(i, &argument)
                     check(
@@ -151,10 +162,10 @@ cdef class Replay(Sequence):
         return 0
 
     cdef int launch_recorded(self, size_t stream) except -1:
-        cdef Launch each
+        cdef Recorded each
         with nogil:
             for each in self.recorded:
-                self.gpu.launch_grid(each.op, &self.recorded_arguments[each.at], each.blocks, stream)
+                self.gpu.launch_grid(each.grid, &self.recorded_arguments[each.at], stream)
         self.forget()
         return 0
 

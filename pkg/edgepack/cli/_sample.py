@@ -22,7 +22,7 @@ from edgepack.cli._nodes import (
 from edgepack.cli._options import describe_table, device_facts, integers, memory_arguments, table_facts
 from edgepack.cli._terminal import displayed
 from edgepack.memory._reservation import Reservation
-from edgepack.sampling import _seed
+from edgepack.sampling import _random_seed
 from edgepack.sampling._neighbors import NeighborSampler
 from edgepack.table._format import EdgeType
 from edgepack.table._typed import TypedGraph
@@ -46,7 +46,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
-    random_seed, state = _seed.resolve(arguments.random_seed)
+    random_seed, state = _random_seed.resolve(arguments.random_seed)
     size = integer(arguments.batch_size, "--batch-size", 0)
     with Reservation(**memory_arguments(arguments)) as memory:
         graph = read_graph(arguments, memory)

@@ -18,7 +18,7 @@ from edgepack.cli._options import describe_table, device_facts, memory_arguments
 from edgepack.cli._output import writing
 from edgepack.cli._terminal import displayed, escaped
 from edgepack.memory._reservation import Reservation
-from edgepack.sampling import _seed
+from edgepack.sampling import _random_seed
 from edgepack.sampling._walker import RandomWalker
 from edgepack.table._typed import TypedGraph
 
@@ -42,7 +42,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
     """Without a file, standard output carries the walks, and there is nothing else to print."""
-    random_seed, state = _seed.resolve(arguments.random_seed)
+    random_seed, state = _random_seed.resolve(arguments.random_seed)
     rounds = integer(arguments.walks, "--walks", 0)
     to_file = arguments.output not in (None, "-")
     output = writing(arguments.output if to_file else None)

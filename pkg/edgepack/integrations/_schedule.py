@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import RandomState
 from numpy.typing import NDArray
 
-from edgepack.sampling import _seed
+from edgepack.sampling import _random_seed
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Schedule:
     def order(self, epoch: int) -> NDArray[np.int64]:
         if not self.shuffle:
             return np.arange(self.num_seeds)
-        _, state = _seed.resolve((self.random_seed, epoch))
+        _, state = _random_seed.resolve((self.random_seed, epoch))
         # NumPy promises that this generator, unlike its newer ones, gives the same numbers in every release.
         return RandomState(divmod(state, 2**32)).permutation(self.num_seeds)
 

@@ -1,5 +1,5 @@
 from edgepack.backend._base cimport Backend
-from edgepack.backend._native cimport Ids
+from edgepack.backend._native cimport Ids, Queue
 from edgepack.memory._heap cimport Block, Heap
 from edgepack.memory._inputs cimport Vector
 
@@ -8,6 +8,7 @@ cdef class Call:
     cdef Heap heap
     cdef Backend backend
     cdef size_t stream
+    cdef Queue queue
     cdef str owner
     cdef object stream_object
     cdef list held
@@ -18,7 +19,7 @@ cdef class Call:
 
     cdef Block allocate(self, size_t nbytes, str owner)
     cdef Block scratch(self, size_t nbytes, list kept=*)
-    cdef int release(self, Block block) except -1
+    cdef int release(self, object item) except -1
     cdef int lend(self, list held) except -1
     cdef int writes(self, Block block) except -1
     cdef Vector read(self, object values, str name, bint any_number=*)

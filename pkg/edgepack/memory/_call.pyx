@@ -31,7 +31,7 @@ cdef class Call:
     def __init__(self, Heap heap not None, list regions not None, str owner, stream, list keeper=None):
         self.heap, self.backend, self.owner, self.keeper = heap, heap.backend, owner, keeper
         self.stream, self.stream_object = stream_handle(stream), stream
-        self.held = [regions]
+        self.queue, self.held = self.backend.queue(self.stream), [regions]
         if keeper is None:
             self.backend.check_usable(self.stream)
         elif self.backend.is_capturing(self.stream):
@@ -96,9 +96,9 @@ cdef class Call:
             return self.borrowed
         return self.allocate(nbytes, self.owner)
 
-    cdef int release(self, Block block) except -1:
+    cdef int release(self, object item) except -1:
         """Let go of scratch early. No queued work may touch it."""
-        self.held = [held for held in self.held if held is not block]
+        self.held = [held for held in self.held if held is not item]
         return 0
 
     cdef Vector read(self, object values, str name, bint any_number=False):

@@ -1,13 +1,10 @@
 """What samplers return."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from edgepack.memory._array import Array
-from edgepack.sampling._seed import RandomSeed
+from edgepack.sampling._random_seed import RandomSeed
 from edgepack.table._format import EdgeType, Header
-
-Fields = list[tuple[Any, ...]]  # For each node type, or for each relation.
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -112,16 +109,3 @@ def _describe(batch: Batch | TypedBatch) -> str:
         f"{type(batch).__name__}(nodes_per_hop={batch.nodes_per_hop}, edges_per_hop={batch.edges_per_hop}, "
         f"random_seed={batch.random_seed})"
     )
-
-
-def arrange(header: Header, typed: bool, nodes: Fields, edges: Fields) -> list[Any]:
-    """From the fields of each node type and relation to those of a batch, up to its random seed."""
-    if not typed:
-        return [*nodes[0], *edges[0]]
-    arranged: list[Any] = []
-    node_types, edge_types = [kind.name for kind in header.node_types], [kind.name for kind in header.relations]
-    for types, rows, optional, count in (node_types, nodes, 2, 4), (edge_types, edges, 3, 5):
-        for field in range(count):
-            present = {kind: row[field] for kind, row in zip(types, rows, strict=True) if row[field] is not None}
-            arranged.append(present or None if field == optional else present)
-    return arranged

@@ -5,10 +5,10 @@ from typing import Any
 from edgepack._errors import InputError, OutOfMemoryError, UnknownKeyError
 from edgepack.memory._array import Array
 from edgepack.memory._heap import Block
-from edgepack.sampling import _hops
-from edgepack.sampling._batch import arrange
+from edgepack.sampling import _fixed
+from edgepack.sampling._compiled import Plan
+from edgepack.sampling._fields import FIELD_NAMES, SeedFault, public_fields
 from edgepack.sampling._sampler import Sampler
-from edgepack.sampling._workspace import Plan
 
 
 class BatchBuffers:
@@ -40,39 +40,31 @@ class BatchBuffers:
     def __init__(self, sampler: Sampler, plan: Plan, block: Block) -> None:
         graph = sampler._graph
         self._sampler, self._header, self._block = sampler, graph._header, block
-        self._plan = plan  # Every call has its own, with the same room.
+        self._plan = plan  # Every call has its own, with the same capacities.
         self._captured: list[object] = []
-        nodes, edges, self.status = _hops.fixed_fields(graph._views[sampler._pool], plan, block)
-        self._keys = [fields[0] for fields in nodes]
-        for name, value in zip(
-            BatchBuffers.__annotations__, arrange(self._header, graph._typed, nodes, edges), strict=False
-        ):
-            setattr(self, name, value)
+        fields, self.status = _fixed.arrays(graph._views[sampler._pool], plan, block)
+        self._keys = [each.nodes for each in fields.nodes]
+        vars(self).update(zip(FIELD_NAMES, public_fields(fields, self._header, graph._typed), strict=True))
 
     def check(self, *, stream: object = None) -> None:
         """Wait for ``stream``, and raise what ``status`` says of the last call or replay."""
-        unknown, bad_time, overflow = _hops.fixed_faults(self._plan, self._block, stream)
+        unknown, nan_time, overflow = _fixed.faults(self._plan, self._block, stream)
         if unknown and self._sampler._strict:
-            key = int(self._keys[unknown[0]].numpy(stream=stream)[unknown[1]])
-            raise UnknownKeyError(f"seeds{self._item(*unknown)} is {key}, which is not a key of the table", key)
-        if bad_time:
-            raise InputError(f"seed_times{self._item(*bad_time)} is NaN")
+            key = int(self._keys[unknown.node_type].numpy(stream=stream)[unknown.place])
+            raise UnknownKeyError(f"seeds{self._item(unknown)} is {key}, which is not a key of the table", key)
+        if nan_time:
+            raise InputError(f"seed_times{self._item(nan_time)} is NaN")
         if overflow is None:
             return
-        options, room = self._plan.recipe.options, self._plan.stretch.room
-        kind: object
-        if overflow < options.edge_tally(0):
-            number, hop = divmod(overflow, options.hops + 1)
-            name, kind, size = "max_nodes", self._header.node_types[number].name, room.nodes[number]
-        else:
-            number, hop = divmod(overflow - options.edge_tally(0), options.hops)
-            name, kind, size, hop = "max_edges", self._header.relations[number].name, room.edges[number], hop + 1
-        raise OutOfMemoryError(
-            f"hop {hop} of the batch did not fit {name}{self._label(kind)}={size}; make larger buffers"
-        )
+        (hop, node_type, relation), capacity = overflow, self._plan.segment
+        if node_type is not None:
+            full = f"max_nodes{self._label(self._header.node_types[node_type].name)}={capacity.nodes[node_type]}"
+        elif relation is not None:
+            full = f"max_edges{self._label(self._header.relations[relation].name)}={capacity.edges[relation]}"
+        raise OutOfMemoryError(f"hop {hop + 1} of the batch did not fit {full}; make larger buffers")
 
     def _label(self, kind: object) -> str:
         return f"[{kind!r}]" if self._sampler._graph._typed else ""
 
-    def _item(self, node_type: int, place: int) -> str:
-        return f"{self._label(self._header.node_types[node_type].name)}[{place}]"
+    def _item(self, fault: SeedFault) -> str:
+        return f"{self._label(self._header.node_types[fault.node_type].name)}[{fault.place}]"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from edgepack._arguments import choice, flag
 from edgepack._errors import InputError, warn
-from edgepack.sampling._recipe import CENTER_IS_DESTINATION, CENTER_IS_SOURCE, OWN_TIME, Filters, Options
+from edgepack.sampling._recipe import CENTER_IS_DESTINATION, CENTER_IS_SOURCE, OWN_TIME, Exclusions, Options
 from edgepack.table._format import Relation
 from edgepack.table._stored import StoredGraph
 
@@ -78,7 +78,7 @@ class Exclusion:
     def __init__(
         self, graph: StoredGraph, options: Options, exclude: object, edge_type: object, reverse_edge_type: object
     ) -> None:
-        self.mode = _check_mode(exclude, bool(options.temporal))
+        self.mode = _check_mode(exclude, options.temporal)
         self._relations, self._options = graph._header.relations, options
         self._originals = _originals(self._relations)
         self._no_other_reverse = reverse_edge_type is False
@@ -87,9 +87,9 @@ class Exclusion:
             if self.mode is None:
                 raise InputError("reverse_edge_type says where to hide the links, so it needs exclude_seed_edges")
             self._named = _named_reverses(graph, edge_type, reverse_edge_type)
-        self._checked: dict[int, Filters] = {}
+        self._checked: dict[int, Exclusions] = {}
 
-    def filters(self, relation: int) -> Filters:
+    def exclusions(self, relation: int) -> Exclusions:
         """For each relation that holds links of this one, the ends of a link that its centres can be."""
         if self.mode is None:
             return ()
@@ -101,7 +101,7 @@ class Exclusion:
             for number, centers in rows.items()
         )
 
-    def checked_filters(self, relation: int) -> Filters:
+    def checked_exclusions(self, relation: int) -> Exclusions:
         """The same, with a warning, the first time, if some other relation may hold the links too."""
         if relation not in self._checked:
             if self.mode is not None and (suspects := self._suspects(relation)):
@@ -111,7 +111,7 @@ class Exclusion:
                     "may hold them in reverse. Give their reverse as reverse_edge_type=, or reverse_edge_type=False "
                     "if it is none of those."
                 )
-            self._checked[relation] = self.filters(relation)
+            self._checked[relation] = self.exclusions(relation)
         return self._checked[relation]
 
     def _reverses_named(self, relation: int) -> list[int]:

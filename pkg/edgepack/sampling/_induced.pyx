@@ -1,31 +1,35 @@
-"""The launch sequence that finds the edges between a set of nodes. cuda/ops/induced.h describes the operations."""
+"""The launch sequence that finds the edges between a set of nodes. cuda/sampling/induced.h describes the operations."""
 
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from edgepack.backend._ids cimport ids_width
-from edgepack.backend._native cimport Ids, Op, Row, Status, u32, u64
-from edgepack.memory._array cimport Array, view
+from edgepack.backend._native cimport Arena, Ids, Row, Status, u32, u64
+from edgepack.memory._array cimport Array
 from edgepack.memory._call cimport Call
-from edgepack.memory._carve cimport carve, tiles
 from edgepack.memory._heap cimport Block
-from edgepack.sampling._ops cimport (
-    Form,
-    FormLayout,
+from edgepack.sampling._native cimport (
+    CountCandidates,
+    CountInduced,
+    CountMembers,
     Induced,
     InducedTotals,
+    InsertMembers,
+    ListInduced,
     Members,
-    form_layout,
+    PartLayout,
+    PartShape,
     kNone,
     kSearchCost,
+    part_layout,
 )
+from edgepack.sampling._results cimport edge_fields
 from edgepack.table._view cimport GraphView
 
 import numpy as np
 
 from edgepack.sampling._plan import check_items
 
-cdef object INT64 = np.dtype(np.int64)
 cdef u64 SLOTS_PER_MEMBER = 4  # Most look-ups find nothing, which is slow in a fuller map.
 cdef u64 ENOUGH_PIECES = 2**16  # To keep a GPU busy. There are more only if there are more centres.
 
@@ -43,18 +47,18 @@ cdef int insert_members(Call call, Members* members, u64 num_nodes) except -1:
     members.positions.slots = slots if 2 * slots < num_nodes else 0
     members.positions.words = <u32*>ones(call, min(2 * slots, num_nodes) * sizeof(u32))
     with nogil:
-        call.backend.launch(Op.InsertMembers, members, members.indices.size, call.stream)
+        call.queue.launch_as[InsertMembers](members[0], members.indices.size)
     return 0
 
 
 cdef u64 count_distinct(Call call, Members* members) except? 0:
     cdef u64 size = members.indices.size
     members.status = <Status*>ones(call, sizeof(Status))
-    cdef size_t sums = call.scratch((size + tiles(size)) * sizeof(u32)).address
-    members.firsts.within, members.firsts.tiles = <u32*>sums, <u32*>sums + size
-    members.firsts.ticket = &members.status.ticket
+    cdef Arena measured
+    measured.take_prefix[u32](size, NULL)
+    members.firsts = Arena(call.scratch(measured.nbytes()).address).take_prefix[u32](size, &members.status.ticket)
     with nogil:
-        call.backend.launch(Op.CountMembers, members, size, call.stream)
+        call.queue.launch_as[CountMembers](members[0], size)
     return (<const Status*>call.fetch(<size_t>members.status, sizeof(Status))).total
 
 
@@ -78,16 +82,13 @@ cdef Members prepare(Call call, Array indices, u64 num_nodes, u64 longest) excep
     return members
 
 
-cdef size_t lay_out(Induced* op, size_t cursor) noexcept:
+cdef size_t lay_out(Induced* op, Arena arena) noexcept:
     cdef u64 centers = op.centers.indices.size
-    op.rows = <Row*>carve(&cursor, centers * sizeof(Row))
-    op.candidates.within = <u64*>carve(&cursor, centers * sizeof(u64))
-    op.candidates.tiles = <u64*>carve(&cursor, tiles(centers) * sizeof(u64))
-    op.edges.within = <u64*>carve(&cursor, op.max_pieces * sizeof(u64))
-    op.edges.tiles = <u64*>carve(&cursor, tiles(op.max_pieces) * sizeof(u64))
-    op.parts = <u64*>carve(&cursor, op.max_pieces * sizeof(u64))
-    op.candidates.ticket = op.edges.ticket = &op.totals.ticket
-    return cursor
+    op.rows = arena.take[Row](centers)
+    op.candidates = arena.take_prefix[u64](centers, &op.totals.ticket)
+    op.edges = arena.take_prefix[u64](op.max_pieces, &op.totals.ticket)
+    op.parts = arena.take[u64](op.max_pieces)
+    return arena.nbytes()
 
 
 cdef u64 most_pieces(Induced* op, u64 max_degree) noexcept:
@@ -99,29 +100,24 @@ cdef u64 most_pieces(Induced* op, u64 max_degree) noexcept:
 
 cdef u64 count_edges(Call call, Induced* op) except? 0:
     with nogil:
-        call.backend.launch(Op.CountCandidates, op, op.centers.indices.size, call.stream)
-        call.backend.launch(Op.CountInduced, op, op.max_pieces, call.stream)
+        call.queue.launch_as[CountCandidates](op[0], op.centers.indices.size)
+        call.queue.launch_as[CountInduced](op[0], op.max_pieces)
     return (<const InducedTotals*>call.fetch(<size_t>op.totals, sizeof(InducedTotals))).edges
 
 
-cdef tuple list_edges(Call call, Induced* op, u64 count, dtype, bint ids, str owner):
-    cdef FormLayout at = form_layout(Form(0, count, op.index_bytes, False, ids))
+cdef object list_edges(Call call, Induced* op, u64 count, bint ids, str owner):
+    cdef PartShape shape = PartShape(0, count, op.index_bytes, False, ids)
+    cdef PartLayout at = part_layout(shape)
     cdef Block out = call.allocate(at.end, owner)
     op.edge_index, op.ids = <void*>out.address, <u64*>(out.address + at.ids if ids else 0)
     if count:
         with nogil:
-            call.backend.launch(Op.ListInduced, op, op.max_pieces + count // op.min_piece_length, call.stream)
-    return (
-        view(out, 0, (2, count), dtype),
-        view(out, 0, (count,), dtype),
-        view(out, count * op.index_bytes, (count,), dtype),
-        view(out, at.ids, (count,), INT64) if ids else None,
-        [count],
-    )
+            call.queue.launch_as[ListInduced](op[0], op.max_pieces + count // op.min_piece_length)
+    return edge_fields(out, 0, shape, [count])
 
 
 def edges(Call call not None, GraphView table not None, list indices not None, str owner):
-    """For each relation: edge_index, its rows, edge ids, counts. `indices` has the members of each node type."""
+    """The EdgeFields of each relation. `indices` has the members of each node type."""
     cdef vector[Members] members
     cdef vector[Induced] ops = vector[Induced](table.relations.size())
     cdef Induced* op
@@ -139,17 +135,17 @@ def edges(Call call not None, GraphView table not None, list indices not None, s
         op.graph, op.centers, op.neighbors = table.relations[number], members[relation.rows], members[relation.targets]
         op.min_piece_length = 64 if call.backend.on_host else 16  # A CPU has fewer threads to keep busy.
         op.totals, op.index_bytes, op.max_pieces = totals, dtype.itemsize, most_pieces(op, relation.max_degree)
-        nbytes = max(nbytes, lay_out(op, 0))
+        nbytes = max(nbytes, lay_out(op, Arena()))
 
     cdef size_t scratch = call.scratch(nbytes).address  # The relations take turns in it.
     found, items = [], sum(map(len, indices))
     for number, relation in enumerate(relations):
         op = &ops[number]
-        lay_out(op, scratch)
+        lay_out(op, Arena(scratch, call.backend.on_host))
         count = count_edges(call, op) if op.max_pieces else 0
         items += count
         check_items(items, op.index_bytes)
-        found.append(list_edges(call, op, count, dtype, "edge_ids" in relation.columns, owner))
+        found.append(list_edges(call, op, count, "edge_ids" in relation.columns, owner))
     with nogil:
         call.backend.wait(call.stream)
     return found

@@ -7,14 +7,13 @@ from numpy.typing import DTypeLike
 
 from edgepack._arguments import instance
 from edgepack._errors import InputError
-from edgepack.sampling import _seed
+from edgepack.sampling import _random_seed
 from edgepack.sampling._batch import LinkBatch, TypedLinkBatch
 from edgepack.sampling._exclusion import Exclusion, link_ends
 from edgepack.sampling._negatives import Negatives, upload_weights
-from edgepack.sampling._options import check_options, check_times
-from edgepack.sampling._recipe import make_recipe
+from edgepack.sampling._options import check_options, check_request, check_times
 from edgepack.sampling._sampler import Sampler
-from edgepack.sampling._seeds import LinkSeeds, link_seeding
+from edgepack.sampling._seeds import LinkSeeds, link_seed_counts
 from edgepack.table._stored import StoredGraph, check_graph
 
 
@@ -57,6 +56,7 @@ class LinkSampler(Sampler):
         edge_type: object = None,
         reverse_edge_type: object = None,
         batch_size: int | None = None,
+        method: str = "neighbor",
         replace: bool = False,
         weighted: bool = False,
         revisit: bool = False,
@@ -66,14 +66,14 @@ class LinkSampler(Sampler):
         index_dtype: DTypeLike = "int64",
         device: str | None = None,
     ) -> None:
-        how = {"replace": replace, "weighted": weighted, "revisit": revisit, "disjoint": disjoint}
-        options = check_options(check_graph(graph), fanouts, **how, temporal=temporal, index_dtype=index_dtype)
+        request = check_request(method, replace, weighted, temporal, disjoint)
+        options = check_options(check_graph(graph), fanouts, request, revisit, index_dtype)
         self._negatives = None if negatives is None else instance(negatives, "negatives", Negatives)
         relations = range(len(options.relations)) if edge_type is None else [graph._relation(edge_type)]
         self._edge_type = edge_type
         self._exclusion = Exclusion(graph, options, exclude_seed_edges, edge_type, reverse_edge_type)
         if edge_type is not None:  # A warning is best given here, and not on a loader's thread.
-            self._exclusion.checked_filters(relations[0])
+            self._exclusion.checked_exclusions(relations[0])
         super().__init__(graph, options, batch_size, missing, device, graph.memory._owner("LinkSampler"))
         try:
             if self._negatives is not None:
@@ -82,8 +82,8 @@ class LinkSampler(Sampler):
                 usual = []
                 for relation in relations:
                     ends = link_ends(graph._header.relations[relation])
-                    seeding = link_seeding(len(options.num_nodes), *ends, self._batch_size, self._negatives)
-                    usual.append((make_recipe(options, ends, self._exclusion.filters(relation)), seeding))
+                    seeds = link_seed_counts(len(options.num_nodes), *ends, self._batch_size, self._negatives)
+                    usual.append((self._recipe(ends, self._exclusion.exclusions(relation)), seeds))
                 self._take_workspace(usual)
         except BaseException:
             self._kept.close()
@@ -104,15 +104,15 @@ class LinkSampler(Sampler):
         ``seed_times`` has one time for each link, which its negatives share.
         """
         graph, negatives = self._graph, self._negatives
-        recorded, state = _seed.resolve(random_seed)
+        recorded, state = _random_seed.resolve(random_seed)
         relation = graph._relation(self._edge_type if edge_type is None else edge_type)
         times = check_times(graph, self._options, seed_times, "seed_times")
-        ends, filters = link_ends(graph._header.relations[relation]), self._exclusion.checked_filters(relation)
+        ends, exclusions = link_ends(graph._header.relations[relation]), self._exclusion.checked_exclusions(relation)
         if negatives is not None and not all(self._options.num_nodes[end] for end in ends):
             raise InputError("there is no node to draw a negative from")
         call, view = graph._call(self._pool, self._workspace_owner, stream)
         with call:
             links = relation, src, dst, times, negatives, self._kept.sums, self._exclusion.mode == "any_time"
-            planted = LinkSeeds(call, view, self._options, state, self._strict, *links)
-            fields = self._run(call, view, planted, ends, filters, recorded)
-        return (TypedLinkBatch if graph._typed else LinkBatch)(*fields)
+            seeds = LinkSeeds(call, view, self._options, state, self._strict, *links)
+            fields = self._draw(call, view, seeds, ends, exclusions)
+        return (TypedLinkBatch if graph._typed else LinkBatch)(*self._batch_arguments(fields, recorded))

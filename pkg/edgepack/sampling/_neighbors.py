@@ -7,15 +7,16 @@ from numpy.typing import DTypeLike
 
 from edgepack._arguments import flag, instance, integer
 from edgepack._errors import InputError
-from edgepack.sampling import _hops, _seed
+from edgepack.sampling import _fixed, _random_seed
 from edgepack.sampling._batch import Batch, TypedBatch
 from edgepack.sampling._buffers import BatchBuffers
-from edgepack.sampling._options import check_fanouts, check_options, index_bytes
-from edgepack.sampling._plan import MAX_ITEMS, Seeding, first_stretch, fixed_room, within, worst_case
-from edgepack.sampling._recipe import Options, Relation, make_recipe
+from edgepack.sampling._compiled import CompiledRecipe, Plan
+from edgepack.sampling._options import check_fanouts, check_options, check_request, index_bytes, seeds_by_type
+from edgepack.sampling._plan import MAX_ITEMS, SeedCounts, first_segment, fixed_segment, worst_case
+from edgepack.sampling._recipe import Options, RelationOptions, make_recipe
 from edgepack.sampling._sampler import Sampler
 from edgepack.sampling._seeds import NodeSeeds
-from edgepack.sampling._workspace import Plan
+from edgepack.sampling.methods import method_for
 from edgepack.table._edges import MAX_NODES
 from edgepack.table._format import MAX_DEGREE
 from edgepack.table._stored import StoredGraph, check_graph
@@ -32,6 +33,8 @@ class NeighborSampler(Sampler):
         mapping leaves out is not followed.
     batch_size : int, optional
         The usual number of seeds. The sampler then takes its workspace at once, rather than in each call.
+    method : {"neighbor"}
+        How a node chooses among its edges. With "neighbor", each node draws independently of the others.
     replace : bool
         Draw with replacement: exactly ``fanout`` edges for every node that has any. Without, every subset of
         ``fanout`` edges is equally likely.
@@ -66,6 +69,7 @@ class NeighborSampler(Sampler):
         fanouts: Sequence[int] | Mapping[Any, Sequence[int]],
         *,
         batch_size: int | None = None,
+        method: str = "neighbor",
         replace: bool = False,
         weighted: bool = False,
         revisit: bool = False,
@@ -75,20 +79,12 @@ class NeighborSampler(Sampler):
         index_dtype: DTypeLike = "int64",
         device: str | None = None,
     ) -> None:
-        options = check_options(
-            check_graph(graph),
-            fanouts,
-            replace=replace,
-            weighted=weighted,
-            revisit=revisit,
-            disjoint=disjoint,
-            temporal=temporal,
-            index_dtype=index_dtype,
-        )
+        request = check_request(method, replace, weighted, temporal, disjoint)
+        options = check_options(check_graph(graph), fanouts, request, revisit, index_dtype)
         super().__init__(graph, options, batch_size, missing, device, graph.memory._owner("NeighborSampler"))
         if self._batch_size is not None:  # The seeds may be of any type.
-            types = range(len(options.num_nodes))
-            self._take_workspace([(make_recipe(options, types), Seeding((self._batch_size,) * len(types)))])
+            types = tuple(range(len(options.num_nodes)))
+            self._take_workspace([(self._recipe(types), SeedCounts((self._batch_size,) * len(types)))])
 
     @staticmethod
     def estimate_nbytes(
@@ -112,25 +108,25 @@ class NeighborSampler(Sampler):
         Examples
         --------
         >>> ep.NeighborSampler.estimate_nbytes([15, 10, 5], 1024) // 2**20
-        62
+        59
         """
         nodes, edges = integer(num_nodes, "num_nodes", 0, MAX_NODES), integer(num_edges, "num_edges", 0)
         seeds, each = integer(batch_size, "batch_size", 1, MAX_ITEMS), check_fanouts(fanouts, replace)
+        request = check_request("neighbor", replace, weighted, None, disjoint)
         options = Options(
             num_nodes=(nodes,),
-            relations=(Relation(0, 0, edges, min(edges, MAX_DEGREE), flag(edge_ids, "edge_ids"), 0, each),),
+            relations=(RelationOptions(0, 0, edges, min(edges, MAX_DEGREE), flag(edge_ids, "edge_ids"), 0, each),),
             hops=len(each),
-            replace=replace,
+            method=method_for(request),
             revisit=flag(revisit, "revisit"),
-            weighted=flag(weighted, "weighted"),
-            temporal=flag(disjoint, "disjoint"),
-            disjoint=disjoint,
+            temporal=request.disjoint,  # A temporal batch needs a little more than one that is only disjoint.
+            disjoint=request.disjoint,
             index_bytes=index_bytes(index_dtype),
         )
-        recipe, seeding = make_recipe(options, [0]), Seeding((seeds,))
-        worst = Plan(recipe, worst_case(recipe, seeding))
-        # A step that is counted first moves to a new workspace, beside the last one and the one that is kept.
-        workspaces = 1 if first_stretch(recipe, seeding).following is None else 3
+        recipe, counts = make_recipe(options, [0]), SeedCounts((seeds,))
+        worst = Plan(CompiledRecipe(recipe), counts, worst_case(recipe, counts))
+        # After a hop is counted first, the batch moves to new arrays, beside the last ones and its first workspace.
+        workspaces = 3 if first_segment(recipe, counts).counted_centers else 1
         return workspaces * worst.workspace_bytes + worst.result_bytes + (1 + disjoint) * (8 * seeds + 256)
 
     def sample(
@@ -143,7 +139,8 @@ class NeighborSampler(Sampler):
     ) -> Any:
         """Sample around ``seeds``, and return a finished ``Batch``, or ``TypedBatch``.
 
-        It waits for the stream once, and once more for each fanout of -1 or hop that is too large to guess at.
+        It waits for the stream once, and once more for each hop that is too large to guess at, as one of
+        fanout -1 usually is.
 
         Parameters
         ----------
@@ -158,13 +155,13 @@ class NeighborSampler(Sampler):
         stream : int or object with ``__cuda_stream__``, optional
             By default the legacy default stream.
         """
-        recorded, state = _seed.resolve(random_seed)
-        given = self._by_type(seeds, seed_times)
+        recorded, state = _random_seed.resolve(random_seed)
+        given = seeds_by_type(self._graph, self._options, seeds, seed_times)
         call, view = self._graph._call(self._pool, self._workspace_owner, stream)
         with call:
-            planted = NodeSeeds(call, view, self._options, state, self._strict, given)
-            fields = self._run(call, view, planted, tuple([each[0] for each in given]), (), recorded)
-        return (TypedBatch if self._graph._typed else Batch)(*fields)
+            inputs = NodeSeeds(call, view, state, self._strict, given)
+            fields = self._draw(call, view, inputs, tuple([each.node_type for each in given]))
+        return (TypedBatch if self._graph._typed else Batch)(*self._batch_arguments(fields, recorded))
 
     def buffers(
         self, max_nodes: int | Mapping[str, int] | None = None, max_edges: int | Mapping[Any, int] | None = None
@@ -213,33 +210,34 @@ class NeighborSampler(Sampler):
         if instance(buffers, "buffers", BatchBuffers)._sampler is not self:
             raise InputError("these buffers were made by another sampler")
         is_vector = hasattr(random_seed, "__dlpack__") and getattr(random_seed, "shape", None) != ()
-        random = random_seed if is_vector else _seed.resolve(random_seed)[1]
-        given, room = self._by_type(seeds, seed_times), buffers._plan.stretch.room
-        seeded = tuple([each[0] for each in given])
+        random = random_seed if is_vector else _random_seed.resolve(random_seed)[1]
+        given, full = seeds_by_type(self._graph, self._options, seeds, seed_times), buffers._plan
+        seeded, nodes, edges = tuple([each.node_type for each in given]), full.segment.nodes, full.segment.edges
         call, view = self._graph._call(self._pool, self._workspace_owner, stream, buffers._captured)
         with call:
-            planted = NodeSeeds(call, view, self._options, random, self._strict, given)
+            inputs = NodeSeeds(call, view, random, self._strict, given)
 
             def make() -> Plan:
                 for node_type, label, *_ in given:
-                    if (count := planted.seeding.counts[node_type]) > room.nodes[node_type]:
-                        raise InputError(f"seeds{label} has {count} entries, but max_nodes is {room.nodes[node_type]}")
-                recipe = make_recipe(self._options, seeded)
-                return Plan(recipe, within(worst_case(recipe, planted.seeding), room))
+                    if (count := inputs.counts.by_type[node_type]) > nodes[node_type]:
+                        raise InputError(f"seeds{label} has {count} entries, but max_nodes is {nodes[node_type]}")
+                compiled = self._recipe(seeded)
+                return Plan(compiled, full.seeds, fixed_segment(compiled.recipe, inputs.counts, nodes, edges))
 
-            plan = self._remembered((planted.seeding, seeded, room), make)
-            _hops.sample_into(call, view, plan, planted, buffers._block)
+            _fixed.launch(call, view, self._plan((inputs.counts, seeded, nodes, edges), make), inputs, buffers._block)
         return buffers
 
     def _fixed_plan(self, max_nodes: object, max_edges: object) -> Plan:
+        """The plan for buffers that are full of seeds, which needs at least as much memory as any other."""
         graph, options = self._graph, self._options
-        recipe = make_recipe(options, range(len(options.num_nodes)))
-        worst = worst_case(*self._usual[0]).room if self._usual else None
+        compiled = self._recipe(tuple(range(len(options.num_nodes))))
+        worst = worst_case(compiled.recipe, self._usual[0][1]) if self._usual else None
         nodes = _capacities(max_nodes, "max_nodes", len(options.num_nodes), graph._node_type, worst and worst.nodes)
         edges = _capacities(max_edges, "max_edges", len(options.relations), graph._relation, worst and worst.edges)
         if (items := max(sum(nodes), sum(edges))) > MAX_ITEMS:
             raise InputError(f"buffers hold at most {MAX_ITEMS} nodes, and as many edges, not {items}")
-        return Plan(recipe, within(worst_case(recipe, Seeding(nodes)), fixed_room(nodes, edges)))
+        seeds = SeedCounts(nodes)
+        return Plan(compiled, seeds, fixed_segment(compiled.recipe, seeds, nodes, edges))
 
 
 def _capacities(

@@ -1,18 +1,20 @@
-"""Checks the options that samplers share, and the times of their seeds."""
+"""Checks the options that samplers share, and their seeds with their times."""
 
 from collections.abc import Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from edgepack._arguments import choice, flag, integer
+from edgepack._arguments import choice, flag, instance, integer
 from edgepack._errors import InputError
 from edgepack.memory._inputs import gpu_of, host_ids
 from edgepack.memory._lazy import check_host_room
 from edgepack.sampling._plan import MAX_ITEMS
-from edgepack.sampling._recipe import ALL, TEMPORAL, TIME_KINDS, Options, Relation
+from edgepack.sampling._recipe import TIME_KINDS, Options, RelationOptions
+from edgepack.sampling.methods import method_for
+from edgepack.sampling.methods._method import ALL, Request
 from edgepack.table._dates import as_datetime64
 from edgepack.table._stored import StoredGraph
 
@@ -51,48 +53,69 @@ def _fanouts_by_relation(graph: StoredGraph, fanouts: Any, replace: bool) -> tup
     return max(lengths, default=0), given
 
 
-def check_options(
-    graph: StoredGraph,
-    fanouts: object,
-    *,
-    replace: bool = False,
-    weighted: bool = False,
-    revisit: bool = False,
-    disjoint: bool = False,
-    temporal: str | None = None,
-    index_dtype: DTypeLike = "int64",
-) -> Options:
+def check_request(method: str, replace: bool, weighted: bool, temporal: str | None, disjoint: bool) -> Request:
     replace, weighted = flag(replace, "replace"), flag(weighted, "weighted")
-    if temporal is not None and choice(temporal, "temporal", ("uniform", "last")) == "last" and (replace or weighted):
-        raise InputError("temporal='last' takes the latest edges, so it cannot be weighted or draw with replacement")
-    hops, given = _fanouts_by_relation(graph, fanouts, replace)
+    temporal = None if temporal is None else choice(temporal, "temporal", ("uniform", "last"))
+    return Request(method, replace, weighted, temporal, flag(disjoint, "disjoint"))
+
+
+def check_options(
+    graph: StoredGraph, fanouts: object, request: Request, revisit: bool = False, index_dtype: DTypeLike = "int64"
+) -> Options:
+    method = method_for(request)
+    columns = {**method.columns, "times": "temporal"} if request.temporal else method.columns
+    hops, given = _fanouts_by_relation(graph, fanouts, request.replace)
     relations = []
     for number, stored in enumerate(graph._header.relations):
         each = given.get(number, (0,) * hops)
-        for wanted, option, column in (weighted, "weighted=True", "weights"), (temporal, "temporal", "times"):
-            if wanted and column not in stored.columns and (not graph._typed or (any(each) and stored.num_edges)):
+        for column, argument in columns.items():
+            if column not in stored.columns and (not graph._typed or (any(each) and stored.num_edges)):
                 where = f"edge type {stored.name!r}" if graph._typed else "the table"
-                raise InputError(f"{option} needs {column}, and {where} was built without {column}=")
-        kind = TIME_KINDS.get(stored.time_dtype or "", 0)
-        counts = stored.num_edges, stored.max_degree
-        relations.append(Relation(stored.rows, stored.targets, *counts, "edge_ids" in stored.columns, kind, each))
+                raise InputError(f"{argument} needs {column}, and {where} was built without {column}=")
+        types, counts = (stored.rows, stored.targets), (stored.num_edges, stored.max_degree)
+        time_kind = TIME_KINDS.get(stored.time_dtype or "", 0)
+        relations.append(RelationOptions(*types, *counts, "edge_ids" in stored.columns, time_kind, each))
     num_nodes = tuple(node_type.size for node_type in graph._header.node_types)
     return Options(
         num_nodes=num_nodes,
         relations=tuple(relations),
         hops=hops,
-        replace=replace,
+        method=method,
         revisit=flag(revisit, "revisit"),
-        weighted=weighted,
-        temporal=TEMPORAL[temporal],
-        disjoint=flag(disjoint, "disjoint") or temporal is not None,
+        temporal=request.temporal is not None,
+        disjoint=request.disjoint or request.temporal is not None,
         index_bytes=index_bytes(index_dtype, max(num_nodes)),
     )
 
 
+class SeedsOfType(NamedTuple):
+    node_type: int
+    label: str  # What follows "seeds" in an error that names them.
+    keys: object
+    times: object
+
+
+def seeds_by_type(graph: StoredGraph, options: Options, seeds: Any, times: Any) -> list[SeedsOfType]:
+    """Those of each type that has seeds, in the graph's order. There is always at least one type."""
+    if not (graph._typed or options.temporal) and times is None:
+        return [SeedsOfType(0, "", seeds, None)]
+    if not (graph._typed and isinstance(seeds, Mapping)):
+        return [SeedsOfType(graph._node_type(None), "", seeds, check_times(graph, options, times, "seed_times"))]
+    if not isinstance(times, Mapping):
+        times = dict.fromkeys(seeds, times)
+    if stray := [key for key in times if key not in seeds]:
+        raise InputError(f"seed_times has {stray[0]!r}, but the seeds are of {', '.join(map(repr, seeds))}")
+    given = []
+    for key, keys in seeds.items():
+        node_type, label = graph._node_type(instance(key, "a node type", str)), f"[{key!r}]"
+        checked = check_times(graph, options, times.get(key), f"seed_times{label}")
+        given.append(SeedsOfType(node_type, label, keys, checked))
+    return sorted(given, key=lambda each: each.node_type) or [SeedsOfType(0, "", [], [] if options.temporal else None)]
+
+
 def check_times(graph: StoredGraph, options: Options, times: object, name: str) -> object:
     """Dates become counts of the table's unit, rounded down. Kernels compare all other numbers as they are."""
-    if (times is None) == bool(options.temporal):
+    if (times is None) == options.temporal:
         raise InputError(f"a temporal sampler needs {name}" if times is None else f"{name} needs temporal=")
     if times is None or gpu_of(times := as_datetime64(times, name)) is not None:
         return times

@@ -1,61 +1,38 @@
-"""From a sampler's options to the steps of a batch. Pure functions; types are known by number."""
+"""From a sampler's options to the steps of a batch, whatever its size. Types and relations are known by number."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from edgepack._forks import cached_property
+from edgepack.sampling.methods._method import ALL, Method
 
-ALL = -1
-
-# Temporal, Filter and TimeKind of cuda/ops.
-TEMPORAL = {None: 0, "uniform": 1, "last": 2}
+# These are the values of ExclusionFlag in cuda/sampling/decode.h, and of TimeKind in cuda/ops/times.h.
 CENTER_IS_SOURCE, CENTER_IS_DESTINATION, OWN_TIME = 1, 2, 4
-TIME_KINDS = {"uint64": 1, "float64": 2}  # Anything else is signed.
+TIME_KINDS = {"uint64": 1, "float64": 2}  # Any other type of time is signed, which is 0.
 
-Filters = tuple[tuple[int, int], ...]  # A relation, and which of its edges are dropped.
+Exclusions = tuple[tuple[int, int], ...]  # Each relation that must hide the seed links, with its flags.
 
 
-class Relation(NamedTuple):
-    rows: int
-    targets: int
+class RelationOptions(NamedTuple):
+    center_type: int
+    neighbor_type: int
     num_edges: int
     max_degree: int
-    edge_ids: bool
+    has_ids: bool
     time_kind: int
     fanouts: tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     """All that a batch depends on, besides its seeds."""
 
     num_nodes: tuple[int, ...]
-    relations: tuple[Relation, ...]
+    relations: tuple[RelationOptions, ...]
     hops: int
-    replace: bool
+    method: Method
     revisit: bool
-    weighted: bool
-    temporal: int
+    temporal: bool
     disjoint: bool
     index_bytes: int
-
-    def node_tally(self, node_type: int, hop: int = ALL) -> int:
-        """Where the ledger counts what ``hop`` added; by default, the seeds."""
-        return node_type * (self.hops + 1) + hop + 1
-
-    def edge_tally(self, relation: int, hop: int = 0) -> int:
-        return self.node_tally(len(self.num_nodes)) + relation * self.hops + hop
-
-    @cached_property
-    def tallies(self) -> int:
-        return self.edge_tally(len(self.relations))
-
-    @cached_property
-    def cells(self) -> int:
-        """Zero; each type's seeds; the end of each Emit; three for each step."""
-        types, relations = len(self.num_nodes), len(self.relations)
-        return 1 + types + max(types, relations) + 3 * relations * self.hops
 
 
 class Step(NamedTuple):
@@ -63,55 +40,45 @@ class Step(NamedTuple):
 
     hop: int
     relation: int
-    draws: int  # The most edges that one centre gets.
-    replace: bool
-    may_collide: bool
-    filter: int
-    plain: bool
-    last: bool
-    cells: dict[str, int]  # The Cells of cuda/ops/hop.h.
+    center_type: int
+    neighbor_type: int
+    fanout: int  # The most edges that one centre can get.
+    takes_all: bool  # The caller's fanout is -1, so `fanout` is the largest degree and usually far too high.
+    repeats_edges: bool
+    arguments: tuple[int, ...]  # For the method's function.
+    exclusion: int
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     options: Options
     steps: tuple[Step, ...]
-    node_cells: tuple[int, ...]  # Those that hold the finished sizes.
-    edge_cells: tuple[int, ...]
+    hop_ends: dict[int, int]  # For the first step of each hop, the step after that hop's last.
 
 
-def make_recipe(options: Options, seeded: Collection[int], filters: Filters = ()) -> Recipe:
+def make_recipe(options: Options, seeded: Collection[int], exclusions: Exclusions = ()) -> Recipe:
     """``seeded`` are the node types that have seeds. A step that can have no edge is left out."""
-    types, filtered = len(options.num_nodes), dict(filters)
-    nodes = [1 + node_type if node_type in seeded else 0 for node_type in range(types)]
-    edges, expanded = [0] * len(options.relations), [0] * types
-    cell = 1 + types + max(types, len(options.relations))
+    method, flags, frontier = options.method, dict(exclusions), set(seeded)
     steps: list[Step] = []
+    hop_ends = {}
     for hop in range(options.hops):
-        frontier = nodes.copy()
+        first = len(steps)
         for number, relation in enumerate(options.relations):
-            fanout, first, last = relation.fanouts[hop], expanded[relation.rows], frontier[relation.rows]
-            if fanout == 0 or relation.max_degree == 0 or first == last:
-                continue
-            replace = options.replace and fanout != ALL
-            draws = fanout if replace else relation.max_degree if fanout == ALL else min(fanout, relation.max_degree)
-            cells = {
-                "first_center": first,
-                "last_center": last,
-                "known": nodes[relation.targets],
-                "first_edge": edges[number],
-                "picked": cell,
-                "last_edge": cell + 1,
-                "last_node": cell + 2,
-                "node_tally": options.node_tally(relation.targets, hop),
-                "edge_tally": options.edge_tally(number, hop),
-            }
-            edges[number], nodes[relation.targets], cell = cell + 1, cell + 2, cell + 3
-            drops = filtered.get(number, 0)
-            plain = not (options.weighted or options.disjoint or relation.edge_ids or drops)
-            may_collide = not replace and draws < relation.max_degree
-            steps.append(Step(hop, number, draws, replace, may_collide, drops, plain, False, cells))
-        if not options.revisit:
-            expanded = frontier
-    finished = tuple(step._replace(last=step.cells["last_node"] in nodes) for step in steps)
-    return Recipe(options, finished, tuple(nodes), tuple(edges))
+            fanout, degree = relation.fanouts[hop], relation.max_degree
+            if fanout and degree and relation.center_type in frontier:
+                step = Step(
+                    hop=hop,
+                    relation=number,
+                    center_type=relation.center_type,
+                    neighbor_type=relation.neighbor_type,
+                    fanout=method.max_picks(fanout, degree),
+                    takes_all=fanout == ALL,
+                    repeats_edges=method.repeats_edges(fanout),
+                    arguments=method.arguments(fanout, degree),
+                    exclusion=flags.get(number, 0),
+                )
+                steps.append(step)
+        reached = {step.neighbor_type for step in steps[first:]}
+        frontier = frontier | reached if options.revisit else reached
+        if reached:
+            hop_ends[first] = len(steps)
+    return Recipe(options, tuple(steps), hop_ends)

@@ -1,25 +1,34 @@
 """What every sampler of batches is: options, plans for them, and a workspace on one device."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, TypeVar
 
-from edgepack._arguments import instance, integer, tolerates_missing
-from edgepack._errors import InputError
+from edgepack._arguments import integer, tolerates_missing
 from edgepack.memory._call import Call
 from edgepack.memory._heap import Block
 from edgepack.memory._report import Holding
-from edgepack.sampling import _hops
-from edgepack.sampling._batch import Fields, arrange
-from edgepack.sampling._options import check_times
-from edgepack.sampling._plan import MAX_ITEMS, Seeding, first_stretch, worst_case
-from edgepack.sampling._recipe import Filters, Options, Recipe, make_recipe
-from edgepack.sampling._seed import RandomSeed
+from edgepack.sampling._batch_run import BatchRun
+from edgepack.sampling._compiled import CompiledRecipe, Plan
+from edgepack.sampling._draw import draw
+from edgepack.sampling._fields import BatchFields, public_fields
+from edgepack.sampling._plan import MAX_ITEMS, SeedCounts, first_segment, worst_case
+from edgepack.sampling._random_seed import RandomSeed
+from edgepack.sampling._recipe import Exclusions, Options, make_recipe
 from edgepack.sampling._seeds import Seeds, link_bytes
-from edgepack.sampling._workspace import Plan
 from edgepack.table._stored import StoredGraph
 from edgepack.table._view import GraphView
 
+T = TypeVar("T")
+
 _REMEMBERED = 64
+
+
+def _remembered(cache: dict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
+    if (found := cache.get(key)) is None:
+        if len(cache) >= _REMEMBERED:
+            cache.clear()
+        found = cache[key] = make()
+    return found
 
 
 class Kept:
@@ -49,7 +58,8 @@ class Sampler:
         self._workspace_owner, self._batch_owner = f"{name} workspace", f"{name} batches"
         self._kept = Kept()
         self._plans: dict[Hashable, Plan] = {}
-        self._usual: list[tuple[Recipe, Seeding]] = []
+        self._recipes: dict[Hashable, CompiledRecipe] = {}
+        self._usual: list[tuple[CompiledRecipe, SeedCounts]] = []  # The batches that batch_size describes.
         graph.memory._admit(self._kept)
 
     @property
@@ -75,62 +85,40 @@ class Sampler:
     def max_batch_bytes(self) -> int | None:
         """The most that one batch of up to ``batch_size`` seeds can need; None without a ``batch_size``."""
         sizes = [
-            max(Plan(recipe, worst_case(recipe, seeding)).result_bytes, 256)
-            + link_bytes(seeding, self._options.index_bytes)
-            for recipe, seeding in self._usual
+            max(Plan(compiled, seeds, worst_case(compiled.recipe, seeds)).result_bytes, 256)
+            + link_bytes(seeds, self._options.index_bytes)
+            for compiled, seeds in self._usual
         ]
         return max(sizes, default=None)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(fanouts={self.fanouts}, batch_size={self.batch_size}, device={self.device!r})"
 
-    def _take_workspace(self, usual: list[tuple[Recipe, Seeding]]) -> None:
+    def _recipe(self, seeded: tuple[int, ...], exclusions: Exclusions = ()) -> CompiledRecipe:
+        return _remembered(
+            self._recipes, (seeded, exclusions), lambda: CompiledRecipe(make_recipe(self._options, seeded, exclusions))
+        )
+
+    def _plan(self, key: Hashable, make: Callable[[], Plan]) -> Plan:
+        return _remembered(self._plans, key, make)
+
+    def _take_workspace(self, usual: list[tuple[CompiledRecipe, SeedCounts]]) -> None:
         self._usual = usual
-        nbytes = max(Plan(recipe, first_stretch(recipe, seeding)).workspace_bytes for recipe, seeding in usual)
+        nbytes = max(_first_plan(compiled, seeds).workspace_bytes for compiled, seeds in usual)
         self._kept.workspace.append(self._pool.allocate(nbytes, self._workspace_owner))
 
-    def _remembered(self, key: Hashable, make: Callable[[], Plan]) -> Plan:
-        if (plan := self._plans.get(key)) is None:
-            if len(self._plans) >= _REMEMBERED:
-                self._plans.clear()
-            plan = self._plans[key] = make()
-        return plan
-
-    def _by_type(self, seeds: Any, times: Any) -> list[tuple[int, str, object, object]]:
-        """(node type, label, keys, times) for each type that has seeds, in the graph's order."""
-        graph = self._graph
-        if not (graph._typed or self._options.temporal) and times is None:
-            return [(0, "", seeds, None)]
-        if not (graph._typed and isinstance(seeds, Mapping)):
-            return [(graph._node_type(None), "", seeds, check_times(graph, self._options, times, "seed_times"))]
-        if not isinstance(times, Mapping):
-            times = dict.fromkeys(seeds, times)
-        if stray := [key for key in times if key not in seeds]:
-            raise InputError(f"seed_times has {stray[0]!r}, but the seeds are of {', '.join(map(repr, seeds))}")
-        given: list[tuple[int, str, object, object]] = []
-        for key, keys in seeds.items():
-            node_type, label = graph._node_type(instance(key, "a node type", str)), f"[{key!r}]"
-            given.append(
-                (node_type, label, keys, check_times(graph, self._options, times.get(key), f"seed_times{label}"))
-            )
-        return sorted(given, key=lambda each: each[0]) or [(0, "", [], [] if self._options.temporal else None)]
-
     def _draw(
-        self, call: Call, view: GraphView, seeds: Seeds, seeded: tuple[int, ...], filters: Filters
-    ) -> tuple[Fields, Fields, tuple[Any, ...]]:
-        """The fields of each node type, of each relation, and of the links."""
+        self, call: Call, view: GraphView, seeds: Seeds, seeded: tuple[int, ...], exclusions: Exclusions = ()
+    ) -> BatchFields:
+        key = seeds.counts, seeded, exclusions
+        plan = self._plans.get(key) or self._plan(key, lambda: _first_plan(self._recipe(seeded, exclusions), key[0]))
+        return draw(BatchRun(call, view, seeds, self._kept.workspace, self._batch_owner), plan)
 
-        def make() -> Plan:
-            recipe = make_recipe(self._options, seeded, filters)
-            return Plan(recipe, first_stretch(recipe, seeds.seeding))
-
-        plan = self._remembered((seeds.seeding, seeded, filters), make)
-        return _hops.sample(call, view, plan, seeds, self._kept.workspace, self._batch_owner)
-
-    def _run(
-        self, call: Call, view: GraphView, seeds: Seeds, seeded: tuple[int, ...], filters: Filters, seed: RandomSeed
-    ) -> list[Any]:
-        """The fields of a batch."""
-        nodes, edges, links = self._draw(call, view, seeds, seeded, filters)
+    def _batch_arguments(self, fields: BatchFields, random_seed: RandomSeed) -> tuple[Any, ...]:
+        """Those of a Batch, or of one of its three relatives."""
         header = self._graph._header
-        return [*arrange(header, self._graph._typed, nodes, edges), seed, header, *links]
+        return public_fields(fields, header, self._graph._typed) + (random_seed, header) + (fields.links or ())
+
+
+def _first_plan(compiled: CompiledRecipe, seeds: SeedCounts) -> Plan:
+    return Plan(compiled, seeds, first_segment(compiled.recipe, seeds))

@@ -1,19 +1,21 @@
-from edgepack.backend._base cimport Launcher
+from edgepack.backend._native cimport Queue, u64
 from edgepack.memory._call cimport Call
 from edgepack.memory._heap cimport Block
-from edgepack.sampling._ops cimport BatchStatus, Opening
-from edgepack.sampling._workspace cimport Workspace
+from edgepack.sampling._native cimport Batch, BatchStatus, RandomSeed, Times
+
+
+cdef Times stage_times(Call call, values, str name, u64 size, str unit) except *
 
 
 cdef class Seeds:
-    cdef readonly object seeding
+    cdef readonly object counts
     cdef readonly size_t result_bytes
-    cdef Opening opening
-    cdef dict vectors
+    cdef RandomSeed random
+    cdef dict inputs
     cdef bint strict
 
-    cdef int plant(self, Launcher queue, Workspace space, size_t stream) except -1 nogil
-    cdef int emit(self, Launcher queue, Workspace space, size_t out, size_t stream) except -1 nogil
+    cdef int insert(self, Queue& queue, Batch& batch) except -1 nogil
+    cdef int emit(self, Queue& queue, Batch& batch, char* out) except -1 nogil
     cdef int check(self, Call call, const BatchStatus* status) except -1
-    cdef bint settle(self, Call call, Workspace space, const BatchStatus* status) except -1
-    cdef tuple results(self, Block out, object dtype)
+    cdef bint settle(self, Call call, Batch& batch, const BatchStatus* status) except -1
+    cdef object link_fields(self, Block out)

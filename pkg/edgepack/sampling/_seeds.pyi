@@ -3,12 +3,13 @@ from collections.abc import Sequence
 from edgepack.memory._call import Call
 from edgepack.memory._heap import Block
 from edgepack.sampling._negatives import Negatives
-from edgepack.sampling._plan import Seeding
+from edgepack.sampling._options import SeedsOfType
+from edgepack.sampling._plan import SeedCounts
 from edgepack.sampling._recipe import Options
 from edgepack.table._view import GraphView
 
 class Seeds:
-    seeding: Seeding
+    counts: SeedCounts
     result_bytes: int
 
 class NodeSeeds(Seeds):
@@ -16,10 +17,9 @@ class NodeSeeds(Seeds):
         self,
         call: Call,
         table: GraphView,
-        options: Options,
         random: object,
         strict: bool,
-        given: Sequence[tuple[int, str, object, object]],
+        given: Sequence[SeedsOfType],
     ) -> None: ...
 
 class LinkSeeds(Seeds):
@@ -39,5 +39,7 @@ class LinkSeeds(Seeds):
         excludes: bool,
     ) -> None: ...
 
-def link_seeding(types: int, source: int, destination: int, links: int, negatives: Negatives | None) -> Seeding: ...
-def link_bytes(seeding: Seeding, index_bytes: int) -> int: ...
+def link_seed_counts(
+    types: int, source: int, destination: int, links: int, negatives: Negatives | None
+) -> SeedCounts: ...
+def link_bytes(counts: SeedCounts, index_bytes: int) -> int: ...

@@ -5,10 +5,12 @@ from typing import Any
 from numpy.typing import DTypeLike
 
 from edgepack.sampling import _induced
-from edgepack.sampling._batch import Batch, TypedBatch, arrange
-from edgepack.sampling._options import check_options
+from edgepack.sampling._batch import Batch, TypedBatch
+from edgepack.sampling._fields import BatchFields
+from edgepack.sampling._options import check_options, seeds_by_type
 from edgepack.sampling._sampler import Sampler
 from edgepack.sampling._seeds import NodeSeeds
+from edgepack.sampling.methods._method import Request
 from edgepack.table._stored import StoredGraph, check_graph
 
 
@@ -34,13 +36,12 @@ def induced_subgraph(
     [[1, 0], [0, 1]]
     """
     # The nodes are those of a batch that samples nothing.
-    options = check_options(check_graph(graph), [0], index_dtype=index_dtype)
+    options = check_options(check_graph(graph), [0], Request(), index_dtype=index_dtype)
     sampler = Sampler(graph, options, None, missing, device, f"{graph._storage.owner} subgraph")
-    given = sampler._by_type(keys, None)
+    given = seeds_by_type(graph, options, keys, None)
     call, view = graph._call(sampler._pool, sampler._workspace_owner, stream)
     with call:
-        seeds = NodeSeeds(call, view, options, 0, sampler._strict, given)
-        nodes, _, _ = sampler._draw(call, view, seeds, tuple(each[0] for each in given), ())
-        edges = _induced.edges(call, view, [indices for _, indices, *_ in nodes], sampler._batch_owner)
-    fields: list[Any] = [*arrange(graph._header, graph._typed, nodes, edges), 0, graph._header]
-    return (TypedBatch if graph._typed else Batch)(*fields)
+        seeds = NodeSeeds(call, view, 0, sampler._strict, given)
+        nodes = sampler._draw(call, view, seeds, tuple(each.node_type for each in given)).nodes
+        edges = _induced.edges(call, view, [each.indices for each in nodes], sampler._batch_owner)
+    return (TypedBatch if graph._typed else Batch)(*sampler._batch_arguments(BatchFields(nodes, edges), 0))

@@ -1,31 +1,36 @@
-"""The launch sequence for triplets whose true negatives are too rare for rejection. See cuda/ops/negatives.h."""
+"""The launch sequence for triplets whose true negatives are too rare for rejection. See cuda/sampling/negatives.h."""
 
-from edgepack.backend._native cimport Ids, Op
-from edgepack.memory._carve cimport carve, tiles
-from edgepack.sampling._ops cimport BatchStatus, NegativeScan, kNoFault, kNone
+from edgepack.backend._native cimport Arena, Ids
+from edgepack.sampling._native cimport (
+    BatchStatus,
+    DrawNegatives,
+    NegativeScan,
+    PickNegatives,
+    WeighNegatives,
+    kNoFault,
+    kNone,
+)
 
 import numpy as np
 
 
-cdef size_t lay_out(NegativeScan* scan, size_t cursor) noexcept:
-    scan.weights.within = <u64*>carve(&cursor, scan.spans() * sizeof(u64))
-    scan.weights.tiles = <u64*>carve(&cursor, tiles(scan.spans()) * sizeof(u64))
-    scan.weights.ticket = &scan.links.ledger.status.ticket
-    return cursor
+cdef size_t lay_out(NegativeScan* scan, Arena arena) noexcept:
+    scan.weights = arena.take_prefix[u64](scan.spans(), &scan.links.status.ticket)
+    return arena.nbytes()
 
 
 cdef bint weigh(Call call, NegativeScan* scan, u64 link) except -1:
     """Scan the destinations for this link's source. Returns whether any is allowed."""
     scan.link = link
     with nogil:
-        call.backend.launch(Op.WeighNegatives, scan, scan.spans(), call.stream)
-    return (<const BatchStatus*>call.fetch(<size_t>scan.links.ledger.status, sizeof(BatchStatus))).total > 0
+        call.queue.launch_as[WeighNegatives](scan[0], scan.spans())
+    return (<const BatchStatus*>call.fetch(<size_t>scan.links.status, sizeof(BatchStatus))).total > 0
 
 
 cdef tuple failures(Call call, Links* links):
     """The negatives that have no destination, grouped by source in order of first failure; and each group's size."""
     cdef size_t nbytes = links.count() * sizeof(u32)
-    ends = np.frombuffer((<const char*>call.fetch(<size_t>links.ends, nbytes))[:nbytes], np.uint32)
+    ends = np.frombuffer((<const char*>call.fetch(<size_t>links.ends.indices, nbytes))[:nbytes], np.uint32)
     failed = np.flatnonzero(ends[2 * links.src.size:] == kNone)
     sources = ends[failed // links.k]
     _, firsts, groups, sizes = np.unique(sources, return_index=True, return_inverse=True, return_counts=True)
@@ -39,13 +44,13 @@ cdef u64 settle_negatives(Call call, Links links, u64 first_failed, u32* out) ex
     """
     cdef NegativeScan scan
     scan.links = links
-    lay_out(&scan, call.scratch(lay_out(&scan, 0)).address)
+    lay_out(&scan, Arena(call.scratch(lay_out(&scan, Arena())).address))
     if not weigh(call, &scan, first_failed):  # Before the other links' tries, which would be in vain.
         return first_failed
 
     links.persist = True
     with nogil:
-        call.backend.launch(Op.DrawNegatives, &links, links.negatives(), call.stream)
+        call.queue.launch_as[DrawNegatives](links, links.negatives())
     failed, sizes = failures(call, &links)
     cdef Ids staged = call.stage(call.read(failed, "negatives"))
     cdef u64 link, start = 0
@@ -55,9 +60,9 @@ cdef u64 settle_negatives(Call call, Links links, u64 first_failed, u32* out) ex
             return link
         scan.waiting = Ids(staged.data + start * staged.stride, staged.stride, size, staged.width)
         with nogil:
-            call.backend.launch(Op.PickNegatives, &scan, scan.waiting.size, call.stream)
+            call.queue.launch_as[PickNegatives](scan, scan.waiting.size)
         start += scan.waiting.size
-    cdef u32* drawn = links.ends + 2 * links.src.size
+    cdef u32* drawn = links.ends.indices + 2 * links.src.size
     with nogil:
         call.backend.copy(<size_t>out, <size_t>drawn, links.negatives() * sizeof(u32), call.stream)
     return kNoFault

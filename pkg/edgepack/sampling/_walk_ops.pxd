@@ -1,16 +1,9 @@
-# The C++ types of cuda/ops/walks.h, as far as the host fills them in.
+# The C++ types of cuda/walks/, as far as the host fills them in.
 
-from edgepack.backend._native cimport Graph, Ids, Keys, NodeDraw, Op, Prefix, Random, Status, u32, u64
+from edgepack.backend._native cimport Graph, Ids, Keys, NodeDraw, Prefix, Random, Status, u32, u64
 
 
-cdef extern from "ops/ops.h" namespace "edgepack" nogil:
-    const Op UniformWalk "edgepack::Op::UniformWalk"
-    const Op PathWalk "edgepack::Op::PathWalk"
-    const Op Node2vecWalk "edgepack::Op::Node2vecWalk"
-    const Op CountPairs "edgepack::Op::CountPairs"
-    const Op ListPairs "edgepack::Op::ListPairs"
-    const Op PairNegatives "edgepack::Op::PairNegatives"
-
+cdef extern from "walks/node2vec.h" namespace "edgepack" nogil:
     struct WalkArray:
         void* data
         bint wide
@@ -30,6 +23,12 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         WalkArray indices
         WalkArray lengths
 
+    struct UniformWalk
+    struct PathWalk
+    struct Node2vecWalk
+
+
+cdef extern from "walks/pairs.h" namespace "edgepack" nogil:
     struct NegativeSource:
         Keys keys
         NodeDraw draw
@@ -55,3 +54,7 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         WalkArray negatives
         WalkArray center_type
         WalkArray context_type
+
+    struct CountPairs
+    struct ListPairs
+    struct PairNegatives

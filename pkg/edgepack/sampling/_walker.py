@@ -10,10 +10,10 @@ from edgepack._arguments import tolerates_missing
 from edgepack.memory._array import Array
 from edgepack.memory._call import Call
 from edgepack.memory._heap import Block
-from edgepack.sampling import _seed, _walking
+from edgepack.sampling import _random_seed, _walking
 from edgepack.sampling._negatives import Negatives, upload_weights
+from edgepack.sampling._random_seed import RandomSeed
 from edgepack.sampling._sampler import Kept
-from edgepack.sampling._seed import RandomSeed
 from edgepack.sampling._walk_plan import plan_pairs, plan_walks, warn_of_watchdog
 from edgepack.table._format import EdgeType
 from edgepack.table._graph import GraphTable
@@ -122,7 +122,7 @@ class Walks:
         """
         walker = self._walker
         plan = plan_pairs(walker.graph, walker._plan, window, shrink, negatives, exclude, keys)
-        recorded, state = _seed.resolve(random_seed)
+        recorded, state = _random_seed.resolve(random_seed)
         visited, owner = self.nodes if keys else self.indices, f"{walker._name} pairs"
         call, view = walker._call(stream)
         with call:
@@ -218,7 +218,7 @@ class RandomWalker:
         stream : int or object with ``__cuda_stream__``, optional
             By default the legacy default stream.
         """
-        recorded, state = _seed.resolve(random_seed)
+        recorded, state = _random_seed.resolve(random_seed)
         call, view = self._call(stream)
         with call:
             arrays = _walking.walk(call, view, self._plan, starts, state, self._strict, f"{self._name} walks")

@@ -3,10 +3,9 @@
 from libc.string cimport memset
 from libcpp.vector cimport vector
 
-from edgepack.backend._native cimport Graph, Op, Status, u32, u64
+from edgepack.backend._native cimport Arena, Graph, Status, u32, u64
 from edgepack.memory._array cimport Array, view
 from edgepack.memory._call cimport Call
-from edgepack.memory._carve cimport carve, tiles
 from edgepack.memory._heap cimport Block
 from edgepack.memory._inputs cimport Vector
 from edgepack.sampling._walk_ops cimport (
@@ -78,25 +77,27 @@ def walk(Call call not None, GraphView table not None, plan, starts, u64 state, 
     arguments.nodes = <u64*>(<Array>arrays[0]).address
     arguments.indices, arguments.lengths = integers(arrays[1]), integers(arrays[2])
 
-    cdef Op op = UniformWalk
     if plan.bias:
-        op, arguments.bias = Node2vecWalk, plan.bias
+        arguments.bias = plan.bias
+        with nogil:
+            call.queue.launch_as[Node2vecWalk](arguments, arguments.starts.size)
     elif plan.weighted or len(plan.types) > 1:
-        op, arguments.path = PathWalk, <const Graph*>staged_structs(call, path.data(), path.size() * sizeof(Graph))
-    with nogil:
-        call.backend.launch(op, &arguments, arguments.starts.size, call.stream)
+        arguments.path = <const Graph*>staged_structs(call, path.data(), path.size() * sizeof(Graph))
+        with nogil:
+            call.queue.launch_as[PathWalk](arguments, arguments.starts.size)
+    else:
+        with nogil:
+            call.queue.launch_as[UniformWalk](arguments, arguments.starts.size)
     cdef u64 refused = (<const Status*>call.fetch(<size_t>arguments.status, sizeof(Status))).refused
     if strict and refused != NOTHING_REFUSED:
         raise call.unknown_key(ids, "starts", refused)
     return tuple(arrays)
 
 
-cdef size_t lay_out(SkipGram* arguments, size_t cursor) noexcept:
+cdef size_t lay_out(SkipGram* arguments, Arena arena) noexcept:
     cdef size_t cells = arguments.walks * arguments.columns
-    arguments.offsets.within = <u64*>carve(&cursor, cells * sizeof(u64))
-    arguments.offsets.tiles = <u64*>carve(&cursor, tiles(cells) * sizeof(u64))
-    arguments.offsets.ticket = &arguments.status.ticket
-    return cursor
+    arguments.offsets = arena.take_prefix[u64](cells, &arguments.status.ticket)
+    return arena.nbytes()
 
 
 cdef const NegativeSource* negative_sources(Call call, GraphView table, dict sums) except? NULL:
@@ -141,7 +142,7 @@ def pairs(
     arguments.center, arguments.context = integers(arrays[0]), integers(arrays[1])
     arguments.negatives = integers(arrays[2])
     arguments.center_type, arguments.context_type = integers(arrays[3]), integers(arrays[4])
-    lay_out(&arguments, call.scratch(lay_out(&arguments, 0)).address)
+    lay_out(&arguments, Arena(call.scratch(lay_out(&arguments, Arena())).address))
     if plan.typed:
         arguments.types = <const u32*>staged(call, plan.types)
     if plan.allowed is not None:
@@ -151,9 +152,9 @@ def pairs(
 
     cdef u64 bound = most
     with nogil:
-        call.backend.launch(CountPairs, &arguments, arguments.walks * arguments.columns, call.stream)
-        call.backend.launch(ListPairs, &arguments, bound, call.stream)
+        call.queue.launch_as[CountPairs](arguments, arguments.walks * arguments.columns)
+        call.queue.launch_as[ListPairs](arguments, bound)
         if arguments.k:
-            call.backend.launch(PairNegatives, &arguments, bound * arguments.k, call.stream)
+            call.queue.launch_as[PairNegatives](arguments, bound * arguments.k)
     cdef u64 total = (<const Status*>call.fetch(<size_t>arguments.status, sizeof(Status))).total
     return tuple([first_rows(array, total) for array in arrays])

@@ -1,18 +1,9 @@
-# The C++ types of cuda/ops/features.h.
+# The C++ types of the operations on feature and slot tables.
 
-from edgepack.backend._native cimport Ascending, Ids, Keys, Lists, Op, Prefix, Row, Status, i64, u32, u64
+from edgepack.backend._native cimport Ascending, Ids, Keys, Lists, Prefix, Row, Status, i64, u32, u64
 
 
-cdef extern from "ops/ops.h" namespace "edgepack" nogil:
-    const Op GATHER "edgepack::Op::Gather"
-    const Op FIND_ROWS "edgepack::Op::FindRows"
-    const Op COUNT_SLOTS "edgepack::Op::CountSlots"
-    const Op SLOT_OFFSETS "edgepack::Op::SlotOffsets"
-    const Op SLOT_VALUES "edgepack::Op::SlotValues"
-    const Op CLEAR_TALLY "edgepack::Op::ClearTally"
-    const Op TALLY_ROWS "edgepack::Op::TallyRows"
-    const Op TALLY_NEIGHBORS "edgepack::Op::TallyNeighbors"
-
+cdef extern from "ops/gather.h" namespace "edgepack" nogil:
     enum class Codec(u32):
         kVerbatim
         kFloat16
@@ -39,6 +30,8 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
 
         u64 lanes()
 
+
+cdef extern from "ops/slots.h" namespace "edgepack" nogil:
     cppclass Slots:
         Selection selection
         Ascending starts
@@ -53,7 +46,14 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
 
         u64 items()
 
-    cppclass Tally:
+    struct FindRows
+    struct CountSlots
+    struct SlotOffsets
+    struct SlotValues
+
+
+cdef extern from "ops/degrees.h" namespace "edgepack" nogil:
+    cppclass DegreeCount:
         Lists lists
         u32 start
         u32 count
@@ -62,3 +62,7 @@ cdef extern from "ops/ops.h" namespace "edgepack" nogil:
         Status* status
         Row* rows
         Prefix[u64] offsets
+
+    struct ClearDegrees
+    struct AddRowDegrees
+    struct AddNeighborDegrees

@@ -7,22 +7,11 @@ cimport cython
 from libc.string cimport memset
 
 from edgepack.backend._ids cimport ids_width
-from edgepack.backend._native cimport Ascending, Group, Ids, Status, u32, u64
+from edgepack.backend._native cimport Arena, Ascending, Group, Ids, Status, u32, u64
 from edgepack.memory._array cimport Array, view
 from edgepack.memory._call cimport Call
-from edgepack.memory._carve cimport carve, tiles
 from edgepack.memory._inputs cimport Vector
-from edgepack.table._feature_ops cimport (
-    COUNT_SLOTS,
-    FIND_ROWS,
-    GATHER,
-    SLOT_OFFSETS,
-    SLOT_VALUES,
-    Codec,
-    Gather,
-    Selection,
-    Slots,
-)
+from edgepack.table._feature_ops cimport Codec, CountSlots, FindRows, Gather, Selection, SlotOffsets, Slots, SlotValues
 from edgepack.table._tensors cimport Tensor, tensor
 from edgepack.table._view cimport GraphView
 
@@ -187,7 +176,7 @@ def features(Call call not None, RowsView table not None, keys, bint by_key, bin
     if strict:
         op.selection.status = new_status(call)
     with nogil:
-        call.backend.launch(GATHER, &op, op.lanes(), call.stream)
+        call.queue.launch(op, op.lanes())
         if waits and not strict:
             call.backend.wait(call.stream)
     if strict:
@@ -195,13 +184,11 @@ def features(Call call not None, RowsView table not None, keys, bint by_key, bin
     return out
 
 
-cdef size_t lay_out(Slots* op, size_t cursor) noexcept:
-    op.rows = <u64*>carve(&cursor, op.selection.ids.size * sizeof(u64))
-    op.firsts = <u64*>carve(&cursor, op.items() * sizeof(u64))
-    op.offsets.within = <u64*>carve(&cursor, op.items() * sizeof(u64))
-    op.offsets.tiles = <u64*>carve(&cursor, tiles(op.items()) * sizeof(u64))
-    op.offsets.ticket = &op.status.ticket
-    return cursor
+cdef size_t lay_out(Slots* op, Arena arena) noexcept:
+    op.rows = arena.take[u64](op.selection.ids.size)
+    op.firsts = arena.take[u64](op.items())
+    op.offsets = arena.take_prefix[u64](op.items(), &op.status.ticket)
+    return arena.nbytes()
 
 
 def slots(Call call not None, RowsView table not None, keys, bint by_key, bint strict, dtype):
@@ -213,17 +200,17 @@ def slots(Call call not None, RowsView table not None, keys, bint by_key, bint s
     op.selection.status = op.status if strict else NULL
     op.starts, op.values = table.starts, Ids(table.values, stored.itemsize, 0, ids_width(stored))
     op.slots, op.out_width = len(table.header.slots), dtype.itemsize
-    lay_out(&op, call.scratch(lay_out(&op, 0)).address)
+    lay_out(&op, Arena(call.scratch(lay_out(&op, Arena())).address))
     with nogil:
-        call.backend.launch(FIND_ROWS, &op, ids.ids.size, call.stream)
-        call.backend.launch(COUNT_SLOTS, &op, op.items(), call.stream)
+        call.queue.launch_as[FindRows](op, ids.ids.size)
+        call.queue.launch_as[CountSlots](op, op.items())
     cdef u64 total = checked(call, op.status, ids).total
 
     cdef Array offsets = result(call, (op.items() + 1,), INT64), values = result(call, (total,), dtype)
     with nogil:
         op.out = <void*>offsets.address
-        call.backend.launch(SLOT_OFFSETS, &op, op.items() + 1, call.stream)
+        call.queue.launch_as[SlotOffsets](op, op.items() + 1)
         op.out = <void*>values.address
-        call.backend.launch(SLOT_VALUES, &op, total, call.stream)
+        call.queue.launch_as[SlotValues](op, total)
         call.backend.wait(call.stream)
     return offsets, values

@@ -5,16 +5,44 @@
 
 from libc.string cimport memset
 
-from edgepack.backend._native cimport Graph, KeyRange, Lookup, Neighbors, Op, Row, Status, u32, u64
+from edgepack.backend._native cimport Arena, Graph, Ids, Keys, Prefix, Row, Status, u32, u64
 from edgepack.memory._array cimport Array, view
 from edgepack.memory._call cimport Call
-from edgepack.memory._carve cimport carve, tiles
 from edgepack.memory._inputs cimport Vector
 from edgepack.table._view cimport GraphView
 
 import numpy as np
 
 from edgepack._errors import InputError
+
+
+cdef extern from "ops/neighbors.h" namespace "edgepack" nogil:
+    struct Lookup:
+        Graph graph
+        Ids ids, others
+        Status* status
+        void* out
+
+    struct Index
+    struct Contains
+    struct Degree
+    struct HasEdges
+    struct KeysAt
+
+    struct KeyRange:
+        Keys keys
+        u64* out
+        u32 start, stop
+
+    cppclass Neighbors:
+        Lookup lookup
+        Row* rows
+        Prefix[u64] offsets
+
+    struct CountNeighbors
+    struct ListOffsets
+    struct ListNeighbors
+
 
 cdef object INT64 = np.dtype(np.int64)
 cdef object BOOL = np.dtype(np.bool_)
@@ -32,10 +60,12 @@ cdef Graph keys_only(GraphView table, int node_type) noexcept:
     return graph
 
 
-cdef Lookup prepare(Call call, Graph graph, Vector ids, Vector others=None) except *:
+cdef Lookup prepare(Call call, Graph graph, Array out, Vector ids, Vector others=None) except *:
     cdef Lookup lookup
     memset(&lookup, 0, sizeof(lookup))
     lookup.graph, lookup.ids = graph, call.stage(ids)
+    if out is not None:
+        lookup.out = <void*>out.address
     if others is not None:
         lookup.others = call.stage(others)
     cdef size_t status = call.scratch(sizeof(Status)).address
@@ -45,37 +75,44 @@ cdef Lookup prepare(Call call, Graph graph, Vector ids, Vector others=None) exce
     return lookup
 
 
-cdef Status run(Call call, Op op, const void* arguments, u64 items, Status* status) except *:
-    with nogil:
-        call.backend.launch(op, arguments, items, call.stream)
-    return (<const Status*>call.fetch(<size_t>status, sizeof(Status)))[0]
+cdef const Status* finished(Call call, Status* status) except NULL:
+    return <const Status*>call.fetch(<size_t>status, sizeof(Status))
 
 
-cdef u64 answer(Call call, Op op, Lookup lookup, Array out) except? 0:
-    """Returns the first item refused."""
-    lookup.out = <void*>out.address
-    return run(call, op, &lookup, lookup.ids.size, lookup.status).refused
-
-
-cdef Array for_each_key(Call call, Graph graph, Op op, keys, dtype, bint strict):
-    cdef Vector ids = call.read(keys, "keys")
-    cdef Array out = result(call, ids.ids.size, dtype)
-    cdef u64 refused = answer(call, op, prepare(call, graph, ids), out)
-    if strict and refused != NOTHING_REFUSED:
-        raise call.unknown_key(ids, "keys", refused)
-    return out
+cdef int check_keys(Call call, const Status* status, Vector keys, bint strict) except -1:
+    if strict and status.refused != NOTHING_REFUSED:
+        raise call.unknown_key(keys, "keys", status.refused)
+    return 0
 
 
 def index(Call call not None, GraphView table not None, int node_type, keys, bint strict):
-    return for_each_key(call, keys_only(table, node_type), Op.Index, keys, INT64, strict)
+    cdef Vector ids = call.read(keys, "keys")
+    cdef Array out = result(call, ids.ids.size, INT64)
+    cdef Lookup lookup = prepare(call, keys_only(table, node_type), out, ids)
+    with nogil:
+        call.queue.launch_as[Index](lookup, lookup.ids.size)
+    check_keys(call, finished(call, lookup.status), ids, strict)
+    return out
 
 
 def degree(Call call not None, GraphView table not None, int relation, keys, bint strict):
-    return for_each_key(call, table.relations[relation], Op.Degree, keys, INT64, strict)
+    cdef Vector ids = call.read(keys, "keys")
+    cdef Array out = result(call, ids.ids.size, INT64)
+    cdef Lookup lookup = prepare(call, table.relations[relation], out, ids)
+    with nogil:
+        call.queue.launch_as[Degree](lookup, lookup.ids.size)
+    check_keys(call, finished(call, lookup.status), ids, strict)
+    return out
 
 
 def contains(Call call not None, GraphView table not None, int node_type, keys):
-    return for_each_key(call, keys_only(table, node_type), Op.Contains, keys, BOOL, False)
+    cdef Vector ids = call.read(keys, "keys")
+    cdef Array out = result(call, ids.ids.size, BOOL)
+    cdef Lookup lookup = prepare(call, keys_only(table, node_type), out, ids)
+    with nogil:
+        call.queue.launch_as[Contains](lookup, lookup.ids.size)
+        call.backend.wait(call.stream)
+    return out
 
 
 def has_edges(Call call not None, GraphView table not None, int relation, src, dst, bint strict):
@@ -86,8 +123,10 @@ def has_edges(Call call not None, GraphView table not None, int relation, src, d
     incoming = table.header.relations[relation].direction == "in"
     columns = [(targets, "dst"), (sources, "src")] if incoming else [(sources, "src"), (targets, "dst")]
     cdef Array out = result(call, size, BOOL)
-    cdef Lookup lookup = prepare(call, table.relations[relation], columns[0][0], columns[1][0])
-    cdef u64 refused = answer(call, Op.HasEdges, lookup, out)
+    cdef Lookup lookup = prepare(call, table.relations[relation], out, columns[0][0], columns[1][0])
+    with nogil:
+        call.queue.launch_as[HasEdges](lookup, size)
+    cdef u64 refused = finished(call, lookup.status).refused
     if strict and refused != NOTHING_REFUSED:
         column, name = columns[refused // size]
         raise call.unknown_key(column, name, refused % size)
@@ -97,7 +136,10 @@ def has_edges(Call call not None, GraphView table not None, int relation, src, d
 def keys_at(Call call not None, GraphView table not None, int node_type, indices):
     cdef Vector ids = call.read(indices, "indices")
     cdef Array out = result(call, ids.ids.size, table.key_dtypes[node_type])
-    cdef u64 refused = answer(call, Op.KeysAt, prepare(call, keys_only(table, node_type), ids), out)
+    cdef Lookup lookup = prepare(call, keys_only(table, node_type), out, ids)
+    with nogil:
+        call.queue.launch_as[KeysAt](lookup, lookup.ids.size)
+    cdef u64 refused = finished(call, lookup.status).refused
     if refused != NOTHING_REFUSED:
         raise InputError(
             f"indices[{refused}] is {call.item(ids, refused)}, but the table has {table.keys[node_type].size} nodes"
@@ -109,36 +151,35 @@ def keys(Call call not None, GraphView table not None, int node_type, u32 start,
     cdef Array out = result(call, stop - start, table.key_dtypes[node_type])
     cdef KeyRange arguments = KeyRange(table.keys[node_type], <u64*>out.address, start, stop)
     with nogil:
-        call.backend.launch(Op.KeyRange, &arguments, stop - start, call.stream)
+        call.queue.launch(arguments, stop - start)
         call.backend.wait(call.stream)
     return out
 
 
-cdef size_t lay_out(Neighbors* arguments, size_t cursor) noexcept:
+cdef size_t lay_out(Neighbors* arguments, Arena arena) noexcept:
     cdef size_t size = arguments.lookup.ids.size
-    arguments.rows = <Row*>carve(&cursor, size * sizeof(Row))
-    arguments.offsets.within = <u64*>carve(&cursor, size * sizeof(u64))
-    arguments.offsets.tiles = <u64*>carve(&cursor, tiles(size) * sizeof(u64))
-    arguments.offsets.ticket = &arguments.lookup.status.ticket
-    return cursor
+    arguments.rows = arena.take[Row](size)
+    arguments.offsets = arena.take_prefix[u64](size, &arguments.lookup.status.ticket)
+    return arena.nbytes()
 
 
 def neighbors(Call call not None, GraphView table not None, int relation, keys, bint strict):
     cdef Vector ids = call.read(keys, "keys")
     cdef u64 size = ids.ids.size
     cdef Neighbors arguments
-    arguments.lookup = prepare(call, table.relations[relation], ids)
-    lay_out(&arguments, call.scratch(lay_out(&arguments, 0)).address)
-    cdef Status status = run(call, Op.CountNeighbors, &arguments, size, arguments.lookup.status)
-    if strict and status.refused != NOTHING_REFUSED:
-        raise call.unknown_key(ids, "keys", status.refused)
+    arguments.lookup = prepare(call, table.relations[relation], None, ids)
+    lay_out(&arguments, Arena(call.scratch(lay_out(&arguments, Arena())).address))
+    with nogil:
+        call.queue.launch_as[CountNeighbors](arguments, size)
+    cdef const Status* status = finished(call, arguments.lookup.status)
+    check_keys(call, status, ids, strict)
 
     key_dtype = table.key_dtypes[table.header.relations[relation].targets]
     cdef Array offsets = result(call, size + 1, INT64), found = result(call, status.total, key_dtype)
     with nogil:
         arguments.lookup.out = <void*>offsets.address
-        call.backend.launch(Op.ListOffsets, &arguments, size + 1, call.stream)
+        call.queue.launch_as[ListOffsets](arguments, size + 1)
         arguments.lookup.out = <void*>found.address
-        call.backend.launch(Op.ListNeighbors, &arguments, status.total, call.stream)
+        call.queue.launch_as[ListNeighbors](arguments, status.total)
         call.backend.wait(call.stream)
     return offsets, found

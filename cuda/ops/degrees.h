@@ -1,0 +1,61 @@
+// Counts each node's edges, as a row and as a neighbour, over a window of rows. A feature table that may spill is
+// stored in this order, since it is how often a node is sampled.
+#pragma once
+
+#include "ops/operation.h"
+#include "ops/prefix.h"
+#include "ops/status.h"
+#include "table/lists.h"
+
+namespace edgepack {
+
+struct DegreeCount {
+  Lists lists;
+  u32 start, count;
+  bool of_rows;  // Whether the rows are of the node type that is being counted.
+  u32* counts;
+  Status* status;
+  Row* rows;
+  Prefix<u64> offsets;
+
+  EDGEPACK_HD u64 items() const { return count; }
+  EDGEPACK_HD Prefix<u64> prefix() const { return offsets; }
+};
+
+struct ClearDegrees : DegreeCount {
+  using Shape = Map;
+
+  EDGEPACK_HD u64 size() const { return count; }
+  EDGEPACK_HD void operator()(u64 i) const { counts[i] = 0; }
+};
+EDGEPACK_OPERATION(ClearDegrees);
+
+struct AddRowDegrees : DegreeCount {
+  using Shape = Scan;
+
+  EDGEPACK_HD u64 size() const { return count; }
+  EDGEPACK_HD u64 operator()(u64 i) const {
+    u32 degree = (rows[i] = lists.row(start + i)).degree;
+    if (of_rows) counts[start + i] += degree;
+    return degree;
+  }
+  EDGEPACK_HD void finish(u64 total) const { status->total = total; }
+};
+EDGEPACK_OPERATION(AddRowDegrees);
+
+struct AddNeighborDegrees : DegreeCount {
+  using Shape = Spread;
+
+  EDGEPACK_HD u64 size() const { return status->total; }
+  EDGEPACK_HD void operator()(u64 i, u32 j, u64) const {
+    u32* counter = counts + lists.neighbor(rows[i], j);
+#if defined(__CUDA_ARCH__)
+    atomicAdd(counter, 1u);
+#else
+    __atomic_fetch_add(counter, 1u, __ATOMIC_RELAXED);
+#endif
+  }
+};
+EDGEPACK_OPERATION(AddNeighborDegrees);
+
+}  // namespace edgepack

@@ -1,0 +1,145 @@
+// Stage two of a step: turning picks into edges. It drops the edges that are excluded, and reads the neighbours and the
+// edge ids of the rest. It does not know how they were chosen.
+#pragma once
+
+#include "ops/position_map.h"
+#include "sampling/choose.h"
+#include "sampling/seed_links.h"
+
+namespace edgepack {
+
+// What stage one leaves.
+struct Picks {
+  Pick* items;
+  Place place;
+  DeviceCount size;
+  const Row* rows;  // By centre.
+};
+
+// What this stage leaves. The step's edges are the items [begin, end) of their relation's arrays.
+struct DecodedEdges {
+  u32* centers;  // The relation's array of the centres' positions.
+  u64* ids;      // The relation's array of edge ids, or null.
+  DeviceCount begin, end;
+  u32* neighbors;  // The index of each edge's neighbour. This array holds only the step's edges.
+
+  EDGEPACK_HD u32 size() const { return end.get() - begin.get(); }
+};
+
+// Stage three starts by inserting each neighbour into the map of positions. Doing that while the neighbour is still in
+// a register saves a pass, so whoever writes an edge may be asked to.
+struct EarlyInsert {
+  PositionMap map;
+  u32* slots;  // It is null if nothing is to be inserted.
+  DeviceCount known;
+};
+
+struct EdgeWriter {
+  DecodedEdges edges;
+  EarlyInsert insert;
+
+  EDGEPACK_HD void write(u32 edge, u32 center_position, u32 neighbor) const {
+    edges.centers[edges.begin.get() + edge] = center_position;
+    edges.neighbors[edge] = neighbor;
+    if (insert.slots) insert.slots[edge] = insert.map.insert(neighbor, insert.known.get() + edge);
+  }
+};
+
+struct Decoding {
+  Graph graph;
+  Frontier centers;
+  Picks picks;
+
+  EDGEPACK_HD u64 size() const { return picks.size.get(); }
+
+  EDGEPACK_HD u32 entry_of(Pick pick) const {
+    return picks.place == Place::kRank && graph.order ? graph.entry(centers.index(pick.center), pick.place)
+                                                      : pick.place;
+  }
+};
+
+// A step drops the edges that join the ends of a seed link, where its centres are the ends named here. With kOwnTime, a
+// tree loses only its own link, and only the edges at that link's time.
+enum ExclusionFlag : u32 { kCenterIsSource = 1, kCenterIsDestination = 2, kOwnTime = 4 };
+
+struct Exclusion {
+  u32 flags;  // With none, nothing is dropped.
+  SeedLinks links;
+};
+
+struct Excluding : Decoding {
+  Exclusion exclusion;
+
+  // Whether `is_link(source, destination)` holds for a pick's edge, read in the ways that the flags say.
+  template <class IsLink>
+  EDGEPACK_HD bool joins(Pick pick, IsLink is_link) const {
+    u32 center = centers.index(pick.center), neighbor = graph.lists.neighbor(picks.rows[pick.center], entry_of(pick));
+    return (exclusion.flags & kCenterIsSource && is_link(center, neighbor)) ||
+           (exclusion.flags & kCenterIsDestination && is_link(neighbor, center));
+  }
+};
+
+// Marks the picks that kOwnTime drops. As a part of ExcludeLinks, it would make that kernel spill.
+struct ExcludeOwnLinks : Excluding {
+  using Shape = Map;
+
+  TimeLimit time;
+
+  EDGEPACK_HD void operator()(u64 number) const {
+    Pick pick = picks.items[number];
+    u32 tree = centers.tree(pick.center);
+    if (!joins(pick, [&](u32 source, u32 target) { return exclusion.links.is_own(tree, source, target); })) return;
+    // No picked edge is later than its seed, so one that is not earlier has the seed's time.
+    u64 code = graph.times.get(graph.times.row(centers.index(pick.center)), pick.place);
+    if (time.by_tree[tree].is_at_most(Time::decode(code, time.stored_kind))) picks.items[number].center = kNone;
+  }
+};
+EDGEPACK_OPERATION(ExcludeOwnLinks);
+
+// Marks the picks that are dropped, unless ExcludeOwnLinks has, and numbers the rest.
+struct ExcludeLinks : Excluding {
+  using Shape = Scan;
+
+  Prefix<u32> kept;
+  DeviceCount first_edge;
+  StepCounts* counts;
+
+  EDGEPACK_HD Prefix<u32> prefix() const { return kept; }
+
+  EDGEPACK_HD u32 operator()(u64 number) const {
+    Pick pick = picks.items[number];
+    if (exclusion.flags & kOwnTime) return pick.center != kNone;
+    bool excluded = joins(pick, [&](u32 source, u32 target) { return exclusion.links.pairs.holds(source, target); });
+    if (excluded) picks.items[number].center = kNone;
+    return !excluded;
+  }
+
+  EDGEPACK_HD void finish(u32 total) const { counts->edges_end = u64{first_edge.get()} + total; }
+};
+EDGEPACK_OPERATION(ExcludeLinks);
+
+struct DecodePicks : Decoding {
+  using Shape = Map;
+
+  Prefix<u32> kept;  // Its arrays are null unless ExcludeLinks has run.
+  EdgeWriter out;
+
+  EDGEPACK_HD u32 edge_of(u64 number) const { return kept.within ? kept[number] : number; }
+
+  EDGEPACK_HD void write_id(u64 number, Pick pick, u32 entry) const {
+    if (!out.edges.ids) return;
+    u64 id = graph.edge_ids.get(graph.edge_ids.row(centers.index(pick.center)), entry);
+    out.edges.ids[out.edges.begin.get() + edge_of(number)] = id;
+  }
+
+  EDGEPACK_HD void operator()(u64 number) const {
+    Pick pick = picks.items[number];
+    if (pick.center == kNone) return;
+    u32 entry = entry_of(pick);
+    write_id(number, pick, entry);
+    out.write(edge_of(number), centers.position(pick.center), graph.lists.neighbor(picks.rows[pick.center], entry));
+  }
+};
+EDGEPACK_OPERATION(DecodePicks);
+
+}  // namespace edgepack

@@ -1,0 +1,82 @@
+// What the host gives to a sampling method. A method is a function `void choose(ChooseStage& stage, ...)`, whose
+// further parameters are integers or flags from its Python class. It takes its scratch and launches its operations
+// here.
+//
+// It is also called to measure that scratch, with no graph and no memory. So what it takes and launches may depend on
+// its parameters and on the stage's bounds, but never on what a pointer leads to.
+#pragma once
+
+#include "ops/arena.h"
+#include "ops/queue.h"
+#include "sampling/decode.h"
+
+namespace edgepack {
+
+// Upper bounds on the sizes of one step.
+struct Bounds {
+  u64 centers, picks;
+};
+
+class ChooseStage {
+ public:
+  const Counting counting;  // The base of the operation that is given to `count`.
+  const Choosing& choosing = counting;
+  const Bounds bounds;
+
+  // Without a `writer`, the step is only being counted, and nothing but the counting operation is launched.
+  ChooseStage(Queue& queue, Arena& scratch, const Counting& counting, Bounds bounds, const EdgeWriter* writer,
+              bool may_decode)
+      : counting(counting),
+        bounds(bounds),
+        queue_(queue),
+        scratch_(scratch),
+        writer_(writer),
+        may_decode_(may_decode) {}
+
+  // An array that lasts until the step's picks have been decoded. It starts with any contents.
+  template <class T>
+  T* scratch(u64 count) {
+    return scratch_.take<T>(count);
+  }
+
+  template <class Op>
+  void count(const Op& op) {
+    queue_.launch(op, bounds.centers);
+  }
+
+  template <class Op>
+  void launch(const Op& op, u64 items) {
+    if (writer_) queue_.launch(op, items);
+  }
+
+  // The array that the method must fill. It may ask for it once.
+  Pick* picks(Place place) {
+    picks_ = {
+        scratch<Pick>(bounds.picks), counting.time ? Place::kRank : place, {&counting.counts->picks}, counting.rows};
+    return picks_.items;
+  }
+
+  // If stage two would only read each pick's neighbour by its entry, this is not null. A method may then write the
+  // edges itself and ask for no picks, which saves a pass.
+  const EdgeWriter* direct_writer() const { return may_decode_ ? writer_ : nullptr; }
+
+  // What stage two has left to decode. Its items are null if the method has written the edges.
+  const Picks& undecoded() const { return picks_; }
+
+ private:
+  Queue& queue_;
+  Arena& scratch_;
+  const EdgeWriter* writer_;
+  bool may_decode_;
+  Picks picks_{};
+};
+
+constexpr u32 kMaxMethodArguments = 4;
+
+// A method with its arguments for one step.
+struct Method {
+  void (*choose)(ChooseStage& stage, const u64* arguments);
+  u64 arguments[kMaxMethodArguments];
+};
+
+}  // namespace edgepack
