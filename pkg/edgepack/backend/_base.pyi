@@ -1,16 +1,17 @@
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
-# What pages are for: a heap; a table; a table's spilled part; a table that is about to be shared.
+# Pages are for a heap, for a table, for the part of a table that has spilled, or for a table that is being shared.
 PageKind = Literal["heap", "table", "host", "shared"]
 
+@type_check_only
 class Fence(Protocol):
     """A point in a stream's work."""
 
-    recorded: bool  # If not, it stands for all the device's work, and only ``wait`` gets past it.
+    recorded: bool  # If no event could be recorded, as during capture, the fence stands for all the device's work.
     def passed(self) -> bool: ...
     def wait(self) -> None: ...
 
@@ -21,7 +22,7 @@ class Backend:
     dlpack_device: tuple[int, int]
     on_host: bool  # Whether its addresses are the host's own.
     page: int  # Addresses and sizes of mappings are multiples of this.
-    address_space: int  # The most that a heap should reserve ahead of need.
+    address_space: int  # The most addresses that a heap should reserve ahead of need.
 
     def check_process(self) -> int:
         """Raise if this process, being a forked child, cannot use the device."""
@@ -31,8 +32,8 @@ class Backend:
         """Make what is queued next on one stream wait for what is queued on the other."""
     def check_usable(self, stream: int = ...) -> int:
         """Raise unless this process may queue work on ``stream`` and wait for it."""
-    def call_within(self, function: Callable[..., Any], /, **keywords: Any) -> Any:
-        """GPUs only: call a framework with this one current."""
+    def call_in_context(self, function: Callable[..., Any], /, **keywords: Any) -> Any:
+        """Call a framework with this GPU's context current."""
     def has_watchdog(self) -> bool:
         """Whether the driver ends a kernel that runs for seconds, as it does on a GPU that drives a display."""
     def memory_info(self) -> tuple[int, int]:
@@ -46,17 +47,17 @@ class Backend:
     def release(self, handle: int) -> None: ...
     def map(self, address: int, size: int, handle: int, readers: Sequence[Backend], writable: bool) -> None: ...
     def unmap(self, address: int, size: int) -> None:
-        """The caller has synchronised every reader."""
+        """The caller must have synchronised every reader."""
     def remap(self, address: int, size: int, old: int, new: int, readers: Sequence[Backend]) -> None:
-        """Swap pages for a copy of them, unnoticed by other threads' operations."""
+        """Replace pages by a copy of them, in such a way that other threads' operations do not notice."""
     def export(self, handle: int) -> int | None:
         """A new file descriptor for the pages, or None if they must first move to "shared" ones."""
     def adopt(self, descriptor: int) -> int:
-        """A handle for exported pages. The descriptor stays the caller's."""
+        """A handle for exported pages. The caller still owns the descriptor."""
     def synchronize(self) -> None:
         """Wait for all the device's work."""
     def fence(self, stream: int) -> Fence | None:
-        """Mark the work queued on ``stream`` so far; None if there can be none. Never raises."""
+        """Mark the work queued on ``stream`` so far, or return None if there can be none. This never raises."""
     def write(self, address: int, data: NDArray[np.uint8]) -> None:
         """Copy from the host, and wait."""
     def read(self, address: int, out: NDArray[np.uint8], stream: int = ...) -> None:

@@ -32,6 +32,51 @@ cdef class Backend:
         """Where operations are launched. The back end must outlive it."""
         raise NotImplementedError
 
+    def call_in_context(self, function, /, **keywords):
+        return function(**keywords)
+
+    def memory_info(self):
+        raise NotImplementedError
+
+    def can_read(self, uuid):
+        raise NotImplementedError
+
+    def reserve(self, size):
+        raise NotImplementedError
+
+    def unreserve(self, address, size):
+        raise NotImplementedError
+
+    def create(self, size, kind):
+        raise NotImplementedError
+
+    def release(self, handle):
+        raise NotImplementedError
+
+    def map(self, address, size, handle, readers, writable):
+        raise NotImplementedError
+
+    def unmap(self, address, size):
+        raise NotImplementedError
+
+    def remap(self, address, size, old, new, readers):
+        raise NotImplementedError
+
+    def export(self, handle):
+        raise NotImplementedError
+
+    def adopt(self, descriptor):
+        raise NotImplementedError
+
+    def synchronize(self):
+        raise NotImplementedError
+
+    def fence(self, stream):
+        raise NotImplementedError
+
+    def order(self, first, second):
+        raise NotImplementedError
+
     cdef int upload(self, size_t target, const void* source, size_t nbytes, size_t stream) except -1 nogil:
         raise NotImplementedError
 
@@ -71,7 +116,7 @@ cdef class Backend:
         self.finish(LEGACY_STREAM)
 
     cdef int finish(self, size_t stream) except -1:
-        """Wait. If that fails the work may still be queued, so drain the device before buffers are dropped."""
+        """Wait for `stream`. If that fails its work may still be queued, so wait for the device before raising."""
         try:
             with nogil:
                 self.wait(stream)
@@ -85,9 +130,9 @@ cdef class Backend:
 
 
 cdef class Sequence:
-    """Launches that end in a fetch, and come again with other arguments. A back end may replay them as one.
+    """A series of launches that ends in a fetch, and is repeated with other arguments. A back end may replay it.
 
-    It is for one thread at a time, and of no use after an error. In its first run, each launch is queued at once.
+    It is for one thread at a time, and cannot be used after an error. In its first run, each launch is queued at once.
     """
 
     def __init__(self, Backend backend not None):
@@ -112,7 +157,7 @@ cdef class Sequence:
 
 
 cpdef size_t stream_handle(object stream) except 0:
-    """The handle of a caller's stream. Never 0, whose meaning an environment variable can change."""
+    """The handle of a caller's stream. It is never 0, because an environment variable can change what 0 means."""
     if stream is None:
         return LEGACY_STREAM
     protocol = getattr(stream, "__cuda_stream__", None)

@@ -1,9 +1,10 @@
 from collections.abc import Mapping, Sequence
-from typing import Protocol
+from typing import Protocol, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
+@type_check_only
 class Section(Protocol):
     @property
     def size(self) -> int:

@@ -36,7 +36,7 @@ cdef extern from "cpu/launch.h" namespace "edgepack::cpu" nogil:
     Queue make_queue(Settings& settings)
 
 
-# Not os.memfd_create: portable builds of Python, such as conda's, lack it.
+# The system call is made directly, because portable builds of Python, such as conda's, lack os.memfd_create.
 cdef extern from *:
     """
     #include <linux/memfd.h>
@@ -153,13 +153,13 @@ cdef class CpuBackend(Backend):
 
     def map(self, size_t address, size_t size, int handle, readers, bint writable):
         map_pages(address, size, PROT_READ | (PROT_WRITE if writable else 0), handle)
-        madvise(<void*>address, size, MADV_HUGEPAGE)  # A hint: random reads are bound by the TLB.
+        madvise(<void*>address, size, MADV_HUGEPAGE)  # Huge pages help because the TLB limits random reads.
 
     def unmap(self, size_t address, size_t size):
         map_pages(address, size, PROT_NONE, PRIVATE)
 
     def remap(self, size_t address, size_t size, int old, int new, readers):
-        # ThreadSanitizer takes a mapping for a write. This one swaps in equal bytes at once, so readers may go on.
+        # ThreadSanitizer treats a mapping as a write. This one swaps in equal bytes atomically, so readers are safe.
         hide_writes(True)
         try:
             self.map(address, size, new, readers, False)

@@ -44,8 +44,9 @@ cdef extern from "<shared_mutex>" namespace "std" nogil:
         void unlock_shared()
 
 
-# Held shared by each launch, and exclusively while a table's pages are swapped. Taken without the GIL.
-cdef shared_mutex launches
+# Each launch holds this shared, and swapping a table's pages holds it exclusively, so that no kernel meets a hole.
+# It is only taken without the GIL, which its holder may need.
+cdef shared_mutex launch_lock
 
 # In the PTX: a kernel's name, that of its operation, and the bytes of its one parameter.
 ENTRY_POINT = rb"\.entry (edgepack_(\w+))\(\s*\.param [^[]*\[(\d+)\]"
@@ -75,25 +76,25 @@ cdef cu.CUmodule load_module(bytes ptx) except NULL:
     return module
 
 
-@cython.no_gc_clear  # Destructors use it, at exit too.
+@cython.no_gc_clear  # Destructors use the back end, even while Python exits.
 cdef class CudaBackend(Backend):
-    """One GPU's primary context and kernels. Made once, and kept for the life of the process.
+    """One GPU's primary context and kernels. It is made once, and kept for the life of the process.
 
-    Each method makes that context current, and eases the thread's capture mode, only for its own driver calls.
+    Each method makes that context current, and relaxes the thread's capture mode, only for its own driver calls.
     """
 
     cdef cu.CUdevice device
     cdef cu.CUcontext context
     cdef unordered_map[u64, Kernel] kernels  # By the id of their operation.
     cdef vector[cu.CUevent] spare_events
-    cdef dict spare_mailboxes  # Pinned host memory, by size.
+    cdef dict spare_readbacks  # Pinned host buffers that replays have finished with, keyed by size.
     cdef bint can_share
 
     def __init__(self, int ordinal):
-        self.name, self.model, self.uuid, _ = cards()[ordinal]
+        self.name, self.model, self.uuid, _ = list_gpus()[ordinal]
         self.dlpack_device = (2, ordinal)
         self.address_space = 2**39
-        self.spare_mailboxes = {}
+        self.spare_readbacks = {}
         self.device = device_at(ordinal)
         ptx = files("edgepack.backend").joinpath("kernels.ptx").read_bytes()
         self.require_support(ptx)
@@ -108,8 +109,8 @@ cdef class CudaBackend(Backend):
             raise
 
     cdef int require_support(self, bytes ptx) except -1:
-        """The driver would only say that PTX for a newer GPU is invalid."""
-        driver, needed = needs_of(ptx)
+        """Check first, because the driver would only say that PTX for a newer GPU is invalid."""
+        driver, needed = ptx_requirements(ptx)
         require_driver(driver_version(), driver)
         major = attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)
         minor = attribute(self.device, cu.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
@@ -159,11 +160,11 @@ cdef class CudaBackend(Backend):
             with gil:
                 self.check_process()
         check(cu.cuCtxPushCurrent(self.context), "cuCtxPushCurrent")
-        ease_capture_mode(mode)
+        relax_capture_mode(mode)
         return 0
 
     cdef int enter_to_wait(self) except -1 nogil:
-        """A call from the very thread that is capturing must fail, or the graph would silently lack its work."""
+        """Like `enter`, but a wait on a thread that is capturing fails, or its graph would silently lack our work."""
         return self.enter(cu.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
 
     cdef int leave(self, cu.CUresult result=cu.CUDA_SUCCESS, const char* call="") except -1 nogil:
@@ -186,7 +187,7 @@ cdef class CudaBackend(Backend):
             raise InputError(f"stream {stream:#x} does not belong to the primary context of {self.name}")
         return status != cu.CU_STREAM_CAPTURE_STATUS_NONE
 
-    def call_within(self, function, /, **keywords):
+    def call_in_context(self, function, /, **keywords):
         self.enter()
         try:
             return function(**keywords)
@@ -207,13 +208,13 @@ cdef class CudaBackend(Backend):
 
     def can_read(self, str uuid):
         cdef int access = uuid == self.uuid
-        for ordinal, card in enumerate(cards()):
-            if not access and card.uuid == uuid:
+        for ordinal, info in enumerate(list_gpus()):
+            if not access and info.uuid == uuid:
                 check(cu.cuDeviceCanAccessPeer(&access, self.device, device_at(ordinal)), "cuDeviceCanAccessPeer")
         return bool(access)
 
     cdef size_t granularity(self, tuple location, bint shareable) except 0:
-        """The size of a page that serves with and, if the driver allows it, without sharing."""
+        """A page size that is valid for private pages and, if `shareable` and the driver has them, for shared ones."""
         cdef cu.CUmemAllocationProp properties = page_properties(location, shareable)
         cdef size_t size = 0, private = self.granularity(location, False) if shareable else 0
         self.enter()
@@ -318,7 +319,7 @@ cdef class CudaBackend(Backend):
 
     def remap(self, size_t address, size_t size, old, new, readers):
         with nogil:
-            launches.lock()
+            launch_lock.lock()
         try:
             for reader in readers:
                 reader.synchronize()
@@ -329,7 +330,7 @@ cdef class CudaBackend(Backend):
                 self.map(address, size, old, readers, True)
                 raise
         finally:
-            launches.unlock()
+            launch_lock.unlock()
 
     def export(self, cu.CUmemGenericAllocationHandle handle):
         cdef int descriptor = -1
@@ -362,7 +363,7 @@ cdef class CudaBackend(Backend):
             )
         return handle
 
-    # Work.
+    # Queuing work, and waiting for it.
 
     def synchronize(self):
         if not forked:
@@ -425,11 +426,11 @@ cdef class CudaBackend(Backend):
         cdef void* parameter = <void*>arguments
         cdef cu.CUresult result
         self.enter()
-        launches.lock_shared()
+        launch_lock.lock_shared()
         result = cu.cuLaunchKernel(
             grid.function, grid.blocks, 1, 1, kThreads, 1, 1, 0, <cu.CUstream>stream, &parameter, NULL
         )
-        launches.unlock_shared()
+        launch_lock.unlock_shared()
         return self.leave(result, "cuLaunchKernel")
 
     cdef int wait(self, size_t stream) except -1 nogil:
@@ -454,7 +455,7 @@ include "_replay.pxi"
 @cython.final
 @cython.no_gc_clear
 cdef class Fence:
-    """An event, borrowed from the back end's spares."""
+    """A point in a stream's work. Its event comes from the back end's spares, and goes back there."""
 
     cdef CudaBackend backend
     cdef cu.CUevent event

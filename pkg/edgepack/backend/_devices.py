@@ -1,4 +1,4 @@
-"""From a device's name to its back end. CUDA is not imported until a name asks for it."""
+"""Opens the back end of a named device. CUDA is not imported until a name asks for it."""
 
 import functools
 import os
@@ -12,7 +12,7 @@ from edgepack.backend._cpu import CpuBackend
 from edgepack.backend._limits import UnsupportedGpuError
 
 if TYPE_CHECKING:
-    from edgepack.backend._cuda import Card
+    from edgepack.backend._cuda import GpuInfo
 
 _gpus: dict[int, Backend] = {}
 _opening = threading.Lock()
@@ -26,15 +26,15 @@ def _after_fork() -> None:
 os.register_at_fork(after_in_child=_after_fork)
 
 
-def visible_gpus() -> "tuple[list[Card], str]":
-    """The GPUs, and if there is none, why. A broken driver is an error."""
+def visible_gpus() -> "tuple[list[GpuInfo], str]":
+    """The visible GPUs, and the reason to give if there is none. A broken driver raises."""
     with forks_delayed, system_errors("look for GPUs"):  # The bindings load the driver under a lock of their own.
         try:
             from edgepack.backend import _cuda
         except ImportError as error:
             raise DeviceError(f"cuda-python cannot be imported: {error}. Run edgepack-verify.") from error
         try:
-            return _cuda.cards(), "no GPU is visible"
+            return _cuda.list_gpus(), "no GPU is visible"
         except _cuda.NoGpuError as error:
             return [], str(error)
 
@@ -44,7 +44,7 @@ def open_device(name: str, threads: int = 1) -> Backend:
     if name == "cpu":
         return CpuBackend(threads)
     if name == "auto":
-        return _open_gpu("cuda") if gpu_serves("cuda") else CpuBackend(threads)
+        return _open_gpu("cuda") if gpu_is_usable("cuda") else CpuBackend(threads)
     try:
         return _open_gpu(name)
     except UnsupportedGpuError as error:
@@ -53,7 +53,7 @@ def open_device(name: str, threads: int = 1) -> Backend:
         ) from None
 
 
-def gpu_serves(name: str) -> bool:
+def gpu_is_usable(name: str) -> bool:
     """Whether a GPU that the caller did not insist on can be used. If it is sound but unsupported, this warns."""
     try:
         return bool(visible_gpus()[0] and _open_gpu(name))
@@ -66,15 +66,15 @@ _warn_once = functools.cache(warn)
 
 
 def _open_gpu(name: str) -> Backend:
-    cards, absence = visible_gpus()
-    if not cards:
+    visible, absence = visible_gpus()
+    if not visible:
         raise DeviceError(f"cannot use {name!r}: {absence}. Ask for 'cpu', or for 'auto' to use what there is.")
 
     from edgepack.backend import _cuda
 
     ordinal = int(name.partition(":")[2] or _cuda.current_ordinal())
-    if ordinal >= len(cards):
-        raise DeviceError(f"there is no {name!r}: the visible GPUs are {', '.join(card.name for card in cards)}")
+    if ordinal >= len(visible):
+        raise DeviceError(f"there is no {name!r}: the visible GPUs are {', '.join(info.name for info in visible)}")
     with forks_delayed, _opening, system_errors(f"open {name}"):
         if ordinal not in _gpus:
             _gpus[ordinal] = _cuda.CudaBackend(ordinal)

@@ -1,4 +1,4 @@
-# Starting the driver, checking its results, and what it says without a context. Part of _cuda.pyx.
+# Starts the driver, checks its results, and makes the queries that need no context. _cuda.pyx includes this file.
 
 cdef bint started = False
 cdef bint forked = False  # This process is a child, forked after the driver was started.
@@ -15,7 +15,7 @@ CAPTURE_ADVICE = (
 # The first driver release that supports each CUDA version for which the kernels are compiled.
 RELEASES = {12000: 525, 12030: 545}
 
-Card = namedtuple("Card", ["name", "model", "uuid", "total"])
+GpuInfo = namedtuple("GpuInfo", ["name", "model", "uuid", "total"])
 
 
 class NoGpuError(DeviceError):
@@ -62,25 +62,25 @@ cdef int check(cu.CUresult result, const char* call) except -1 nogil:
 
 cdef extern from * nogil:
     """
-    static thread_local unsigned long long callers_modes;
+    static thread_local unsigned long long saved_capture_modes;
     """
-    u64 callers_modes  # A stack, with two bits for each.
+    u64 saved_capture_modes  # A stack of the modes to restore, with two bits for each, since calls can nest.
 
 
-cdef void ease_capture_mode(cu.CUstreamCaptureMode mode) noexcept nogil:
+cdef void relax_capture_mode(cu.CUstreamCaptureMode mode) noexcept nogil:
     """In the default mode, a thread that waits, polls or allocates ends the capture of any other thread."""
-    global callers_modes
+    global saved_capture_modes
     cdef cu.CUstreamCaptureMode theirs = mode
     cu.cuThreadExchangeStreamCaptureMode(&theirs)
-    callers_modes = callers_modes << 2 | <u64>theirs
-    if theirs > mode:  # Easier still.
+    saved_capture_modes = saved_capture_modes << 2 | <u64>theirs
+    if theirs > mode:  # The caller's mode was more relaxed than ours, so it is put back.
         cu.cuThreadExchangeStreamCaptureMode(&theirs)
 
 
 cdef void restore_capture_mode() noexcept nogil:
-    global callers_modes
-    cdef cu.CUstreamCaptureMode theirs = <cu.CUstreamCaptureMode>(callers_modes & 3)
-    callers_modes >>= 2
+    global saved_capture_modes
+    cdef cu.CUstreamCaptureMode theirs = <cu.CUstreamCaptureMode>(saved_capture_modes & 3)
+    saved_capture_modes >>= 2
     cu.cuThreadExchangeStreamCaptureMode(&theirs)
 
 
@@ -94,7 +94,7 @@ def driver_version():
     try:
         with nogil:
             result = cu.cuInit(0)
-    except RuntimeError as error:  # How the bindings say that they could not attach to a driver.
+    except RuntimeError as error:  # This is how the bindings say that they could not attach to a driver.
         found = ctypes.c_int()
         try:
             library = ctypes.CDLL("libcuda.so.1")
@@ -107,7 +107,7 @@ def driver_version():
         raise NoGpuError("no NVIDIA driver is installed (libcuda.so.1 is the toolkit's stub)")
     if result == cu.CUDA_ERROR_NO_DEVICE:
         raise NoGpuError(f"no GPU is visible (CUDA_VISIBLE_DEVICES={os.environ.get('CUDA_VISIBLE_DEVICES')!r})")
-    if result == cu.CUDA_ERROR_NOT_INITIALIZED:  # Forked after another library started it.
+    if result == cu.CUDA_ERROR_NOT_INITIALIZED:  # This process was forked after another library started CUDA.
         raise DeviceError(f"cuInit failed with {describe(result)}. {FORK_ADVICE}")
     check(result, "cuInit")
     started = True
@@ -128,7 +128,7 @@ def require_driver(int found, int needed):
         )
 
 
-def needs_of(bytes ptx):
+def ptx_requirements(bytes ptx):
     """The oldest driver's CUDA version and the lowest compute capability, as in 70, that can load this PTX."""
     header = re.search(rb"^\.version 8\.([03])\n\.target sm_(\d+)$", ptx, re.MULTILINE)
     if header is None:
@@ -148,8 +148,8 @@ cdef int attribute(cu.CUdevice device, cu.CUdevice_attribute which) except? -1:
     return value
 
 
-cdef object later_attribute(cu.CUdevice device, cu.CUdevice_attribute which):
-    """One that came after CUDA 12.0, or None if this driver does not know it."""
+cdef object optional_attribute(cu.CUdevice device, cu.CUdevice_attribute which):
+    """An attribute that came after CUDA 12.0, or None if this driver does not know it."""
     try:
         return attribute(device, which)
     except RefusedError:
@@ -162,14 +162,14 @@ cdef list host_locations(cu.CUdevice device):
     NUMA pages come first, since only they can be shared with other processes. They come from the one node named, which
     may be full, have no memory, or be outside this container, so the GPU's own node is followed by all the others.
     """
-    nearest = later_attribute(device, cu.CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID)  # It came with NUMA pages, in CUDA 12.2.
-    has_numa = later_attribute(device, cu.CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
+    nearest = optional_attribute(device, cu.CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID)  # It came with NUMA pages, in CUDA 12.2.
+    has_numa = optional_attribute(device, cu.CU_DEVICE_ATTRIBUTE_HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
     locations = []
     if nearest is not None and has_numa != 0:
         listed = sorted([int(path.name[4:]) for path in Path("/sys/devices/system/node").glob("node[0-9]*")])
         nodes = dict.fromkeys([max(nearest, 0), *listed, 0])  # A machine without NUMA has node 0.
         locations += [(cu.CU_MEM_LOCATION_TYPE_HOST_NUMA, node) for node in nodes]
-    if later_attribute(device, cu.CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
+    if optional_attribute(device, cu.CU_DEVICE_ATTRIBUTE_HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED):
         locations.append((cu.CU_MEM_LOCATION_TYPE_HOST, 0))
     return locations
 
@@ -184,8 +184,8 @@ cdef cu.CUmemAllocationProp page_properties(tuple location, bint shareable) exce
     return properties
 
 
-def cards():
-    """The visible GPUs. Creates no context."""
+def list_gpus():
+    """The visible GPUs. Listing them creates no context."""
     cdef int count
     cdef char[256] model
     cdef cu.CUuuid identity
@@ -198,7 +198,7 @@ def cards():
         check(cu.cuDeviceGetName(model, sizeof(model), device), "cuDeviceGetName")
         check(cu.cuDeviceGetUuid(&identity, device), "cuDeviceGetUuid")
         check(cu.cuDeviceTotalMem(&total, device), "cuDeviceTotalMem")
-        found.append(Card(f"cuda:{ordinal}", model.decode(), f"GPU-{UUID(bytes=identity.bytes[:16])}", total))
+        found.append(GpuInfo(f"cuda:{ordinal}", model.decode(), f"GPU-{UUID(bytes=identity.bytes[:16])}", total))
     return found
 
 

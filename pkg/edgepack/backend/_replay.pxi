@@ -1,9 +1,9 @@
-# A sequence of launches as a CUDA graph. Part of _cuda.pyx.
+# Replays a sequence of launches as a CUDA graph. _cuda.pyx includes this file.
 
 cdef enum:
-    RUNS_BEFORE_A_GRAPH = 2  # Making one costs several runs, and many a batch size comes only once.
+    RUNS_BEFORE_A_GRAPH = 2  # Making a graph costs as much as several runs, and many batch sizes come only once.
     RUNS_AFTER_A_REFUSAL = 1000
-    MAILBOX_UNIT = 4096
+    READBACK_UNIT = 4096
 
 
 cdef struct Recorded:
@@ -31,13 +31,13 @@ cdef class Replay(Sequence):
     cdef cu.CUgraph graph
     cdef cu.CUgraphExec executable
     cdef vector[cu.CUgraphNode] nodes
-    cdef size_t mailbox, mailbox_bytes
+    cdef size_t readback, readback_bytes
 
     def __dealloc__(self):
         if self.gpu is not None and not forked:
             self.discard()
-            if self.mailbox:  # Freeing it would wait for the whole device.
-                self.gpu.spare_mailboxes.setdefault(self.mailbox_bytes, []).append(self.mailbox)
+            if self.readback:  # It is kept for reuse, because freeing it would wait for the whole device.
+                self.gpu.spare_readbacks.setdefault(self.readback_bytes, []).append(self.readback)
 
     cdef Queue queue(self, size_t stream) except *:
         cdef Queue queue = self.gpu.queue(stream)
@@ -57,7 +57,7 @@ cdef class Replay(Sequence):
             self.runs += 1
             return Sequence.fetch(self, address, nbytes, stream)
         try:
-            self.open_mailbox(nbytes)
+            self.allocate_readback(nbytes)
             self.record_copy(address, nbytes)
             with nogil:
                 if not self.same_kernels():
@@ -69,27 +69,27 @@ cdef class Replay(Sequence):
             return Sequence.fetch(self, address, nbytes, stream)
         with nogil:
             self.replay(stream)
-        return <const void*>self.mailbox
+        return <const void*>self.readback
 
-    cdef int open_mailbox(self, size_t nbytes) except -1:
+    cdef int allocate_readback(self, size_t nbytes) except -1:
         cdef void* address = NULL
-        if self.mailbox:
+        if self.readback:
             return 0
-        self.mailbox_bytes = (nbytes + MAILBOX_UNIT - 1) // MAILBOX_UNIT * MAILBOX_UNIT
-        spares = self.gpu.spare_mailboxes.get(self.mailbox_bytes)
+        self.readback_bytes = (nbytes + READBACK_UNIT - 1) // READBACK_UNIT * READBACK_UNIT
+        spares = self.gpu.spare_readbacks.get(self.readback_bytes)
         if spares:
-            self.mailbox = spares.pop()
+            self.readback = spares.pop()
             return 0
         with nogil:  # Under unified addressing, which virtual memory implies, kernels use the host's pointer.
             self.gpu.enter()
             self.gpu.leave(
-                cu.cuMemHostAlloc(&address, self.mailbox_bytes, cu.CU_MEMHOSTALLOC_DEVICEMAP), "cuMemHostAlloc"
+                cu.cuMemHostAlloc(&address, self.readback_bytes, cu.CU_MEMHOSTALLOC_DEVICEMAP), "cuMemHostAlloc"
             )
-        self.mailbox = <size_t>address
+        self.readback = <size_t>address
         return 0
 
     cdef int record_copy(self, size_t address, size_t nbytes) except -1:
-        cdef Copy copy = Copy(<const u64*>address, <u64*>self.mailbox, nbytes // sizeof(u64))
+        cdef Copy copy = Copy(<const u64*>address, <u64*>self.readback, nbytes // sizeof(u64))
         return self.queue(0).launch(copy, copy.words)
 
     cdef bint same_kernels(self) noexcept nogil:
@@ -150,15 +150,15 @@ cdef class Replay(Sequence):
                         cu.cuGraphExecKernelNodeSetParams(self.executable, self.nodes[i], &parameters),
                         "cuGraphExecKernelNodeSetParams",
                     )
-            launches.lock_shared()
+            launch_lock.lock_shared()
             result = cu.cuGraphLaunch(self.executable, <cu.CUstream>stream)
-            launches.unlock_shared()
+            launch_lock.unlock_shared()
             check(result, "cuGraphLaunch")
             check(cu.cuStreamSynchronize(<cu.CUstream>stream), "cuStreamSynchronize")
         finally:
             self.gpu.leave()
         self.current_arguments.swap(self.recorded_arguments)
-        self.forget()
+        self.clear_recording()
         return 0
 
     cdef int launch_recorded(self, size_t stream) except -1:
@@ -166,18 +166,18 @@ cdef class Replay(Sequence):
         with nogil:
             for each in self.recorded:
                 self.gpu.launch_grid(each.grid, &self.recorded_arguments[each.at], stream)
-        self.forget()
+        self.clear_recording()
         return 0
 
-    cdef void forget(self) noexcept nogil:
+    cdef void clear_recording(self) noexcept nogil:
         self.recorded.clear()
         self.recorded_arguments.clear()
 
     cdef void discard(self) noexcept nogil:
-        """It may run in a destructor during someone's capture, which it must not end."""
+        """Destroy the graph. This may run in a destructor during someone's capture, which it must not end."""
         cdef cu.CUcontext ours
         if self.graph and cu.cuCtxPushCurrent(self.gpu.context) == cu.CUDA_SUCCESS:
-            ease_capture_mode(cu.CU_STREAM_CAPTURE_MODE_RELAXED)
+            relax_capture_mode(cu.CU_STREAM_CAPTURE_MODE_RELAXED)
             if self.executable:
                 cu.cuGraphExecDestroy(self.executable)
             cu.cuGraphDestroy(self.graph)

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from typing import final
 
 from edgepack.memory.allocator._heap import Block
 from edgepack.memory.arrays._call import Call
@@ -11,7 +12,9 @@ from edgepack.table._view import GraphView
 class Seeds:
     counts: SeedCounts
     result_bytes: int
+    def __init__(self, call: Call, random: object, strict: bool) -> None: ...
 
+@final
 class NodeSeeds(Seeds):
     def __init__(
         self,
@@ -22,6 +25,7 @@ class NodeSeeds(Seeds):
         given: Sequence[SeedsOfType],
     ) -> None: ...
 
+@final
 class LinkSeeds(Seeds):
     def __init__(
         self,

@@ -58,12 +58,14 @@ class StoredRows(StoredTable):
         of_batch = self._ids_of_batch(wanted)
         by_key = of_batch is None
         ids, strict = wanted if by_key else of_batch, not tolerates_missing(missing) and by_key
-        keeper = None if strict or out is None else self._captured
+        keepalive = None if strict or out is None else self._captured
         pools = pools_of(self.memory)
         pool = pools[0] if len(pools) == 1 else pool_near(self.memory, ids if out is None else out)
         read = [self._storage, self._graph._storage] if by_key and self._borrows_keys else [self._storage]
         # No local may name the regions, or a traceback would keep them mapped.
-        with Call(pool, [each.region(pool) for each in read], f"{self._storage.owner} results", stream, keeper) as call:
+        with Call(
+            pool, [each.region(pool) for each in read], f"{self._storage.owner} results", stream, keepalive
+        ) as call:
             return run(call, self._views[pool], ids, by_key, strict, self._dtype, *(() if out is None else (out,)))
 
     def _ids_of_batch(self, batch: Any) -> Array | None:

@@ -62,9 +62,9 @@ class StoredGraph(StoredTable):
         return known.index(name)
 
     def _call(
-        self, pool: Pool, owner: str, stream: object, keeper: list[object] | None = None
+        self, pool: Pool, owner: str, stream: object, keepalive: list[object] | None = None
     ) -> tuple[Call, GraphView]:
-        return Call(pool, [self._storage.region(pool)], owner, stream, keeper), self._views[pool]
+        return Call(pool, [self._storage.region(pool)], owner, stream, keepalive), self._views[pool]
 
     def _query(self, run: Callable[..., T], stream: object, number: int, first: object, *more: object) -> T:
         call, view = self._call(pool_near(self.memory, first), f"{self._storage.owner} queries", stream)

@@ -13,7 +13,7 @@ def start(step: Step) -> Result:
     step("start the driver")
     cuda = _cuda.version_name(_cuda.driver_version())
     step("list the GPUs")
-    gpus = [card.name for card in _cuda.cards()]
+    gpus = [info.name for info in _cuda.list_gpus()]
     if not gpus:
         raise Finding("no-gpu", "the driver started, and sees no GPU")
     try:
@@ -29,7 +29,7 @@ def ptx(step: Step) -> Result:
     step("read the kernels")
     try:
         text = files("edgepack.backend").joinpath("kernels.ptx").read_bytes()
-        needed, capability = _cuda.needs_of(text)
+        needed, capability = _cuda.ptx_requirements(text)
     except (OSError, DeviceError) as error:
         raise Finding("import", str(error)) from error
     header, kernels = re.search(rb"^\.version (\S+)", text, re.MULTILINE), text.count(b".entry ")

@@ -24,9 +24,9 @@ def check(step: Step, devices: list[str]) -> Result:
     step("sample on the CPU")
     work, expected = _reference()
     step("start the driver")
-    card = next(card for card in _cuda.cards() if card.name == name)
+    info = next(info for info in _cuda.list_gpus() if info.name == name)
 
-    step("load the kernels", name, model=card.model, uuid=card.uuid, total_bytes=card.total)
+    step("load the kernels", name, model=info.model, uuid=info.uuid, total_bytes=info.total)
     gpu = open_device(name)
     free, total = gpu.memory_info()
     room = f"{format_size(free)} free of {format_size(total)}"
@@ -48,7 +48,7 @@ def check(step: Step, devices: list[str]) -> Result:
         for (what, found), (_, right) in zip(work.answers(graph), expected, strict=True):
             require_same(found, right, what)
         step("release the table", name)
-    return f"{card.model}, {card.uuid}, {room}", {}
+    return f"{info.model}, {info.uuid}, {room}", {}
 
 
 def spill(step: Step, devices: list[str]) -> Result:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from edgepack._errors import DeviceError, InputError
 from edgepack._settings import Settings, parse_devices
-from edgepack.backend._devices import gpu_serves
+from edgepack.backend._devices import gpu_is_usable
 from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.memory.arrays._array import Array
 
@@ -47,7 +47,8 @@ def memory_for(data: Any, device: str | None, memory: Reservation | None) -> Res
         gpus.append(f"cuda:{torch.cuda.current_device()}")
     if memory is not None or not gpus or Settings.resolve().sources["devices"] != "default":
         return reservation_for(memory)
-    return reservation_for(None, gpus[0] if gpu_serves(gpus[0]) else "cpu")  # PyTorch runs on older GPUs than we do.
+    # PyTorch runs on older GPUs than we do.
+    return reservation_for(None, gpus[0] if gpu_is_usable(gpus[0]) else "cpu")
 
 
 def current_stream(device: object) -> Any:

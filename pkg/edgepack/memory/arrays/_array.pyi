@@ -1,4 +1,4 @@
-from typing import Any, ClassVar, final
+from typing import Any, ClassVar, Never, final
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -8,7 +8,8 @@ from edgepack.memory.allocator._heap import Block
 @final
 class Array:
     __hash__: ClassVar[None]  # type: ignore[assignment]
-    def __init__(self) -> None: ...
+    def __init__(self, *args: Never, **kwargs: Never) -> None:
+        """Always raises: an Array is a result."""
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property

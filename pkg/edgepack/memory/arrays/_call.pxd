@@ -12,15 +12,15 @@ cdef class Call:
     cdef str owner
     cdef object stream_object
     cdef list held
-    cdef list keeper
+    cdef list keepalive
     cdef bint capturing
-    cdef list lender
+    cdef list borrowed_from
     cdef Block borrowed
 
     cdef Block allocate(self, size_t nbytes, str owner)
     cdef Block scratch(self, size_t nbytes, list kept=*)
     cdef int release(self, object item) except -1
-    cdef int lend(self, list held) except -1
+    cdef int release_after_stream(self, list held) except -1
     cdef int writes(self, Block block) except -1
     cdef Vector read(self, object values, str name, bint any_number=*)
     cdef Ids stage(self, Vector values) except *

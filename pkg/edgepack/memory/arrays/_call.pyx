@@ -23,15 +23,16 @@ cdef class Call:
     `regions` are the tables that it reads, held so that closing the reservation on another thread cannot unmap
     them. Scratch memory is counted under `owner`.
 
-    With a `keeper`, the body need not wait, and may be captured. What it held is then let go once the stream has
-    passed it; or, if captured, is pinned and put into `keeper`, since a replay can come at any time.
+    With a `keepalive` list, the body need not wait, and may be captured. What it held is then released once the stream
+    has passed it. After a capture it goes into `keepalive` instead, and the regions are pinned, since a replay can come
+    at any time.
     """
 
-    def __init__(self, Heap heap not None, list regions not None, str owner, stream, list keeper=None):
-        self.heap, self.backend, self.owner, self.keeper = heap, heap.backend, owner, keeper
+    def __init__(self, Heap heap not None, list regions not None, str owner, stream, list keepalive=None):
+        self.heap, self.backend, self.owner, self.keepalive = heap, heap.backend, owner, keepalive
         self.stream, self.stream_object = stream_handle(stream), stream
         self.queue, self.held = self.backend.queue(self.stream), [regions]
-        if keeper is None:
+        if keepalive is None:
             self.backend.check_usable(self.stream)
         elif self.backend.is_capturing(self.stream):
             self.capturing = True
@@ -45,20 +46,21 @@ cdef class Call:
         held, borrowed = self.held, self.borrowed
         self.held = self.borrowed = None  # A traceback may keep this object alive.
         if self.capturing:
-            self.keeper.append(held[1:])
+            self.keepalive.append(held[1:])
         elif kind is not None:
             try:
                 self.backend.finish(self.stream)
             except EdgepackError:  # The work may still be queued, and now only an idle device can show that it ended.
                 self.heap.deferred.after_idle(of_objects([held, borrowed]), False)
                 return
-        elif self.keeper is not None:
-            self.lend(held[1:])  # Not the regions: unmapping one waits for the device anyway.
+        elif self.keepalive is not None:
+            # The regions are left out, because unmapping one waits for the device anyway.
+            self.release_after_stream(held[1:])
         if borrowed is not None and not self.heap.closed:
-            self.lender.append(borrowed)
+            self.borrowed_from.append(borrowed)
 
-    cdef int lend(self, list held) except -1:
-        """Keep what others own until the stream has passed it. Our own blocks need only know of the stream."""
+    cdef int release_after_stream(self, list held) except -1:
+        """Keep what others own until the stream has passed it. For our own blocks, recording it is enough."""
         foreign = []
         for item in held:
             if type(item) is Array:
@@ -73,11 +75,11 @@ cdef class Call:
         return self.heap.reclaim(False)
 
     cdef int writes(self, Block block) except -1:
-        """A call that does not wait is about to write `block`."""
+        """Note that this call writes `block` without waiting, so that later readers wait for its stream."""
         block.order_before(self.stream)
         block.writer = 0 if self.capturing else self.stream
         if not self.capturing:
-            block.record_stream(self.stream, self.stream_object)  # Keeps `writer` alive.
+            block.record_stream(self.stream, self.stream_object)  # This keeps the writer's stream alive.
         self.held.append(block)
         return 0
 
@@ -91,12 +93,12 @@ cdef class Call:
     cdef Block scratch(self, size_t nbytes, list kept=None):
         """Borrow the block in `kept` if it is there and large enough; otherwise allocate."""
         if kept and (<Block>kept[-1]).size >= nbytes:
-            self.lender, self.borrowed = kept, kept.pop()
+            self.borrowed_from, self.borrowed = kept, kept.pop()
             return self.borrowed
         return self.allocate(nbytes, self.owner)
 
     cdef int release(self, object item) except -1:
-        """Let go of scratch early. No queued work may touch it."""
+        """Free a block before the call ends. No queued work may touch it."""
         self.held = [held for held in self.held if held is not item]
         return 0
 
@@ -109,13 +111,13 @@ cdef class Call:
         return found
 
     cdef Ids stage(self, Vector values) except *:
-        """A view that this call's operations can read."""
+        """A view of `values` that this call's operations can read. Values on the host are uploaded to a GPU."""
         if values.gpu is not None or self.backend.on_host or values.ids.size == 0:
             return values.ids
         cdef size_t nbytes = values.source.nbytes
-        cdef size_t address = self.scratch(nbytes).address  # First, so that the host copies only what fits.
+        cdef size_t address = self.scratch(nbytes).address  # This comes first, so that the host copies only what fits.
         # A call that does not wait must not see what the caller writes there next.
-        compact = np.ascontiguousarray(values.source) if self.keeper is None else np.array(values.source, order="C")
+        compact = np.ascontiguousarray(values.source) if self.keepalive is None else np.array(values.source, order="C")
         self.held.append(compact)
         cdef Ids ids = host_view(compact)
         with nogil:

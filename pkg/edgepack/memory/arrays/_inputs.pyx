@@ -186,9 +186,9 @@ cdef object capsule_of(values, str name, Backend home, size_t stream):
     try:
         with current_in_pytorch(values):
             try:  # A producer takes the default stream to be that of the current context.
-                return home.call_within(values.__dlpack__, stream=stream, max_version=(1, 0))
+                return home.call_in_context(values.__dlpack__, stream=stream, max_version=(1, 0))
             except TypeError:  # This is how the protocol recognises a producer from before version 1.
-                return home.call_within(values.__dlpack__, stream=stream)
+                return home.call_in_context(values.__dlpack__, stream=stream)
     except EdgepackError:
         raise
     except (ValueError, TypeError, BufferError, RuntimeError) as error:

@@ -168,7 +168,7 @@ def _describe(region: Region, chunk: PlacedChunk) -> dict[str, Any]:
 
 def _map_shared(region: Region, chunks: list[tuple[dict[str, Any], int]]) -> None:
     backend = region.pools[0].backend
-    names = {"cpu": "cpu"} if backend.on_host else {card.uuid: card.name for card in visible_gpus()[0]}
+    names = {"cpu": "cpu"} if backend.on_host else {info.uuid: info.name for info in visible_gpus()[0]}
     for chunk, descriptor in chunks:
         offset, size, uuid = chunk["offset"], chunk["size"], chunk["uuid"]
         if uuid is not None and uuid not in names:
