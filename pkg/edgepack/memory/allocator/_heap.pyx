@@ -3,7 +3,7 @@
 The GIL is its lock: no method runs Python code or calls the driver while the free lists are inconsistent. So a block
 may be dropped on any thread at any time, even by a garbage collection in the middle of an allocation.
 
-The hot paths call `Heap.method(heap)`, which saves looking for an override in the Python subclass.
+The hot paths call `Heap.method(heap)`, which saves a virtual call or a search for an override in the Python subclass.
 """
 
 cimport cython
@@ -40,7 +40,7 @@ cdef class Heap:
         Heap.check_open(self)
         if self.deferred.awaiting_events:
             Heap.reclaim(self, False)
-        cdef Block block = self.allocate_mapped(nbytes, owner)
+        cdef Block block = Heap.allocate_mapped(self, nbytes, owner)
         while block is None:  # Another thread may take what `grow` adds.
             self.grow(aligned(max(nbytes, <size_t>1)), owner)
             block = self.allocate_mapped(nbytes, owner)
@@ -50,12 +50,12 @@ cdef class Heap:
         """A block from the bytes that are free now, or None. It makes no driver call, so it is safe during capture."""
         cdef size_t size = aligned(max(nbytes, <size_t>1))
         cdef Block block = Block.__new__(Block)
-        block.address = self.take(size)
+        block.address = Heap.take(self, size)
         if not block.address:
             return None
         block.heap, block.owner, block.size = self, owner, size
         poison(block.address + nbytes, size - nbytes)
-        self.charge(owner, size)
+        Heap.charge(self, owner, size)
         return block
 
     cdef int charge(self, str owner, Py_ssize_t nbytes) except -1:
@@ -64,7 +64,7 @@ cdef class Heap:
             self.holders[owner] = held
         else:
             self.holders.pop(owner, None)
-        self.add_used(nbytes)
+        Heap.add_used(self, nbytes)
         return 0
 
     cdef void add_used(self, Py_ssize_t nbytes) noexcept:
@@ -160,7 +160,7 @@ cdef class Block:
             fences = [self.heap.backend.fence(stream) for stream in self.streams]
             fences = [fence for fence in fences if fence is not None]
             self.heap.deferred.after_fences(of_bytes(self.address, self.size), fences)
-        self.heap.charge(self.owner, -<Py_ssize_t>self.size)
+        Heap.charge(self.heap, self.owner, -<Py_ssize_t>self.size)
         if self.heap.closed:
             self.heap.rebalance()
 
