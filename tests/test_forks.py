@@ -69,7 +69,7 @@ def test_a_thread_inside_a_builder(python):
         busy, idle = ep.GraphBuilder(memory=memory), ep.GraphBuilder(memory=memory)
         idle.add([1], [2])
         for child in busy.build, lambda: idle.build().num_edges:
-            beside(lambda: busy.add([1], [2]), "Spool.commit", child)
+            beside(lambda: busy.add([1], [2]), "ChunkedVector.commit", child)
         print(busy.build().num_edges)
     """
     closed = "the GraphBuilder is closed: it has built its table, or was stopped"

@@ -88,7 +88,7 @@ u64 pack_edges(Ids rows, Ids neighbors, const Ranker& row_ranker, const Ranker& 
 }
 
 template <u32 kWidth>
-static void deal(const u64* records, u64 size, u32 first_row, u32 shift, u32 buckets, u64* out, u64* ends) {
+static void scatter(const u64* records, u64 size, u32 first_row, u32 shift, u32 buckets, u64* out, u64* ends) {
   auto bucket = [=](u64 i) { return ((records[i * kWidth] >> 32) - first_row) >> shift; };
   u32 at[kMostBuckets] = {};
   for (u64 i = 0; i < size; ++i) ++at[bucket(i)];
@@ -101,8 +101,8 @@ static void deal(const u64* records, u64 size, u32 first_row, u32 shift, u32 buc
   std::copy_n(at, buckets, ends);
 }
 
-void deal(const u64* records, u64 size, u32 width, u32 first_row, u32 shift, u32 buckets, u64* out, u64* ends) {
-  constexpr std::array kByWidth{deal<1>, deal<2>, deal<3>, deal<4>};
+void scatter(const u64* records, u64 size, u32 width, u32 first_row, u32 shift, u32 buckets, u64* out, u64* ends) {
+  constexpr std::array kByWidth{scatter<1>, scatter<2>, scatter<3>, scatter<4>};
   kByWidth[width - 1](records, size, first_row, shift, buckets, out, ends);
 }
 

@@ -1,4 +1,4 @@
-// Turns edges into records that sort into the order of the stored lists, and deals them into ranges of rows.
+// Turns edges into records that sort into the order of the stored lists, and scatters them into ranges of rows.
 // A record is `width` words: row << 32 | neighbour, and then what the columns are made from.
 #pragma once
 
@@ -53,6 +53,6 @@ constexpr u32 kMostBuckets = 256;
 
 // Groups records by (row - first_row) >> shift, which is below `buckets`, keeping their order within each group.
 // There are under 2^32 of them, of up to four words.
-void deal(const u64* records, u64 size, u32 width, u32 first_row, u32 shift, u32 buckets, u64* out, u64* ends);
+void scatter(const u64* records, u64 size, u32 width, u32 first_row, u32 shift, u32 buckets, u64* out, u64* ends);
 
 }  // namespace edgepack::cpu

@@ -8,7 +8,7 @@ cython_module = {
 py.install_sources(
   '__init__.py', '__main__.py', '_arguments.py', '_errors.py', '_progress.py', '_settings.py', '_sizes.py',
   '_version.py', 'py.typed',
-  '_arrow.py', '_atomic.py', '_forks.py',
+  '_arrow.py', '_atomic.py', '_forks.py', '_workers.py',
   subdir: 'edgepack',
 )
 

@@ -15,7 +15,7 @@ import numpy as np
 import edgepack as ep
 from edgepack.table._gather import RowsView
 from edgepack.table._view import GraphView
-from edgepack.table.saving._load import survey
+from edgepack.table.saving._load import check_file
 from support.saved import Saved
 
 _NUMBERS = [0, 1, 2, 7, 31, 32, 33, 57, 58, 63, 64, 65, 255, 2**31, 2**32 - 1, 2**32, 2**56, 2**63, 2**64 - 1]
@@ -156,7 +156,7 @@ def fuzz(files, path, seeds):
             mutate(saved, rng)
         saved.write(path)
         try:
-            survey(path)  # Which reads through windows, as a load onto a GPU does.
+            check_file(path)  # Which reads through windows, as a load onto a GPU does.
         except ep.InputError as error:
             outcomes["structure" if "in the 64" in str(error) else "description"] += 1
             try:

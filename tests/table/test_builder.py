@@ -13,7 +13,7 @@ import pytest
 
 import edgepack as ep
 from edgepack import _progress
-from edgepack.table.pipeline import _crew, _records, _slabs
+from edgepack.table.pipeline import _context, _records, _runs
 from support.oracle import Oracle, contents, lists_of, patterns, skewed_edges
 
 KEYS = {
@@ -26,12 +26,12 @@ KEYS = {
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    """So that thousands of edges take the path of billions: threads, several dealings, hubs larger than a slab."""
-    monkeypatch.setattr(_records, "SLAB_WORDS", 512)
-    monkeypatch.setattr(_records, "SLAB_ROWS", 100)
+    """So that thousands of edges take the path of billions: threads, several splits, hubs larger than a run."""
+    monkeypatch.setattr(_records, "RUN_WORDS", 512)
+    monkeypatch.setattr(_records, "RUN_ROWS", 100)
     monkeypatch.setattr(_records, "_MOST_BITS", 4)
-    monkeypatch.setattr(_crew, "_SMALLEST", 1000)
-    monkeypatch.setattr(_crew, "_LIMIT_A_THREAD", 1)
+    monkeypatch.setattr(_context, "_SMALLEST_PIECE", 1000)
+    monkeypatch.setattr(_context, "_LIMIT_PER_THREAD", 1)
     monkeypatch.setenv("EDGEPACK_THREADS", "3")
 
 
@@ -68,7 +68,7 @@ def test_chunks_in_any_order_under_any_limit_make_the_same_table(small_pieces, t
 def test_columns_follow_their_edges(small_pieces, memory, build):
     rng = np.random.default_rng(3)
     src, dst = skewed_edges(3, 1000, 9000)
-    # Zeros lie in few slabs. Slabs differ in their times' floor and step, of which only 2 is common to all.
+    # Zeros lie in few runs. Slabs differ in their times' floor and step, of which only 2 is common to all.
     weights = rng.choice([1, 2, 7, 10**6], 9000) * ((dst > 3) | (rng.random(9000) < 0.5))
     times = rng.integers(-40, 40, 9000) * np.where(dst < 500, 6, 10) + 2 * (dst % 7) + 1
     build |= {"num_nodes": 1000, "weights": weights, "times": times}
@@ -214,7 +214,12 @@ def test_a_full_disk_refuses_the_chunk_and_keeps_the_rest(python):
 
 @pytest.mark.parametrize(
     ("owner", "step"),
-    [(_records._Dealer, "deal"), (_slabs, "_sorted"), (_slabs.SortedRelation, "_encode"), (ep.Reservation, "_owner")],
+    [
+        (_records._Splitter, "scatter"),
+        (_runs, "_sorted"),
+        (_runs.SortedRelation, "_encode"),
+        (ep.Reservation, "_owner"),
+    ],
 )
 def test_ctrl_c_leaves_nothing_behind(small_pieces, monkeypatch, tmp_path, memory, owner, step):
     real, calls = getattr(owner, step), itertools.count()
@@ -256,15 +261,15 @@ def test_a_terminal_sees_progress_unless_told_otherwise(monkeypatch, progress):
 def test_a_thread_builds_while_the_main_one_ends(python):
     code = """
         import threading
-        from edgepack.table.pipeline._image import Image
-        started, add_edges, ids = threading.Event(), Image.add_edges, np.arange(200_000)
+        from edgepack.table.pipeline._image import ImageBuilder
+        started, add_edges, ids = threading.Event(), ImageBuilder.add_edges, np.arange(200_000)
         def late(*arguments):
             started.set()
             threading.main_thread().join()
             add_edges(*arguments)
         def build():
             print([ep.GraphTable.from_edges(ids, ids, memory=ep.Reservation("cpu")).num_edges for _ in range(2)])
-        Image.add_edges = late
+        ImageBuilder.add_edges = late
         threading.Thread(target=build).start()
         started.wait()
     """
@@ -287,7 +292,7 @@ def test_a_system_without_threads_to_spare(small_pieces, monkeypatch, spare):
 
 
 def test_a_threads_error_reaches_the_caller(small_pieces, monkeypatch):
-    monkeypatch.setattr(_slabs, "MAX_DEGREE", 600)
+    monkeypatch.setattr(_runs, "MAX_DEGREE", 600)
     with pytest.raises(ep.InputError, match="a node has 5000 edges; a table holds at most 600"):
         in_chunks([], np.zeros(5000, int), np.arange(5000))
     assert "edgepack-build" not in [thread.name for thread in threading.enumerate()]

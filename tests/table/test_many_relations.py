@@ -4,23 +4,23 @@ import numpy as np
 import pytest
 
 import edgepack as ep
-from edgepack.table.pipeline._scratch import EXTENT, Scratch
+from edgepack.table.pipeline._scratch import BUFFER_BYTES, Scratch
 
 
 @pytest.mark.parametrize("count", [20, 200])
 def test_small_relations_share_their_scratch(monkeypatch, count):
-    extents, take = set(), Scratch.take
+    buffers, take = set(), Scratch.allocate
 
     def counted(scratch):
-        extents.add(extent := take(scratch))
-        return extent
+        buffers.add(buffer := take(scratch))
+        return buffer
 
-    monkeypatch.setattr(Scratch, "take", counted)
+    monkeypatch.setattr(Scratch, "allocate", counted)
     edges = {(f"user{i}", f"r{i}", "item"): ([0, 5], [i, 3 * i + 1]) for i in range(count)}
     weights = {f"r{i}": [1, 2] for i in range(count)}
     graph = ep.TypedGraph.from_edges(edges, reverse=True, edge_ids=True, weights=weights, memory=ep.Reservation("cpu"))
-    # One relation at a time has a tape for each of its nine sections, and two for its records.
-    assert len(extents) <= graph.nbytes // EXTENT + 12
+    # One relation at a time has a queue for each of its nine sections, and two for its records.
+    assert len(buffers) <= graph.nbytes // BUFFER_BYTES + 12
     for i in range(count):
         assert graph.neighbors([0, 5], f"r{i}")[1].tolist() == [i, 3 * i + 1]
         assert graph.neighbors([i, 3 * i + 1], f"rev_r{i}")[1].tolist() == [0, 5]

@@ -23,7 +23,7 @@ def pack_edges(
 ) -> Words | None:
     """A row for each record; or None if a key is unknown."""
 
-def deal(records: Words, first_row: int, shift: int, buckets: int) -> tuple[Words, list[int]]:
+def scatter(records: Words, first_row: int, shift: int, buckets: int) -> tuple[Words, list[int]]:
     """The records by bucket, and where each bucket ends."""
 
 def sum_weights(weights: NDArray[np.float64]) -> Words: ...

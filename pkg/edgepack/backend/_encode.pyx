@@ -20,7 +20,7 @@ cdef extern from "cpu/pack.h" namespace "edgepack::cpu" nogil:
     u64 table_words "edgepack::cpu::Ranker::table_words"(const u64* sorted, u32 size)
     u64 unknown_keys(Ids, const CRanker&, u64* out)
     u64 c_pack_edges "edgepack::cpu::pack_edges"(Ids, Ids, const CRanker&, const CRanker&, bint, const u64*, u32, u64*)
-    void c_deal "edgepack::cpu::deal"(const u64*, u64 size, u32 width, u32 first_row, u32 shift, u32, u64*, u64* ends)
+    void c_scatter "edgepack::cpu::scatter"(const u64*, u64 size, u32 width, u32 first_row, u32 shift, u32, u64*, u64* ends)
 
 
 cdef extern from "cpu/encode.h" namespace "edgepack::cpu" nogil:
@@ -114,11 +114,11 @@ def pack_edges(rows, neighbors, Ranker first not None, Ranker second not None, b
     return None if size == kUnknownKey else out.base[:size]
 
 
-def deal(const u64[:, ::1] records not None, u32 first_row, u32 shift, u32 buckets):
+def scatter(const u64[:, ::1] records not None, u32 first_row, u32 shift, u32 buckets):
     cdef u64[:, ::1] out = np.empty((records.shape[0], records.shape[1]), np.uint64)
     cdef u64[::1] ends = words(buckets)
     with nogil:
-        c_deal(&records[0, 0], records.shape[0], records.shape[1], first_row, shift, buckets, &out[0, 0], &ends[0])
+        c_scatter(&records[0, 0], records.shape[0], records.shape[1], first_row, shift, buckets, &out[0, 0], &ends[0])
     return out.base, ends.base.tolist()
 
 

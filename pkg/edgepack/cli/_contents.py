@@ -14,7 +14,7 @@ from edgepack.table import _queries
 from edgepack.table._format import Header, Relation, RowsHeader
 from edgepack.table._stored import StoredGraph
 from edgepack.table.saving._container import VERSION
-from edgepack.table.saving._load import survey
+from edgepack.table.saving._load import check_file
 from edgepack.table.saving._save import name_tensors
 from edgepack.table.saving._schema import NAME_OFFSETS, NAME_TEXT
 
@@ -28,7 +28,7 @@ _BAR = 40
 
 
 def of_saved(path: str) -> dict[str, Any]:
-    found = survey(path)
+    found = check_file(path)
     described = found.description
     names = found.sizes[NAME_OFFSETS] + found.sizes[NAME_TEXT] if described.named else 0
     graph = _graph(described.graph_kind, described.graph, found.histograms, names)

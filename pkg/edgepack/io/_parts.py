@@ -1,7 +1,6 @@
 """The checked rows of a list of files, whatever their formats."""
 
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from edgepack._errors import InputError
 from edgepack._progress import Advance
 from edgepack._settings import Settings
+from edgepack._workers import Workers
 from edgepack.io._columnar import read_npy, read_parquet
 from edgepack.io._doubts import LoneLine
 from edgepack.io._files import Source, reading
@@ -27,22 +27,19 @@ _BINARY_FORMATS = [
 
 def read_parts(paths: list[str], request: Request, advance: Advance) -> Generator[Chunk]:
     """No chunk is empty. Closing this ends its threads."""
-    threads = min(Settings.resolve().threads, _MOST_THREADS)
-    pool, doubts = ThreadPoolExecutor(threads, "edgepack-read"), list[tuple[str, LoneLine]]()
-    try:
+    doubts: list[tuple[str, LoneLine]] = []
+    with Workers("edgepack-read", min(Settings.resolve().threads, _MOST_THREADS)) as workers:
         for path in paths:
             with reading(path, advance) as source:
                 if read_binary := _binary_reader(source, request):
                     chunks = read_binary(source, request, advance)
                 else:
-                    chunks = read_text(source, request, pool, threads + 1)
+                    chunks = read_text(source, request, workers)
                 try:
                     with closing(chunks):
                         yield from (_checked(chunk, request) for chunk in chunks if len(chunk))
                 except LoneLine as doubt:
                     doubts.append((path, doubt))
-    finally:
-        pool.shutdown(cancel_futures=True)
     for path, lone in doubts:  # An empty part still has the header that the others have.
         if request.titles not in lone.titles:
             raise InputError(f"{path}, {lone}")

@@ -1,11 +1,10 @@
 """Edges in text: find the dialect, parse a block of lines at a time, and voice any doubt."""
 
 import itertools
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Executor, Future
+from collections.abc import Generator, Iterable, Iterator
 from functools import partial
 
+from edgepack._workers import Workers
 from edgepack.io._dialect import find_dialect, rows_of
 from edgepack.io._doubts import Sample, note_doubt, refuse_if_ambiguous
 from edgepack.io._edge_rows import parse_block
@@ -17,8 +16,8 @@ from edgepack.io._request import Chunk, Declared, Format, Kind, Request
 from edgepack.io._wrapped import unwrapped
 
 
-def read_text(source: Source, request: Request, pool: Executor, ahead: int) -> Generator[Chunk]:
-    """``pool`` parses up to ``ahead`` blocks while the caller works on an earlier one."""
+def read_text(source: Source, request: Request, workers: Workers) -> Generator[Chunk]:
+    """``workers`` parse the next blocks while the caller works on an earlier one."""
     blocks, path = source.blocks(), source.path
     head = read_head(source, blocks, request)
     if (dialect := find_dialect(head, request)) is None:
@@ -34,7 +33,7 @@ def read_text(source: Source, request: Request, pool: Executor, ahead: int) -> G
         chunks = read_metis(body, dialect, dialect.sizes, request, path)
     else:
         parse = partial(parse_block, dialect=dialect, request=request, path=path)
-        chunks = _in_order(parse, unwrapped(body, dialect), pool, ahead)
+        chunks = workers.map(parse, unwrapped(body, dialect))
     count = 0
     for chunk in dialect.sizes.enforce(chunks, path) if dialect.sizes else chunks:
         count += len(chunk)
@@ -61,13 +60,3 @@ def _below(line: int, blocks: Iterable[Block]) -> Iterator[Block]:
             yield block
         elif rest := block.text.split(b"\n", line + 1 - block.first)[-1]:
             yield Block(line + 1, rest)
-
-
-def _in_order(parse: Callable[[Block], Chunk], blocks: Iterable[Block], pool: Executor, ahead: int) -> Iterator[Chunk]:
-    pending = deque[Future[Chunk]]()
-    for block in blocks:
-        pending.append(pool.submit(parse, block))
-        if len(pending) > ahead:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()

@@ -16,8 +16,8 @@ from edgepack.memory._storage import Storage
 from edgepack.table._columns import read_times, read_weights
 from edgepack.table._edges import MAX_NODES, Ids, check_below, check_indptr
 from edgepack.table._format import Header
-from edgepack.table.pipeline._crew import Crew
-from edgepack.table.pipeline._image import Image
+from edgepack.table.pipeline._context import BuildContext
+from edgepack.table.pipeline._image import ImageBuilder
 from edgepack.table.pipeline._records import Edges
 from edgepack.table.pipeline._scratch import Scratch
 from edgepack.table.pipeline._vectors import CsrRows, Vector
@@ -79,14 +79,14 @@ class NodeOptions:
             if self.num_nodes is not None:
                 check_below(ids, name, self.num_nodes)
 
-    def add_to(self, image: Image, name: str, columns: dict[str, Ids]) -> None:
+    def add_to(self, image: ImageBuilder, name: str, columns: dict[str, Ids]) -> None:
         self.check(columns)
         image.add_nodes(name, columns.values() if self.num_nodes is None else self.num_nodes, any_unsigned(columns))
 
 
 @dataclass
 class Build:
-    """The making of a GraphTable: one node type and one relation, both nameless."""
+    """Builds the image of a GraphTable, which has one node type and one relation, both nameless."""
 
     edges: EdgeOptions
     nodes: NodeOptions
@@ -137,10 +137,12 @@ def memory_near(memory: Reservation | None, inputs: Iterable[object]) -> Reserva
 
 
 @contextmanager
-def building(memory: Reservation, ids: int) -> Iterator[Image]:
-    """An image made wholly in host memory, from about this many ids."""
-    with host_scratch(), closing(Scratch()) as scratch, Crew(memory.settings.threads, None, ids, False) as crew:
-        yield Image(scratch, crew, memory)
+def building(memory: Reservation, ids: int) -> Iterator[ImageBuilder]:
+    """Yields a builder that works wholly in host memory. ``ids`` is roughly how many it will be given."""
+    with host_scratch(), closing(Scratch()) as scratch:
+        context = BuildContext(scratch, memory.settings.threads, ids, progress=False)
+        with context.workers:
+            yield ImageBuilder(context, memory)
 
 
 def host_scratch() -> AbstractContextManager[None]:

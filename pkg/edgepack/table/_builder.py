@@ -20,11 +20,11 @@ from edgepack.table._edges import Ids
 from edgepack.table._graph import GraphTable
 from edgepack.table._names import Names
 from edgepack.table._time_types import common_time_type
-from edgepack.table.pipeline._crew import Crew
-from edgepack.table.pipeline._image import Image, check_rows
+from edgepack.table.pipeline._context import BuildContext
+from edgepack.table.pipeline._image import ImageBuilder, check_rows
 from edgepack.table.pipeline._records import Edges
 from edgepack.table.pipeline._scratch import Scratch
-from edgepack.table.pipeline._vectors import Recoded, Spool, Vector
+from edgepack.table.pipeline._vectors import ChunkedVector, RecodedVector, Vector
 
 
 class GraphBuilder:
@@ -81,11 +81,11 @@ class GraphBuilder:
 
         self._scratch = Scratch(limit, None if temp_dir is None else os.path.abspath(temp_dir))
         self._lock, self._closed = threading.RLock(), False
-        self._spools: dict[str, Spool] = {}  # The columns that the first chunk had.
+        self._vectors: dict[str, ChunkedVector] = {}  # The columns that the first chunk had.
         self._time_extremes: dict[np.dtype[Any], NDArray[Any]] = {}
         self._unsigned, self._gpu = any_unsigned(extra), gpu_of(nodes)
-        self._image: Image | None = None
-        self._extra = Spool(self._scratch)
+        self._image: ImageBuilder | None = None
+        self._extra = ChunkedVector(self._scratch)
         with host_scratch():
             for ids in extra.values():
                 self._extra.commit(self._extra.write(ids))
@@ -104,19 +104,19 @@ class GraphBuilder:
             ends = {"src": edges.src, "dst": edges.dst}
             self._nodes.check(ends)
             columns = ends | {name: c for name in ("weights", "times") if (c := getattr(edges, name)) is not None}
-            for name in sorted(self._spools.keys() ^ columns.keys()) if self._spools else ():
+            for name in sorted(self._vectors.keys() ^ columns.keys()) if self._vectors else ():
                 has, lacks = ("this chunk", "the first") if name in columns else ("the first chunk", "this one")
                 raise InputError(f"{has} has {name}, but {lacks} has none")
             extremes = self._time_extremes if edges.times is None else self._with_times(edges.times)
 
-            spools = self._spools or {name: Spool(self._scratch) for name in columns}
-            written = {name: spools[name].write(values) for name, values in columns.items()}
+            vectors = self._vectors or {name: ChunkedVector(self._scratch) for name in columns}
+            written = {name: vectors[name].write(values) for name, values in columns.items()}
             try:
-                for name, runs in written.items():
-                    spools[name].commit(runs)
-                self._spools, self._time_extremes = spools, extremes
+                for name, spans in written.items():
+                    vectors[name].commit(spans)
+                self._vectors, self._time_extremes = vectors, extremes
                 self._unsigned |= any_unsigned(ends)
-            except BaseException:  # Ctrl-C, between two columns.
+            except BaseException:  # Ctrl-C between two columns would leave them of different lengths.
                 self.close()
                 raise
             self._gpu = next((gpu for gpu in (self._gpu, gpu_of(src), gpu_of(dst)) if gpu is not None), None)
@@ -144,7 +144,7 @@ class GraphBuilder:
         raise InputError("a GraphBuilder cannot be pickled; send the chunks to the process that has it")
 
     def _add_nodes(self, ids: Ids) -> None:
-        """More of ``nodes``, for a reader that meets them among the edges."""
+        """Adds to ``nodes``, for a reader that finds isolated nodes among the edges."""
         with self._lock, host_scratch():
             self._check_open()
             self._nodes.check({"nodes": ids})
@@ -162,7 +162,7 @@ class GraphBuilder:
             check_rows(memory, self._nodes.num_nodes or 0)
             try:
                 self._image = self._image or self._encode(memory.settings.threads, codes)
-            except BaseException:  # The edges are partly used up.
+            except BaseException:  # The edges are partly consumed, so the build cannot be tried again.
                 self.close()
                 raise
             try:
@@ -173,21 +173,22 @@ class GraphBuilder:
             self.close()
             return GraphTable(*stored, names)
 
-    def _encode(self, threads: int, codes: NDArray[np.uint32] | None) -> Image:
-        spools = self._spools or {"src": Spool(self._scratch), "dst": Spool(self._scratch)}
-        ids = [spools["src"], spools["dst"], self._extra]
-        for spool in ids:
-            spool.dtype = np.dtype(np.uint32 if spool.narrow else np.uint64)
-        if "weights" in spools:
-            spools["weights"].dtype = np.dtype(np.float64)
-        if "times" in spools:
-            spools["times"].dtype = _time_type(self._time_extremes)
-        src, dst = (spool if codes is None else Recoded(spool, codes) for spool in ids[:2])
+    def _encode(self, threads: int, codes: NDArray[np.uint32] | None) -> ImageBuilder:
+        vectors = self._vectors or {"src": ChunkedVector(self._scratch), "dst": ChunkedVector(self._scratch)}
+        ids = [vectors["src"], vectors["dst"], self._extra]
+        for vector in ids:
+            vector.dtype = np.dtype(np.uint32 if vector.narrow else np.uint64)
+        if "weights" in vectors:
+            vectors["weights"].dtype = np.dtype(np.float64)
+        if "times" in vectors:
+            vectors["times"].dtype = _time_type(self._time_extremes)
+        src, dst = (vector if codes is None else RecodedVector(vector, codes) for vector in ids[:2])
         options, count = self._options, self._nodes.num_nodes if codes is None else len(codes)
-        weights, times = spools.get("weights"), spools.get("times")
+        weights, times = vectors.get("weights"), vectors.get("times")
         edges: Edges[Vector] = Edges(src, dst, options.direction, options.dedupe, weights, times, options.edge_ids)
-        with Crew(threads, self._scratch.limit, sum(map(len, ids)), self._progress) as crew:
-            image = Image(self._scratch, crew)
+        context = BuildContext(self._scratch, threads, sum(map(len, ids)), self._progress)
+        with context.workers:
+            image = ImageBuilder(context)
             image.add_nodes("", ids if count is None else count, self._unsigned and codes is None)
             image.add_edges(NAMELESS, edges)
         return image
@@ -225,6 +226,6 @@ os.register_at_fork(after_in_child=_after_fork)
 
 
 def _time_type(extremes: dict[np.dtype[Any], NDArray[Any]]) -> np.dtype[Any]:
-    """An empty chunk has no say, unless all are."""
+    """The type that holds every chunk's times. That of an empty chunk counts only if all chunks are empty."""
     given = [times for times in extremes.values() if len(times)]
     return common_time_type(given, "the chunks' times") if given else next(iter(extremes))

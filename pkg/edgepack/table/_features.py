@@ -8,7 +8,7 @@ from edgepack.memory._reservation import Reservation
 from edgepack.table import _gather
 from edgepack.table._arrange import Arrangement
 from edgepack.table._build import host_scratch
-from edgepack.table._codecs import Encoder
+from edgepack.table._feature_encoder import Encoder
 from edgepack.table._graph import GraphTable
 from edgepack.table._rows import StoredRows
 from edgepack.table._tensors import host_values

@@ -13,21 +13,22 @@ from edgepack._sizes import exact_size, round_up
 from edgepack.memory._reservation import Reservation
 from edgepack.memory._storage import Storage
 from edgepack.table._format import PARTS, EdgeType, Header, NodeType, Relation, key_sections, stream_sections
-from edgepack.table.pipeline._crew import Crew
+from edgepack.table.pipeline._context import BuildContext
 from edgepack.table.pipeline._keys import KeySet, distinct_keys
-from edgepack.table.pipeline._records import Edges, distribute
-from edgepack.table.pipeline._scratch import EXTENT, Scratch, Tape
-from edgepack.table.pipeline._sections import Ascending
-from edgepack.table.pipeline._slabs import SortedRelation
+from edgepack.table.pipeline._queue import ByteQueue
+from edgepack.table.pipeline._records import Edges, group_by_row
+from edgepack.table.pipeline._runs import SortedRelation
+from edgepack.table.pipeline._scratch import BUFFER_BYTES
+from edgepack.table.pipeline._sections import AscendingWriter
 from edgepack.table.pipeline._vectors import Vector, pieces
 
-_ALIGN = 16  # Of a directory's entries.
+_ALIGN = 16  # Sections start at multiples of this, because a kernel reads a group with one 16-byte load.
 _BYTES_AT_ONCE = 2**21
-_FEW_ROWS = 2**24  # So quick to encode that a refusal may as well give the table's exact size.
+_FEW_ROWS = 2**24  # So many are quick to encode, and a refusal can then give the table's exact size.
 
 
 class _Section(NamedTuple):
-    tape: Tape
+    queue: ByteQueue
     start: int
     size: int
 
@@ -41,29 +42,29 @@ def check_rows(memory: Reservation, rows: int) -> None:
         )
 
 
-class Image:
-    """``memory`` is where it will be stored, if that is settled."""
+class ImageBuilder:
+    """Takes node types and then relations. ``memory`` is where the image will be stored, if that is known yet."""
 
-    def __init__(self, scratch: Scratch, crew: Crew, memory: Reservation | None = None) -> None:
-        self._scratch, self._crew, self._memory = scratch, crew, memory
+    def __init__(self, context: BuildContext, memory: Reservation | None = None) -> None:
+        self._context, self._memory = context, memory
         self._keys: dict[str, KeySet] = {}
         self._node_types: list[NodeType] = []
-        self._numbers: dict[str, int] = {}  # Of the node types.
+        self._node_type_numbers: dict[str, int] = {}
         self._relations: list[Relation] = []
         self._sections: dict[str, _Section] = {}
-        self._short_sections = Tape(scratch)
+        self._short_sections = ByteQueue(context.scratch)
 
     def add_nodes(self, name: str, ids: int | Collection[Vector], unsigned: bool) -> None:
         """``ids`` is the number of dense keys, or the vectors that hold the keys."""
-        keys = KeySet.of_range(0, ids) if isinstance(ids, int) else distinct_keys(ids, self._scratch, self._crew)
+        keys = KeySet.of_range(0, ids) if isinstance(ids, int) else distinct_keys(ids, self._context)
         if keys.sorted is not None:
-            writer = Ascending(self._scratch)
-            for piece in pieces(keys.sorted, self._crew.piece):
+            writer = AscendingWriter(self._context.scratch)
+            for piece in pieces(keys.sorted, self._context.piece_size):
                 writer.append(piece)
-            self._keep(key_sections(len(self._keys)), writer.finish())
+            self._add_sections(key_sections(len(self._keys)), writer.finish())
         codec = "consecutive" if keys.sorted is None else "ascending"
         self._node_types.append(NodeType(name, keys.size, "uint64" if unsigned else "int64", keys.first, codec))
-        self._numbers[name] = len(self._keys)
+        self._node_type_numbers[name] = len(self._keys)
         self._keys[name] = replace(keys, sorted=None)
 
     def add_edges(self, name: EdgeType, edges: Edges[Vector], reverse: int | None = None) -> None:
@@ -71,16 +72,16 @@ class Image:
         keys, targets = self._keys[row_type], self._keys[target_type]
         if self._memory is not None:
             check_rows(self._memory, keys.size)
-        buckets = distribute(edges, keys, targets, self._scratch, self._crew)
-        relation = SortedRelation(edges, buckets, targets.size, self._scratch, self._crew)
+        buckets = group_by_row(edges, keys, targets, self._context)
+        relation = SortedRelation(edges, buckets, targets.size, self._context)
         for stream, writer in relation.encode().items():
-            self._keep(stream_sections(len(self._relations), stream), writer.finish())
+            self._add_sections(stream_sections(len(self._relations), stream), writer.finish())
         self._relations.append(
             Relation(
                 name=name,
                 direction=edges.direction,
-                rows=self._numbers[row_type],
-                targets=self._numbers[target_type],
+                rows=self._node_type_numbers[row_type],
+                targets=self._node_type_numbers[target_type],
                 num_edges=relation.num_edges,
                 num_inputs=len(edges.src),
                 max_degree=relation.max_degree,
@@ -93,9 +94,9 @@ class Image:
         )
 
     def store(self, memory: Reservation, kind: str, placement: str, progress: bool = False) -> tuple[Header, Storage]:
-        """It uses nothing up, so after a failure it can be called again."""
+        """Copies the image into ``memory``. It consumes nothing, so it can be called again after a failure."""
         self._keys.clear()
-        self._scratch.trim()
+        self._context.scratch.trim()
         names = sorted(self._sections, key=lambda name: PARTS.index(name.partition("/")[0]))
         sections = {name: self._sections[name] for name in names}
         sizes = {name: round_up(section.size, _ALIGN) for name, section in sections.items()}
@@ -107,9 +108,9 @@ class Image:
             storage.writing(placement, hot=header.parts["keys"] + header.parts["row_index"]) as write,
             progress_bar(progress, "storing", storage.nbytes, "B") as advance,
         ):
-            for name, (tape, start, size) in sections.items():
+            for name, (queue, start, size) in sections.items():
                 for at in range(0, sizes[name], _BYTES_AT_ONCE):
-                    data = tape.peek(start + at, min(size - at, _BYTES_AT_ONCE), np.uint8)
+                    data = queue.peek(start + at, min(size - at, _BYTES_AT_ONCE), np.uint8)
                     if padding := min(sizes[name] - at, _BYTES_AT_ONCE) - len(data):
                         data = np.concatenate([data, np.zeros(padding, np.uint8)])
                     write(header.offsets[name] + at, data)
@@ -117,11 +118,11 @@ class Image:
                     advance(len(data))
         return replace(header, checksum=checksum), storage
 
-    def _keep(self, names: list[str], tapes: list[Tape]) -> None:
-        """A tape takes whole extents, so short sections move onto one, or thousands of relations would cost GBs."""
-        for name, tape in zip(names, tapes, strict=True):
-            if (size := len(tape)) >= EXTENT:
-                self._sections[name] = _Section(tape, 0, size)
+    def _add_sections(self, names: list[str], queues: list[ByteQueue]) -> None:
+        """A queue takes whole buffers, so short sections share one queue. Thousands of relations would cost GBs."""
+        for name, queue in zip(names, queues, strict=True):
+            if (size := len(queue)) >= BUFFER_BYTES:
+                self._sections[name] = _Section(queue, 0, size)
             else:
                 self._sections[name] = _Section(self._short_sections, len(self._short_sections), size)
-                self._short_sections.append(tape.pop(size, np.uint8))
+                self._short_sections.append(queue.pop(size, np.uint8))

@@ -1,4 +1,7 @@
-"""Packs edges into records, and deals those into ranges of rows until each range is small enough to sort."""
+"""Packs edges into records, and splits those by row, as a radix sort does, until each range of rows is a run.
+
+A run is a range of rows, with all their edges, that is small enough for one thread to sort and encode.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,17 +13,18 @@ from numpy.typing import NDArray
 from edgepack.backend import _encode
 from edgepack.table._columns import time_codes
 from edgepack.table._edges import Words
-from edgepack.table.pipeline._crew import Crew
-from edgepack.table.pipeline._keys import KeySet, changed_meanwhile
-from edgepack.table.pipeline._scratch import Scratch, Tape
+from edgepack.table.pipeline._context import BuildContext
+from edgepack.table.pipeline._keys import KeySet, inputs_changed_error
+from edgepack.table.pipeline._queue import ByteQueue
+from edgepack.table.pipeline._scratch import Scratch
 from edgepack.table.pipeline._vectors import Vector, pieces
 
 V = TypeVar("V", bound=Vector, covariant=True)
 
-# The most in a slab, unless it is one row. It then fits a core's cache; and a row, a neighbour and a place within the
-# slab fit one word. Neither depends on the limit or on the threads, so the table's bytes do not.
-SLAB_WORDS, SLAB_ROWS = 2**17, 2**15
-_FEWEST_BITS, _MOST_BITS = 4, 8  # Of the row, that one dealing settles.
+# A run is no larger than this, unless it is one row. It then fits a core's cache, and a row, a neighbour and a place in
+# the run fit one word. Neither size depends on the limit or on the threads, so the table's bytes do not either.
+RUN_WORDS, RUN_ROWS = 2**17, 2**15
+_FEWEST_BITS, _MOST_BITS = 4, 8  # One split goes by so many bits of the row's index.
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class Edges(Generic[V]):
 
     @property
     def fields(self) -> list[str]:
-        """The words of a record, after the pair."""
+        """The names of a record's words after the first, which is the pair ``row << 32 | neighbour``."""
         timed = self.times is not None
         wanted = {"ids": self.edge_ids or timed, "weights": self.weights is not None, "times": timed}
         return [name for name, present in wanted.items() if present]
@@ -49,44 +53,45 @@ class Bucket:
 
     rows: range
     width: int
-    tape: Tape
+    queue: ByteQueue
 
     def __len__(self) -> int:
-        return len(self.tape) // (8 * self.width)
+        return len(self.queue) // (8 * self.width)
 
     def pop(self, most: int) -> Words:
-        return self.tape.pop(min(most, len(self)) * self.width, np.uint64).reshape(-1, self.width)
+        return self.queue.pop(min(most, len(self)) * self.width, np.uint64).reshape(-1, self.width)
 
 
-class _Dealer:
-    """Cuts ``rows``, which have about ``size`` records, into buckets of about half a slab."""
+class _Splitter:
+    """Cuts ``rows``, which have about ``size`` records, into buckets of about half a run."""
 
     def __init__(self, rows: range, size: int, width: int, scratch: Scratch) -> None:
-        slabs = _slabs(rows, size, width)
-        bits = min(max((2 * slabs - 1).bit_length(), _FEWEST_BITS), _MOST_BITS) if slabs > 1 else 0
+        runs = _runs_needed(rows, size, width)
+        bits = min(max((2 * runs - 1).bit_length(), _FEWEST_BITS), _MOST_BITS) if runs > 1 else 0
         self._first, self._shift = rows.start, max((len(rows) - 1).bit_length() - bits, 0)
         step = 1 << self._shift
-        self.buckets = [Bucket(rows[at : at + step], width, Tape(scratch)) for at in range(0, len(rows), step)]
+        self.buckets = [Bucket(rows[at : at + step], width, ByteQueue(scratch)) for at in range(0, len(rows), step)]
 
-    def deal(self, records: Words) -> tuple[Words, list[int]]:
-        return _encode.deal(records, self._first, self._shift, len(self.buckets))
+    def scatter(self, records: Words) -> tuple[Words, list[int]]:
+        """Orders records by bucket for ``append``. It changes nothing, so any thread may call it."""
+        return _encode.scatter(records, self._first, self._shift, len(self.buckets))
 
-    def keep(self, records: Words, ends: list[int]) -> None:
+    def append(self, records: Words, ends: list[int]) -> None:
         for bucket, start, end in zip(self.buckets, [0, *ends], ends, strict=False):
             if end > start:
-                bucket.tape.append(records[start:end])
+                bucket.queue.append(records[start:end])
 
 
-def _slabs(rows: range, size: int, width: int) -> int:
-    return max(-(-size * width // SLAB_WORDS), -(-len(rows) // SLAB_ROWS))
+def _runs_needed(rows: range, size: int, width: int) -> int:
+    return max(-(-size * width // RUN_WORDS), -(-len(rows) // RUN_ROWS))
 
 
-def distribute(edges: Edges[Vector], keys: KeySet, targets: KeySet, scratch: Scratch, crew: Crew) -> list[Bucket]:
-    """The last reading of ``edges``."""
+def group_by_row(edges: Edges[Vector], keys: KeySet, targets: KeySet, context: BuildContext) -> list[Bucket]:
+    """The first split. It uses up the lazy vectors of ``edges``, whose scratch space then goes to the buckets."""
     mirror, fields, total = edges.direction == "both", edges.fields, len(edges.src)
     width, ends = 1 + len(fields), [edges.dst, edges.src] if edges.direction == "in" else [edges.src, edges.dst]
-    dealer = _Dealer(range(keys.size), total * (1 + mirror), width, scratch)
-    step = crew.piece // (width * (1 + mirror))
+    splitter = _Splitter(range(keys.size), total * (1 + mirror), width, context.scratch)
+    step = context.piece_size // (width * (1 + mirror))
 
     def pack(piece: tuple[Any, ...]) -> tuple[Words, list[int]]:
         start, rows, neighbors = piece[:3]
@@ -101,27 +106,27 @@ def distribute(edges: Edges[Vector], keys: KeySet, targets: KeySet, scratch: Scr
                 word[:] = time_codes(next(given))
         records = _encode.pack_edges(rows, neighbors, keys.ranker, targets.ranker, mirror, extras)
         if records is None:
-            raise changed_meanwhile()
-        return dealer.deal(records)
+            raise inputs_changed_error()
+        return splitter.scatter(records)
 
     vectors = [*ends, *(column for column in (edges.weights, edges.times) if column is not None)]
     inputs = zip(range(0, total, step), *(pieces(vector, step, last=True) for vector in vectors), strict=True)
-    with crew.stage("grouping", total) as advance:
-        for start, dealt in zip(range(0, total, step), crew.map(pack, inputs), strict=True):
-            dealer.keep(*dealt)
+    with context.progress("grouping", total) as advance:
+        for start, scattered in zip(range(0, total, step), context.workers.map(pack, inputs), strict=True):
+            splitter.append(*scattered)
             advance(min(step, total - start))
-    return dealer.buckets
+    return splitter.buckets
 
 
-def slabs_of(bucket: Bucket, scratch: Scratch, crew: Crew) -> Iterator[tuple[range, Words]]:
-    """Empties the bucket, on the caller's thread."""
-    crew.check()
-    if len(bucket.rows) == 1 or _slabs(bucket.rows, len(bucket), bucket.width) == 1:
+def split_into_runs(bucket: Bucket, context: BuildContext) -> Iterator[tuple[range, Words]]:
+    """Yields the rows and records of each run in order, on the caller's thread. It empties the bucket."""
+    context.workers.raise_if_stopped()
+    if len(bucket.rows) == 1 or _runs_needed(bucket.rows, len(bucket), bucket.width) == 1:
         yield bucket.rows, bucket.pop(len(bucket))
         return
-    dealer = _Dealer(bucket.rows, len(bucket), bucket.width, scratch)
+    splitter = _Splitter(bucket.rows, len(bucket), bucket.width, context.scratch)
     while len(bucket):
-        crew.check()
-        dealer.keep(*dealer.deal(bucket.pop(min(crew.piece, SLAB_WORDS) // bucket.width)))
-    for smaller in dealer.buckets:
-        yield from slabs_of(smaller, scratch, crew)
+        context.workers.raise_if_stopped()
+        splitter.append(*splitter.scatter(bucket.pop(min(context.piece_size, RUN_WORDS) // bucket.width)))
+    for smaller in splitter.buckets:
+        yield from split_into_runs(smaller, context)

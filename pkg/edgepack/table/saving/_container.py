@@ -25,7 +25,7 @@ BLOCK = 2**20  # The bytes of a tensor that one checksum covers.
 
 _SIGNATURE = b'{"__metadata__":{"format":"edgepack"'
 _CHECKSUMS = "checksums"
-_MAX_HEADER = 100_000_000  # As in the safetensors library.
+_MAX_HEADER = 100_000_000  # The safetensors library has the same limit.
 
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
 
@@ -34,17 +34,17 @@ class DamageError(Exception):
     """What is wrong with a file. ``opened`` makes it an InputError with the file's name."""
 
 
-class Outgoing(NamedTuple):
+class OutgoingTensor(NamedTuple):
     size: int
     read: Callable[[int, NDArray[np.uint8]], None]  # Fills an array from an offset.
 
 
 def blocks(size: int) -> range:
-    """Their offsets."""
+    """The offsets of the blocks of a tensor of ``size`` bytes."""
     return range(0, size, BLOCK)
 
 
-def write(path: Path, metadata: Mapping[str, str], tensors: Mapping[str, Outgoing], progress: bool) -> None:
+def write(path: Path, metadata: Mapping[str, str], tensors: Mapping[str, OutgoingTensor], progress: bool) -> None:
     name = _file_name(path)
     sizes = {key: tensor.size for key, tensor in tensors.items()}
     header = _header(metadata, sizes | {_CHECKSUMS: 4 * (sum(len(blocks(size)) for size in sizes.values()) + 1)})
@@ -140,7 +140,7 @@ class Container:
         self._read(self._starts[tensor] + offset, out)
 
     def holds(self, tensor: str, data: memoryview) -> bool:
-        """Going by the checksums alone."""
+        """Whether the tensor equals ``data``, going by its size and checksums alone."""
         return self.sizes.get(tensor) == len(data) and all(
             self._matches(tensor, offset, data[offset:][:BLOCK]) for offset in blocks(len(data))
         )
@@ -161,7 +161,7 @@ class Container:
         return self._bytes(0, 8 + size)
 
     def _check_version(self, metadata: object) -> dict[str, Any]:
-        """Before all else, which a later version is free to change."""
+        """This is checked first, because a later version is free to change everything else."""
         if not isinstance(metadata, dict) or metadata.get("format") != "edgepack":
             raise InputError(f"{self.name} is a safetensors file, but not a table that edgepack saved")
         version, writer = metadata.get("version"), metadata.get("writer")

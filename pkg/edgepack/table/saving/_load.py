@@ -1,4 +1,4 @@
-"""The other end of ``save``."""
+"""Reads a saved table into a reservation, or only checks it."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -22,10 +22,10 @@ from edgepack.table._slots import SlotTable
 from edgepack.table._stored import StoredGraph, check_graph
 from edgepack.table._typed import TypedGraph
 from edgepack.table.saving import _verify
-from edgepack.table.saving._arrival import Arrival, DeviceArrival, HostArrival, Transfer, receive
 from edgepack.table.saving._container import Container, Path, opened
 from edgepack.table.saving._save import name_tensors
 from edgepack.table.saving._schema import GRAPH, NAME_OFFSETS, NAME_TEXT, ROWS, Description
+from edgepack.table.saving._upload import DeviceTensor, HostTensor, IncomingTensor, Transfer, upload
 
 
 def load(
@@ -78,7 +78,7 @@ def load(
             raise
 
 
-class Survey(NamedTuple):
+class FileSummary(NamedTuple):
     description: Description
     sizes: dict[str, int]  # Of the file's tensors.
     file_bytes: int
@@ -86,15 +86,15 @@ class Survey(NamedTuple):
     slot_values: int
 
 
-def survey(path: Path, progress: bool = True) -> Survey:
+def check_file(path: Path, progress: bool = True) -> FileSummary:
     """Check a file as ``load`` would, keeping nothing but its names, and those not for long."""
     threads = Settings.resolve().threads
     with _reading(path, progress, "checking") as reader:
         described = reader.description
-        histograms = _verify.receive_graph(described.graph, reader.passing(GRAPH), threads)
+        histograms = _verify.upload_graph(described.graph, reader.discarded(GRAPH), threads)
         reader.names(threads)
-        values = 0 if described.rows is None else _verify.receive_rows(described.rows, reader.passing(ROWS), threads)
-        return Survey(described, reader.file.sizes, reader.file.nbytes, histograms, values)
+        values = 0 if described.rows is None else _verify.upload_rows(described.rows, reader.discarded(ROWS), threads)
+        return FileSummary(described, reader.file.sizes, reader.file.nbytes, histograms, values)
 
 
 @contextmanager
@@ -121,7 +121,7 @@ class _Reader:
         if (graph._kind, graph._header, bool(names)) != (described.graph_kind, described.graph, described.named) or any(
             not self.file.holds(tensor, array.data) for tensor, array in names.items()
         ):
-            receive(self.passing("names/").values(), [], 0)  # It may be their checksums that are wrong.
+            upload(self.discarded("names/").values(), [], 0)  # If their checksums are at fault, this says so.
             raise InputError(
                 f"the {described.kind} in {name} belongs to another graph than {graph!r}; "
                 "pass the one that it was made with, or leave graph= out to load the file's own copy"
@@ -132,7 +132,7 @@ class _Reader:
         storage, hot = Storage(memory, kind, header.parts), header.parts["keys"] + header.parts["row_index"]
         with storage.writing(placement, hot) as write:
             tensors = {section: GRAPH + section for section in header.sizes}
-            _verify.receive_graph(header, self._arriving(header, tensors, storage, write), threads)
+            _verify.upload_graph(header, self._incoming(header, tensors, storage, write), threads)
             names = self.names(threads)
         return open_graph(kind, header, storage, names)
 
@@ -141,7 +141,7 @@ class _Reader:
             return None
         with system_errors(f"hold the names in {self.file.name}"):
             arrays = {name: np.empty(self.file.sizes[name], np.uint8) for name in (NAME_OFFSETS, NAME_TEXT)}
-        receive([HostArrival(*self._take(name), array.data) for name, array in arrays.items()], [], threads)
+        upload([HostTensor(*self._take(name), array.data) for name, array in arrays.items()], [], threads)
         names = Names(arrays[NAME_OFFSETS].view(np.int64), arrays[NAME_TEXT])
         _verify.check_names(names)
         return names
@@ -153,16 +153,18 @@ class _Reader:
             for section, tensor in tensors.items():
                 size = self.file.sizes[tensor]
                 write(header.offsets[section] + size, np.zeros(header.sizes[section] - size, np.uint8))
-            _verify.receive_rows(header, self._arriving(header, tensors, storage, write), threads)
-            receive(self.passing("").values(), [], threads)  # The graph, if it was given: damage is damage.
+            _verify.upload_rows(header, self._incoming(header, tensors, storage, write), threads)
+            # If the graph was given, the file's copy is still unread. Damage to it is reported all the same.
+            upload(self.discarded("").values(), [], threads)
         return open_rows(self.description.kind, graph, header, storage)
 
-    def passing(self, prefix: str) -> dict[str, Arrival]:
+    def discarded(self, prefix: str) -> dict[str, IncomingTensor]:
+        """The unread tensors whose names start with ``prefix``, to be checked without being kept."""
         names = [name for name in self._unread if name.startswith(prefix)]
-        return {name.removeprefix(prefix): Arrival(*self._take(name)) for name in names}
+        return {name.removeprefix(prefix): IncomingTensor(*self._take(name)) for name in names}
 
     def _rows_image(self, own_keys: bool) -> tuple[RowsHeader, dict[str, str]]:
-        """With each section's tensor. Away from its graph's reservation, a table needs the keys in its own pages."""
+        """The header, and each section's tensor. Outside its graph's reservation, a table needs its own keys."""
         header = self.description.rows
         assert header is not None
         tensors, first_key = {section: ROWS + section for section in header.sizes}, None
@@ -177,14 +179,14 @@ class _Reader:
             sizes[before[-1]] += -sum(sizes[section] for section in before) % VALUES_ALIGN
         return replace(header, sizes=sizes, first_key=first_key), tensors
 
-    def _arriving(
+    def _incoming(
         self, header: Sections, tensors: Mapping[str, str], storage: Storage, write: Transfer
-    ) -> _verify.Image:
+    ) -> _verify.IncomingImage:
         starts = {section: header.offsets[section] for section in tensors}
         if (image := storage.host_view()) is not None:
-            return {section: HostArrival(*self._take(tensors[section]), image[at:]) for section, at in starts.items()}
+            return {section: HostTensor(*self._take(tensors[section]), image[at:]) for section, at in starts.items()}
         return {
-            section: DeviceArrival(*self._take(tensors[section]), at, write, storage.read)
+            section: DeviceTensor(*self._take(tensors[section]), at, write, storage.read)
             for section, at in starts.items()
         }
 

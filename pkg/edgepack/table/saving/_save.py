@@ -11,16 +11,17 @@ from edgepack.memory._storage import Storage
 from edgepack.table._format import Header, RowsHeader, Sections
 from edgepack.table._names import Names
 from edgepack.table.saving import _schema
-from edgepack.table.saving._container import VERSION, DamageError, Outgoing, Path, write
+from edgepack.table.saving._container import VERSION, DamageError, OutgoingTensor, Path, write
 
 
 class Contents(NamedTuple):
     metadata: dict[str, str]
-    tensors: dict[str, Outgoing]
+    tensors: dict[str, OutgoingTensor]
 
 
 def save(path: Path, contents: Contents, progress: bool) -> None:
-    try:  # Better refused now than when the old file has gone.
+    """The description is checked as ``load`` will check it, so that a bad file never replaces a good one."""
+    try:
         _schema.Description(contents.metadata, {name: tensor.size for name, tensor in contents.tensors.items()})
     except DamageError as error:
         raise InputError(f"the table does not fit format version {VERSION}: {error}") from None
@@ -37,7 +38,7 @@ def name_tensors(names: Names | None) -> dict[str, NDArray[np.uint8]]:
 def graph_contents(kind: str, header: Header, storage: Storage, names: Names | None) -> Contents:
     tensors = _sections(_schema.GRAPH, header, storage)
     for name, array in name_tensors(names).items():
-        tensors[name] = Outgoing(len(array), functools.partial(_read_array, array))
+        tensors[name] = OutgoingTensor(len(array), functools.partial(_read_array, array))
     return Contents({"graph": _schema.describe_graph(kind, header)}, tensors)
 
 
@@ -48,12 +49,12 @@ def rows_contents(kind: str, header: RowsHeader, storage: Storage, graph: Conten
     return Contents(graph.metadata | {"rows": _schema.describe_rows(kind, header)}, graph.tensors | tensors)
 
 
-def _sections(prefix: str, header: Sections, storage: Storage) -> dict[str, Outgoing]:
+def _sections(prefix: str, header: Sections, storage: Storage) -> dict[str, OutgoingTensor]:
     def read(start: int, offset: int, out: NDArray[np.uint8]) -> None:
         storage.read(start + offset, out)
 
     return {
-        prefix + section: Outgoing(size, functools.partial(read, header.offsets[section]))
+        prefix + section: OutgoingTensor(size, functools.partial(read, header.offsets[section]))
         for section, size in header.sizes.items()
     }
 

@@ -118,7 +118,7 @@ class Description:
         self.kind = self.graph_kind = str(graph.choice("kind", ("GraphTable", "TypedGraph")))
         self.graph = self._read_graph(graph)
         self.named = NAME_OFFSETS in sizes and self._check_names(graph)
-        self.rows: RowsHeader | None = None  # Without keys of its own.
+        self.rows: RowsHeader | None = None  # It describes the table without a copy of the keys.
         if "rows" in top:
             rows = _Fields(parse_json(top.take("rows"), "its rows' description"), "rows")
             self.kind = rows.choice("kind", ("FeatureTable", "SlotTable"))

@@ -1,4 +1,4 @@
 py.install_sources(
-  '__init__.py', '_arrival.py', '_container.py', '_load.py', '_save.py', '_schema.py', '_verify.py',
+  '__init__.py', '_container.py', '_load.py', '_save.py', '_schema.py', '_upload.py', '_verify.py',
   subdir: 'edgepack/table/saving',
 )

@@ -1,4 +1,4 @@
-"""Sorts a relation a slab at a time, chooses its codings from all the slabs, and then encodes each."""
+"""Sorts a relation a run at a time, chooses its codings from all the runs, and then encodes each."""
 
 import functools
 from collections.abc import Iterator
@@ -14,74 +14,74 @@ from edgepack.backend import _encode
 from edgepack.table._columns import stored_columns
 from edgepack.table._edges import Words
 from edgepack.table._format import MAX_DEGREE
-from edgepack.table.pipeline._crew import Crew
-from edgepack.table.pipeline._records import Bucket, Edges, slabs_of
-from edgepack.table.pipeline._scratch import Scratch, Tape
-from edgepack.table.pipeline._sections import RowStream
+from edgepack.table.pipeline._context import BuildContext
+from edgepack.table.pipeline._queue import ByteQueue
+from edgepack.table.pipeline._records import Bucket, Edges, split_into_runs
+from edgepack.table.pipeline._sections import StreamWriter
 from edgepack.table.pipeline._vectors import Vector, narrowed
 
 
 @dataclass(frozen=True)
-class _Slab:
-    """Its pairs and then its columns are next on ``tape``."""
+class _Run:
+    """Its pairs and then its columns are next on ``queue``."""
 
     rows: range
     size: int
     columns: dict[str, np.dtype[Any]]
-    tape: Tape
+    queue: ByteQueue
 
 
 class SortedRelation:
-    def __init__(self, edges: Edges[Vector], buckets: list[Bucket], targets: int, scratch: Scratch, crew: Crew) -> None:
-        self._edges, self._scratch, self._crew = edges, scratch, crew
+    def __init__(self, edges: Edges[Vector], buckets: list[Bucket], targets: int, context: BuildContext) -> None:
+        self._edges, self._context = edges, context
         timed, weighted = edges.times is not None, edges.weights is not None
         wanted = {"edge_ids": edges.edge_ids, "order": timed, "times": timed, "weights": weighted, "zeros": weighted}
         self._lists = _encode.ListSurvey()
         self._surveys = {name: _encode.ColumnSurvey() for name, present in wanted.items() if present}
-        with crew.stage("sorting", sum(map(len, buckets))) as advance:
-            sorted_buckets = crew.map(functools.partial(self._sort, advance), buckets, eager=True)
-            self._slabs = [slab for slabs in sorted_buckets for slab in slabs]
+        with context.progress("sorting", sum(map(len, buckets))) as advance:
+            sorted_buckets = context.workers.start_all(functools.partial(self._sort, advance), buckets)
+            self._runs = [run for runs in sorted_buckets for run in runs]
 
-        self.num_edges, self.max_degree = sum(slab.size for slab in self._slabs), self._lists.max_degree
+        self.num_edges, self.max_degree = sum(run.size for run in self._runs), self._lists.max_degree
         self.coding = self._lists.coding(targets)
         self.columns = {name: survey.coding() for name, survey in self._surveys.items()}
-        if not any("zeros" in slab.columns for slab in self._slabs):
+        if not any("zeros" in run.columns for run in self._runs):
             self.columns.pop("zeros", None)
 
-    def encode(self) -> dict[str, RowStream]:
+    def encode(self) -> dict[str, StreamWriter]:
         """The lists and each column, by name. It can be called once."""
-        streams = {name: RowStream(self._scratch) for name in ("lists", *self.columns)}
-        with self._crew.stage("encoding", self.num_edges) as advance:
-            for slab, encoded in zip(self._slabs, self._crew.map(self._encode, self._read()), strict=True):
+        streams = {name: StreamWriter(self._context.scratch) for name in ("lists", *self.columns)}
+        with self._context.progress("encoding", self.num_edges) as advance:
+            for run, encoded in zip(self._runs, self._context.workers.map(self._encode, self._read()), strict=True):
                 for stream, (starts, words) in zip(streams.values(), encoded, strict=True):
                     stream.append(starts, words)
-                advance(slab.size)
+                advance(run.size)
         return streams
 
-    def _sort(self, advance: Advance, bucket: Bucket) -> list[_Slab]:
-        slabs, tape = [], Tape(self._scratch)
-        for rows, records in slabs_of(bucket, self._scratch, self._crew):
+    def _sort(self, advance: Advance, bucket: Bucket) -> list[_Run]:
+        runs, queue = [], ByteQueue(self._context.scratch)
+        for rows, records in split_into_runs(bucket, self._context):
             pairs, fields = _sorted(rows, records, self._edges.fields, self._edges.dedupe)
             view = _encode.Rows(pairs, rows.start, len(rows))
             self._lists.add(view)
-            tape.append(pairs)
+            queue.append(pairs)
             types = {}
             for name, values in stored_columns(view, fields, self._edges.edge_ids).items():
                 self._surveys[name].add(view, values)
                 if name != "zeros" or values.any():
-                    tape.append(values := narrowed(values))
+                    queue.append(values := narrowed(values))
                     types[name] = values.dtype
-            slabs.append(_Slab(rows, len(pairs), types, tape))
+            runs.append(_Run(rows, len(pairs), types, queue))
             advance(len(records))
-        return slabs
+        return runs
 
     def _read(self) -> Iterator[tuple[range, Words, dict[str, NDArray[Any]]]]:
-        for slab in self._slabs:
-            pairs = slab.tape.pop(slab.size, np.uint64)
-            yield slab.rows, pairs, {name: slab.tape.pop(slab.size, dtype) for name, dtype in slab.columns.items()}
+        for run in self._runs:
+            pairs = run.queue.pop(run.size, np.uint64)
+            yield run.rows, pairs, {name: run.queue.pop(run.size, dtype) for name, dtype in run.columns.items()}
 
-    def _encode(self, slab: tuple[range, Words, dict[str, NDArray[Any]]]) -> list[tuple[Words, Words]]:
-        rows, pairs, columns = slab
+    def _encode(self, run: tuple[range, Words, dict[str, NDArray[Any]]]) -> list[tuple[Words, Words]]:
+        rows, pairs, columns = run
         view = _encode.Rows(pairs, rows.start, len(rows))
         encoded = [view.write_lists(self.coding)]
         for name, coding in self.columns.items():
@@ -110,6 +110,6 @@ def _sorted(rows: range, records: Words, fields: list[str], dedupe: bool) -> tup
 
 
 def _check_degree(size: int) -> None:
-    """Only a slab of one row can be so large."""
+    """Only a run of one row can be so large."""
     if size > MAX_DEGREE:
         raise InputError(f"a node has {size} edges; a table holds at most {MAX_DEGREE} a node")

@@ -17,17 +17,17 @@ _FLOAT32 = np.finfo(np.float32)
 
 
 class Encoder:
-    """With ``brain``, ``values`` holds the bits of bfloat16 numbers."""
+    """NumPy has no bfloat16, so with ``is_bfloat16``, ``values`` holds the bits of such numbers."""
 
-    def __init__(self, values: NDArray[Any], brain: bool, storage: str | None) -> None:
+    def __init__(self, values: NDArray[Any], is_bfloat16: bool, storage: str | None) -> None:
         if values.ndim == 0:
             raise InputError("values must have a row for each node or edge, not be a single number")
         if storage is not None:
             choice(storage, "storage", _STORAGES)
             if values.dtype.kind == "c":
                 raise InputError(f"storage={storage!r} cannot hold {values.dtype}")
-        self._values, self._brain, self._width = values, brain, math.prod(values.shape[1:])
-        self.storage = "bfloat16" if brain and storage is None else storage
+        self._values, self._is_bfloat16, self._width = values, is_bfloat16, math.prod(values.shape[1:])
+        self.storage = "bfloat16" if is_bfloat16 and storage is None else storage
         self.dtype = np.dtype(np.float32) if self.storage else values.dtype.newbyteorder("=")
         if (nbytes := self._width * self.dtype.itemsize) > _MAX_ROW_BYTES:
             raise InputError(f"a row of values has {nbytes} bytes; a table holds at most {_MAX_ROW_BYTES} a row")
@@ -41,7 +41,7 @@ class Encoder:
         for start in range(0, len(table), step):
             piece = slice(start, start + step)
             rows = self._values[piece if sources is None else sources[piece]].reshape(-1, self._width)
-            if self._brain:
+            if self._is_bfloat16:
                 rows = (rows.astype(np.uint32) << 16).view(np.float32)
             with np.errstate(all="ignore"):
                 refused = self._encode(rows, table[piece])
@@ -54,7 +54,7 @@ class Encoder:
                 )
 
     def _encode(self, rows: NDArray[Any], out: NDArray[np.uint8]) -> NDArray[np.bool_] | None:
-        """Returns which values do not fit."""
+        """Returns a mask of the values that the stored type cannot hold, or None if it holds any."""
         if self.storage is None:
             out.view(self.dtype)[:] = rows
             return None
@@ -70,7 +70,7 @@ class Encoder:
 
 
 def _to_bfloat16(rows: NDArray[Any]) -> NDArray[Any]:
-    """To nearest, with ties to even. Wider numbers are first rounded to odd, so that no false tie arises."""
+    """Rounds to nearest, with ties to even. Wider numbers are first rounded to odd, so that no false tie arises."""
     floats = rows.astype(np.float32)
     bits = floats.view(np.uint32)
     if not np.can_cast(rows.dtype, np.float32):
@@ -82,7 +82,7 @@ def _to_int8(rows: NDArray[np.float64], out: NDArray[np.uint8]) -> NDArray[np.bo
     magnitudes = np.abs(rows)
     peaks = magnitudes.max(axis=1, keepdims=True)
     scales = (peaks / 127).astype(np.float32)
-    # Rounded down, so that no product overflows; and never subnormal, which a CPU may be told to flush.
+    # A scale is rounded down, so that no product overflows. It is never subnormal, which a CPU may be told to flush.
     scales = np.where(127.0 * scales.astype(np.float64) > peaks, np.nextafter(scales, np.float32(0)), scales)
     scales = np.maximum(scales, _FLOAT32.smallest_normal)
     out[:, :4] = scales.view(np.uint8)

@@ -1,0 +1,124 @@
+"""Moves a file's tensors into memory, while other threads check them.
+
+A block is read once, by the first thread to need it. The checks then read it where it has been put, and not from the
+file, so the bytes that pass them are the bytes that kernels will read, whatever happens to the file meanwhile.
+"""
+
+import functools
+import itertools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgepack._progress import Advance
+from edgepack._sizes import round_up
+from edgepack._workers import Workers
+from edgepack.table.saving._container import BLOCK, Container, blocks
+
+Task = Callable[[], object]
+Transfer = Callable[[int, NDArray[np.uint8]], None]
+
+_WINDOW_BYTES = 2**18  # The most that a check copies at once.
+_BYTES_PER_THREAD = 2 * BLOCK
+
+
+class IncomingTensor:
+    """A tensor that is checked and then dropped. The subclasses keep theirs."""
+
+    def __init__(self, file: Container, name: str, advance: Advance) -> None:
+        self._file, self.name, self._advance, self.size = file, name, advance, file.sizes[name]
+        self._unread = {offset: threading.Lock() for offset in blocks(self.size)}
+
+    def load_block(self, offset: int) -> None:
+        """Returns once the block is in place, whichever thread has read it."""
+        if lock := self._unread.get(offset):
+            with lock:
+                if offset in self._unread:
+                    self._store(offset, size := min(BLOCK, self.size - offset))
+                    del self._unread[offset]
+                    self._advance(size)
+
+    def fetch(self, offset: int, size: int, /) -> memoryview:
+        """At least ``size`` bytes from ``offset`` on, all of which have matched their checksums."""
+        end = min(self._window_end(offset, size), self.size)
+        for block in range(offset - offset % BLOCK, end, BLOCK):
+            self.load_block(block)
+        return self._view(offset, end - offset)
+
+    def _window_end(self, offset: int, size: int) -> int:
+        """A window is a copy, so it is kept to a sixteenth of the tensor, in whole words."""
+        return offset + max(size, min(self.size // 128 * 8, _WINDOW_BYTES))
+
+    def _store(self, offset: int, size: int) -> None:
+        self._file.read_block(self.name, offset, np.empty(size, np.uint8).data)
+
+    def _view(self, offset: int, size: int) -> memoryview:
+        out = np.empty(size, np.uint8).data
+        self._file.read_unchecked(self.name, offset, out)
+        return out
+
+
+class HostTensor(IncomingTensor):
+    """A tensor that is read straight into ``target``, and checked there."""
+
+    def __init__(self, file: Container, name: str, advance: Advance, target: memoryview) -> None:
+        super().__init__(file, name, advance)
+        self._target = target
+
+    def _window_end(self, offset: int, size: int) -> int:
+        return round_up(offset + size, BLOCK)
+
+    def _store(self, offset: int, size: int) -> None:
+        self._file.read_block(self.name, offset, self._target[offset : offset + size])
+
+    def _view(self, offset: int, size: int) -> memoryview:
+        return self._target[offset : offset + size]
+
+
+class DeviceTensor(IncomingTensor):
+    """A tensor that is copied to ``start`` on a GPU, and read back a window at a time for the checks."""
+
+    def __init__(
+        self, file: Container, name: str, advance: Advance, start: int, write: Transfer, read: Transfer
+    ) -> None:
+        super().__init__(file, name, advance)
+        self._start, self._write, self._read = start, write, read
+
+    def _store(self, offset: int, size: int) -> None:
+        block = np.empty(size, np.uint8)
+        self._file.read_block(self.name, offset, block.data)
+        self._write(self._start + offset, block)
+
+    def _view(self, offset: int, size: int) -> memoryview:
+        out = np.empty(size, np.uint8)
+        self._read(self._start + offset, out)
+        return out.data
+
+
+def upload(tensors: Iterable[IncomingTensor], checks: Sequence[Task], threads: int) -> None:
+    """Load every block and run every check.
+
+    The caller's thread reads the file in order, which keeps a disk busy, while the workers check what has come.
+    Whoever runs out of one kind of task helps with the other.
+    """
+    tensors = list(tensors)
+    reads = iter([functools.partial(each.load_block, offset) for each in tensors for offset in blocks(each.size)])
+    unchecked = iter(checks)
+    threads = min(threads, sum(each.size for each in tensors) // _BYTES_PER_THREAD)
+    with Workers("edgepack-load", threads) as workers:
+
+        def run(tasks: Iterator[Task]) -> None:
+            try:
+                for task in tasks:
+                    workers.raise_if_stopped()
+                    task()
+            finally:
+                deque(tasks, maxlen=0)  # After an error, this leaves no task for the other threads to start.
+
+        helping = workers.start_all(run, [itertools.chain(unchecked, reads) for _ in range(threads)])
+        run(itertools.chain(reads, unchecked))
+        for _ in helping:
+            pass
