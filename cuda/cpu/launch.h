@@ -1,11 +1,17 @@
-// Runs an operation on the CPU, to its end.
+// The CPU's side of a Queue.
 #pragma once
 
-#include "ops/ops.h"
+#include "cpu/threads.h"
+#include "ops/queue.h"
 
 namespace edgepack::cpu {
 
-// `arguments` points to the struct that `op` names, or to the base that holds all its members.
-void launch(Op op, const void* arguments, int threads) noexcept;
+struct Settings {
+  int threads;
+  Poll poll;  // If it has an operation abandoned, that launch fails.
+};
+
+// Each launch on this queue has ended when it returns. The settings must outlive the queue.
+Queue make_queue(Settings& settings);
 
 }  // namespace edgepack::cpu

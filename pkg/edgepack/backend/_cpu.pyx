@@ -1,5 +1,6 @@
 """The CPU back end. Work is done by the time that it is queued, so streams mean nothing here."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.errno cimport ENOMEM, errno
 from libc.string cimport memcpy, memset
 from posix.mman cimport (
@@ -16,9 +17,10 @@ from posix.mman cimport (
     mmap,
     munmap,
 )
+from posix.unistd cimport getpid
 
 from edgepack.backend._base cimport Backend
-from edgepack.backend._native cimport Op, u64
+from edgepack.backend._native cimport Queue
 
 import os
 import resource
@@ -26,8 +28,12 @@ import resource
 from edgepack._errors import DeviceError, OutOfMemoryError, system_errors
 
 
-cdef extern from "cpu/launch.h" nogil:
-    void cpu_launch "edgepack::cpu::launch"(Op op, const void* arguments, int threads)
+cdef extern from "cpu/launch.h" namespace "edgepack::cpu" nogil:
+    struct Settings:
+        int threads
+        int (*poll)() except -1 nogil
+
+    Queue make_queue(Settings& settings)
 
 
 # Not os.memfd_create: portable builds of Python, such as conda's, lack it.
@@ -39,6 +45,15 @@ cdef extern from *:
     static int new_memory_file() { return syscall(SYS_memfd_create, "edgepack", MFD_CLOEXEC); }
     """
     int new_memory_file()
+
+
+cdef extern from * nogil:
+    """
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    static bool on_main_thread() { return syscall(SYS_gettid) == getpid(); }
+    """
+    bint on_main_thread()
 
 
 cdef extern from *:
@@ -74,8 +89,21 @@ cdef size_t map_pages(size_t address, size_t size, int protection, int handle) e
     return <size_t>mapped
 
 
+cdef int handle_signals() except -1 nogil:
+    """Run Python's signal handlers in the midst of an operation. If one raises, the launch ends with its error."""
+    # Only the main thread runs them. Any other would be killed if it took the GIL while Python is exiting.
+    if not on_main_thread():
+        return 0
+    cdef int process = getpid()
+    with gil:
+        PyErr_CheckSignals()
+        if getpid() != process:
+            raise DeviceError("cpu: a signal handler forked during this call, whose threads are in the parent")
+    return 0
+
+
 cdef class CpuBackend(Backend):
-    cdef int threads
+    cdef Settings settings
 
     def __init__(self, int threads):
         self.name = self.uuid = "cpu"
@@ -86,7 +114,7 @@ cdef class CpuBackend(Backend):
         # Under `ulimit -v`, unused address space is taken from the rest of the process.
         unlimited = resource.getrlimit(resource.RLIMIT_AS)[0] == resource.RLIM_INFINITY
         self.address_space = 2**36 if unlimited else 2**28
-        self.threads = threads
+        self.settings.threads, self.settings.poll = threads, handle_signals
 
     def memory_info(self):
         with system_errors("read /proc/meminfo"), open("/proc/meminfo") as lines:
@@ -172,9 +200,8 @@ cdef class CpuBackend(Backend):
         memset(<void*>target, 0xff, nbytes)
         return 0
 
-    cdef int launch(self, Op op, const void* arguments, u64 items, size_t stream) except -1 nogil:
-        cpu_launch(op, arguments, self.threads)
-        return 0
+    cdef Queue queue(self, size_t stream) except *:
+        return make_queue(self.settings)
 
     cdef int wait(self, size_t stream) except -1 nogil:
         return 0

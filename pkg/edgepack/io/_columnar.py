@@ -19,11 +19,12 @@ from edgepack.io._dialect import Dialect
 from edgepack.io._doubts import Sample, note_doubt
 from edgepack.io._files import Source, reading
 from edgepack.io._request import Chunk, Declared, Format, Kind, Request
-from edgepack.io._values import Where, converted, from_text, integers, refuse
+from edgepack.io._values import Where, convert_column, from_text, integers, refuse
 
 ROWS = 1 << 17
-_MOST_BYTES = 1 << 24  # That are read from an array at once.
+_MOST_BYTES = 1 << 24  # No more than this is read from an array at once.
 _FEW_COLUMNS = 16
+_SAMPLE = 100  # This many rows show whether an array is a dense matrix.
 
 
 def read_parquet(source: Source, request: Request, advance: Advance) -> Generator[Chunk]:
@@ -82,6 +83,7 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
             raise InputError(f"{source.path} is cut short: it declares the shape {shape}")
         return np.frombuffer(data, dtype)
 
+    first_ids: list[list[str]] = []
     with ExitStack() as stack:
         cursors = {name: stack.enter_context(reading(source.path)) for name in columns if by_column}
         for name, cursor in cursors.items():
@@ -93,6 +95,8 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
             else:
                 table = read(source, count)
                 found = {name: table[titles[at]] if titles else table[at::width] for name, at in columns.items()}
+            if not done and not titles:
+                first_ids = [list(map(str, ids)) for ids in zip(found["src"][:_SAMPLE], found["dst"], strict=False)]
             yield chunk_of_arrays(found, done, source.path, request)
             advance((source.size or 0) * count // rows)
         last = cursors[max(columns, key=columns.__getitem__)] if by_column else source
@@ -102,7 +106,7 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
             raise InputError(f"{source.path} goes on after its array of shape {shape}")
     if rows and request.kind:
         dialect = Dialect(Format.NPY, columns, request.kind, titles=list(titles))
-        note_doubt(Sample(source.path, request, dialect, width=width), rows)
+        note_doubt(Sample(source.path, request, dialect, rows=first_ids, width=width), rows)
 
 
 def _is_transposed(shape: tuple[int, ...], request: Request, path: str) -> bool:
@@ -122,7 +126,7 @@ def _is_transposed(shape: tuple[int, ...], request: Request, path: str) -> bool:
 
 
 def npy_header(stream: IO[bytes], name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    """The shape, whether the order is Fortran's, and the type."""
+    """Returns the shape, whether the order is Fortran's, and the type."""
     try:
         reader = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
         shape, fortran, dtype = reader(stream)
@@ -177,7 +181,7 @@ def _are_integers(decimals: Any) -> bool:
 
 
 def _text(column: Any, where: Where) -> Any:
-    return converted(column, lambda some: some.cast(pa.large_string()), where, "UTF-8 text")
+    return convert_column(column, lambda some: some.cast(pa.large_string()), where, "UTF-8 text")
 
 
 def _ids(name: str, column: Any, where: Where, request: Request) -> Any:
@@ -192,7 +196,7 @@ def _ids(name: str, column: Any, where: Where, request: Request) -> Any:
         return names
     if pa.types.is_integer(kind):
         return column.to_numpy()
-    return converted(_text(column, where), integers, where, f"a 64-bit integer id{request.advice}")
+    return convert_column(_text(column, where), integers, where, f"a 64-bit integer id{request.advice}")
 
 
 def _whole_floats(name: str, ids: NDArray[Any], where: Where) -> Any:
@@ -207,7 +211,7 @@ def _whole_floats(name: str, ids: NDArray[Any], where: Where) -> Any:
 
 def _values(name: str, column: Any, where: Where, request: Request) -> NDArray[Any]:
     kind = column.type
-    formatted = name == "times" and request.time_format and pa.types.is_integer(kind)  # Such as 20240131.
+    formatted = name == "times" and request.time_format and pa.types.is_integer(kind)  # 20240131 is a date.
     if _is_text(kind) or pa.types.is_decimal(kind) or formatted:
         return from_text(name, _text(column, where), where, request.time_format)
     dated = name == "times" and (pa.types.is_timestamp(kind) or pa.types.is_date(kind))
