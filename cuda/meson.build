@@ -13,17 +13,19 @@ ptx = custom_target(
 # Decoding is mostly population counts. NumPy's own wheels need that instruction too.
 cpu_library = static_library(
   'cpu',
-  ['cpu/columns.cpp', 'cpu/encode.cpp', 'cpu/launch.cpp', 'cpu/pack.cpp', 'cpu/threads.cpp'],
+  ['cpu/launch.cpp', 'cpu/threads.cpp'],
   cpp_args: ['-Wextra'] + (host_machine.cpu_family() == 'x86_64' ? ['-mpopcnt'] : []),
   dependencies: dependency('threads'),
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
 
-# What loading a saved table runs. SSE 4.2 has its checksum, and NumPy's wheels need that as well.
-check_library = static_library(
-  'check',
-  ['cpu/check.cpp', 'cpu/checksum.cpp'],
+codecs = ['cpu/codecs/elias_fano_blocks.cpp', 'cpu/codecs/frame_of_reference.cpp']
+
+# What building and loading a table run. SSE 4.2 has the checksum, and NumPy's wheels need that as well.
+format_library = static_library(
+  'format',
+  ['cpu/check.cpp', 'cpu/checksum.cpp', 'cpu/columns.cpp', 'cpu/encode.cpp', 'cpu/pack.cpp'] + codecs,
   cpp_args: ['-Wextra'] + (host_machine.cpu_family() == 'x86_64' ? ['-mpopcnt', '-msse4.2'] : []),
   gnu_symbol_visibility: 'hidden',
   pic: true,

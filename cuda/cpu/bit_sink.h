@@ -38,7 +38,7 @@ class BitWriter {
   u64 pending_ = 0;
 };
 
-// The inverse of read_golomb.
+// Writes what read_golomb reads.
 template <class Sink>
 void put_golomb(Sink& sink, u32 value, u32 order) {
   u32 zeros = bit_width((u64{value} >> order) + 1) - 1;
@@ -46,7 +46,7 @@ void put_golomb(Sink& sink, u32 value, u32 order) {
   sink.put(value - (low_mask(zeros) << order), zeros + order);
 }
 
-// One group of an Ascending, from 1 to kGroup numbers.
+// Writes the differences of one group of an Ascending, which has from 1 to kGroup numbers.
 template <class Sink>
 Ascending::Group put_group(Sink& sink, const u64* numbers, u32 size) {
   auto difference = [&](u32 j) { return numbers[j] - numbers[0] - j; };

@@ -5,40 +5,33 @@
 // numbers, and that each stream has room for its padding.
 #pragma once
 
-#include "cpu/window.h"
-#include "table/column.h"
-#include "table/lists.h"
+#include "cpu/codec.h"
 
 namespace edgepack::cpu {
 
-struct AscendingSections {
-  Section groups, differences;
-  u64 size;  // Numbers.
-};
-
 struct ColumnSections {
   AscendingSections starts;
-  Section bits;  // Of size 0 if there is no such column.
-  ColumnCoding coding;
+  Section bits;  // Its size is 0 if there is no such column.
+  ColumnCodec codec;
 };
 
 struct RelationSections {
   AscendingSections starts;
-  Section bits, hub_bits;  // The same section, for two windows.
-  ListCoding coding;
+  Section bits, far_bits;  // These are the same section, once for each of two windows.
+  ListCodec codec;
   ColumnSections weights, zeros, times, order, edge_ids;
   u64 targets, inputs;  // Neighbours and edge ids are below these.
 };
 
 struct Degrees {
   u64 sum, largest;
-  u64 histogram[33];  // By the number of bits.
+  u64 histogram[33];  // How many degrees have each number of bits.
 };
 
-// Groups [begin, end) ascend strictly, and no number passes `highest`.
+// Checks that groups [begin, end) ascend strictly, and that no number passes `highest`.
 void check_ascending(const AscendingSections& numbers, u64 begin, u64 end, u64 highest);
 
-// The rows of groups [begin, end), in the lists and in every column.
+// Checks the rows of groups [begin, end), in the lists and in every column.
 Degrees check_rows(const RelationSections& relation, u64 begin, u64 end);
 
 // The first of `count` names that starts inside a UTF-8 character or does not follow the one before; else `count`.

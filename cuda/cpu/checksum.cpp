@@ -48,14 +48,14 @@ u32 add_word(u32 crc, const unsigned char* bytes) {
 }  // namespace
 
 u32 crc32c(const unsigned char* bytes, u64 size) noexcept {
-  // A step waits for the one before, so four stretches are summed side by side and then joined.
-  constexpr u64 kLanes = 4, kStretch = 16 << 10;
-  constexpr u32 kShift = shift(kStretch);
+  // A step waits for the one before, so four segments are summed side by side and then joined.
+  constexpr u64 kLanes = 4, kSegment = 16 << 10;
+  constexpr u32 kShift = shift(kSegment);
   u32 crc = ~0u;
-  for (; size >= kLanes * kStretch; size -= kLanes * kStretch, bytes += kLanes * kStretch) {
+  for (; size >= kLanes * kSegment; size -= kLanes * kSegment, bytes += kLanes * kSegment) {
     u32 lanes[kLanes] = {crc};
-    for (u64 at = 0; at < kStretch; at += 8)
-      for (u64 lane = 0; lane < kLanes; ++lane) lanes[lane] = add_word(lanes[lane], bytes + lane * kStretch + at);
+    for (u64 at = 0; at < kSegment; at += 8)
+      for (u64 lane = 0; lane < kLanes; ++lane) lanes[lane] = add_word(lanes[lane], bytes + lane * kSegment + at);
     crc = 0;
     for (u32 lane : lanes) crc = product(kShift, crc) ^ lane;
   }

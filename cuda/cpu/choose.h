@@ -8,12 +8,12 @@
 namespace edgepack::cpu {
 
 // `stream` is the lists or a column, and `centers.index(i)` is a row of it or kNone.
-template <class Stream, class Centers>
+template <class Centers>
 EDGEPACK_HD void prefetch_headers(const Stream& stream, const Centers& centers, u64 begin, u64 end) {
   for (u64 center = begin; center < end; ++center)
-    if (u32 index = centers.index(center); index != kNone) prefetch_row_index(stream, index);
+    if (u32 index = centers.index(center); index != kNone) stream.prefetch_row_start(index);
   for (u64 center = begin; center < end; ++center)
-    if (u32 index = centers.index(center); index != kNone) prefetch_header(stream, index);
+    if (u32 index = centers.index(center); index != kNone) stream.prefetch_header(stream.row_start(index));
 }
 
 // `prefetch_more(op, begin, end)` is for the columns that only this operation reads.

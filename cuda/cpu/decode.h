@@ -15,7 +15,7 @@ class StagedDecoder {
   ~StagedDecoder() { flush(); }
 
   void push(u32 center_position, Row row, u32 entry) {
-    prefetch_entry(lists_, entries_[size_] = lists_.locate(row, entry));
+    lists_.prefetch_read(entries_[size_] = lists_.locate(row, entry));
     centers_[size_] = center_position;
     if (++size_ == kStage) flush();
   }
@@ -49,7 +49,7 @@ inline void run(const DecodePicks& shared, Map, Workers& workers) {
     StagedDecoder decoder(shared.graph.lists, shared.out, op.edge_of(begin));
     for (u64 number = begin; number < end; ++number) {
       if (number + kAhead < end && picks.items[number + kAhead].center != kNone)
-        prefetch_directory(op.graph.lists, picks.rows[picks.items[number + kAhead].center]);
+        op.graph.lists.prefetch_body(picks.rows[picks.items[number + kAhead].center]);
       Pick pick = picks.items[number];
       if (pick.center == kNone) continue;
       u32 entry = op.entry_of(pick);

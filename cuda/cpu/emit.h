@@ -12,9 +12,9 @@ namespace edgepack::cpu {
 template <class Writer>
 EDGEPACK_HD void prefetch_keys(const Writer& writer, u64 i) {
   const Emit& op = writer.op;
-  if (i < writer.assigned_nodes && op.nodes.indices[i] != kNone) prefetch_start(op.keys.sorted, op.nodes.indices[i]);
+  if (i < writer.assigned_nodes && op.nodes.indices[i] != kNone) op.keys.prefetch_key(op.nodes.indices[i]);
   if (writer.assigned_edges <= i && i < writer.edges)
-    prefetch_start(op.keys.sorted, op.unassigned.neighbors[i - writer.assigned_edges]);
+    op.keys.prefetch_key(op.unassigned.neighbors[i - writer.assigned_edges]);
 }
 
 inline void run(const Emit& op, Custom, Workers& workers) {

@@ -1,10 +1,9 @@
-// Encodes ascending numbers and lists.
+// Encodes ascending numbers; and lists and columns, with whichever codecs are listed.
 #pragma once
 
-#include <mutex>
+#include <memory>
 
-#include "cpu/rows.h"
-#include "table/lists.h"
+#include "cpu/codec.h"
 
 namespace edgepack::cpu {
 
@@ -13,38 +12,39 @@ u64 measure_keys(const u64* keys, u64 size);
 // Returns the words of differences written, which are at most `size`. The padding is left to the caller.
 u64 encode_keys(const u64* keys, u64 size, Ascending::Group* groups, u64* differences);
 
-// Finds the Golomb order that codes a set of numbers in the fewest bits. A number's length under any order
-// follows from its width and from where its leading ones end, so those two are all that is counted.
-class GolombChoice {
+// Every codec of a kind, in the order of the list, with the largest value of each parameter.
+std::vector<Coding> list_codecs();
+std::vector<Coding> column_codecs();
+
+// These show each run to every codec's statistics, from any thread. candidates() then has a coding from each codec
+// that can store the rows, in the order of the list.
+
+class ListCandidates {
  public:
-  struct Best {
-    u64 bits;
-    u32 order;
-  };
-
-  void add(u32 value);
-  void add(const GolombChoice& other);
-  Best best() const;
-
- private:
-  u64 counts_[33][33] = {};
-};
-
-// Chooses a relation's coding from all its slabs, which any threads may add in any order.
-class ListSurvey {
- public:
-  u64 max_degree = 0;  // The lists cannot be written if this passes 32 bits.
-
+  ListCandidates();
   void add(const Rows& rows);
-  // Neighbours are below `targets`.
-  ListCoding coding(u32 targets) const;
+  std::vector<Coding> candidates(u32 targets) const;
 
  private:
-  std::mutex mutex_;
-  GolombChoice degree_, absolute_, relative_;
+  std::vector<std::unique_ptr<ListStatistics>> statistics_;
 };
 
-// As Rows::write.
-u64 write_lists(const Rows& rows, ListCoding coding, u64* starts, u64* bits);
+class ColumnCandidates {
+ public:
+  ColumnCandidates();
+  void add(const Rows& rows, const u64* values);
+  std::vector<Coding> candidates() const;
+
+ private:
+  std::vector<std::unique_ptr<ColumnStatistics>> statistics_;
+};
+
+// `starts` gets the bit at which each row begins. Both return the number of words written to `bits`.
+u64 encode_lists(const Coding& coding, const Rows& rows, u64* starts, u64* bits);
+u64 encode_column(const Coding& coding, const Rows& rows, const u64* values, u64* starts, u64* bits);
+
+// Upper bounds for any graph with at least one node. A column's numbers have at most `width` bits.
+double most_list_bits(double nodes, double edges);
+double most_column_bits(double nodes, double edges, u32 width);
 
 }  // namespace edgepack::cpu

@@ -23,6 +23,7 @@ void execute(const void* arguments, Workers& workers);
 #include "cpu/gather.h"
 #include "cpu/induced.h"
 #include "cpu/launch.h"
+#include "cpu/lists.h"
 #include "cpu/negatives.h"
 #include "cpu/positions.h"
 #include "cpu/uniform.h"

@@ -9,7 +9,7 @@ namespace edgepack::cpu {
 // Finds keys' ranks during a build.
 class Ranker {
  public:
-  // For the keys first, first + 1, ...
+  // Consecutive keys need no table.
   Ranker(u64 first, u32 size) : first_(first), size_(size) {}
 
   // Fills `table`, which starts on a cache line, has table_words() zeros, and must outlive the ranker.
@@ -18,12 +18,12 @@ class Ranker {
 
   static constexpr u32 kBatch = 256;
 
-  // The ranks of up to kBatch ids from `begin` on, whose cache misses overlap. kNone for an unknown key.
+  // Ranks up to kBatch ids from `begin` on, all at once so that their cache misses overlap. An unknown key gets kNone.
   void rank(const Ids& ids, u64 begin, u32 count, u32* ranks) const;
 
  private:
   // Keys with few gaps index the table. Others are hashed to a line, so that either costs about one cache miss.
-  // Both hold complements of ranks, which makes a zero kNone.
+  // Both hold the complements of ranks, so that an untouched zero reads as kNone.
   struct alignas(64) Line {
     static constexpr u32 kKeys = 5;
     u64 keys[kKeys];
@@ -34,7 +34,7 @@ class Ranker {
   Line* home(u64 key) const;
   Line* next(Line* line) const { return line + 1 == lines_ + size_ ? lines_ : line + 1; }
 
-  u64 first_, size_;  // Of the range of keys, or the number of lines.
+  u64 first_, size_;  // The size is that of the range of keys, or the number of lines.
   u32* direct_ = nullptr;
   Line* lines_ = nullptr;
 };
@@ -44,7 +44,7 @@ u64 unknown_keys(Ids ids, const Ranker& ranker, u64* out);
 
 constexpr u64 kUnknownKey = ~u64{0};
 
-// A record for each edge, followed with `mirror` by its reverse unless it is a loop. `extras` holds the other
+// Writes a record for each edge, followed with `mirror` by its reverse unless it is a loop. `extras` holds the other
 // width - 1 words of each. Returns the number of records, or kUnknownKey.
 u64 pack_edges(Ids rows, Ids neighbors, const Ranker& row_ranker, const Ranker& neighbor_ranker, bool mirror,
                const u64* extras, u32 width, u64* out);

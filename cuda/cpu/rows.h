@@ -1,4 +1,4 @@
-// A slab: a range of rows with all their edges. Slabs are encoded independently, each by one thread.
+// A run: a range of rows with all their edges, sorted. Runs are encoded independently, each by one thread.
 #pragma once
 
 #include <algorithm>
@@ -8,11 +8,11 @@
 namespace edgepack::cpu {
 
 struct Rows {
-  const u64* edges;  // Sorted words of row << 32 | neighbour.
+  const u64* edges;  // Each is row << 32 | neighbour.
   u64 size;
   u32 first_row, count;
 
-  // body(index, first edge, degree) for each row.
+  // Calls body(index, first edge, degree) for each row.
   template <class Body>
   void visit(Body&& body) const {
     const u64* row = edges;
@@ -23,11 +23,20 @@ struct Rows {
     }
   }
 
-  // No list or column takes more than a word for an edge and three for a row.
+  // A row beats the largest so far if it holds two edges that far apart. That is rare, so the branch is predictable,
+  // unlike the search for each row's end.
+  u64 max_degree() const {
+    u64 largest = 0;
+    for (u64 i = 0; i + largest < size; ++i)
+      while (i + largest < size && (edges[i] ^ edges[i + largest]) >> 32 == 0) ++largest;
+    return largest;
+  }
+
+  // The room that an encoder is given. No codec may take more than a word for an edge and three for a row.
   u64 most_words() const { return size + 3 * u64{count}; }
 
-  // put(sink, index, first edge, degree) writes a row, of at least one bit, and `starts` gets the bit at which each
-  // begins. Returns the number of words written.
+  // Calls put(sink, index, first edge, degree) to write each row, which must take at least one bit so that `starts`
+  // ascends strictly. `starts` gets the bit at which each row begins. Returns the number of words written.
   template <class Put>
   u64 write(u64* starts, u64* bits, const Put& put) const {
     BitWriter sink(bits);

@@ -26,9 +26,7 @@ struct DrawSink<ToEdges> {
   StagedDecoder decoder;
 
   DrawSink(const Choosing& op, const ToEdges& out, u64 first_pick) : decoder(op.graph.lists, out.writer, first_pick) {}
-  EDGEPACK_HD void prefetch(const Choosing& op, u32 center) const {
-    prefetch_directory(op.graph.lists, op.rows[center]);
-  }
+  EDGEPACK_HD void prefetch(const Choosing& op, u32 center) const { op.graph.lists.prefetch_body(op.rows[center]); }
   EDGEPACK_HD void take(const Choosing& op, u32 center, u32 entry) {
     decoder.push(op.centers.position(center), op.rows[center], entry);
   }

@@ -33,19 +33,16 @@ template <class Op>
 inline u32 advance(const Op& op, u32 column, Walker** live, u32 size, Workers& workers) {
   const Graph graph = op.relation(column);
   const Lists& lists = graph.lists;
-  for (u32 s = 0; s < size; ++s) __builtin_prefetch(lists.starts.groups + live[s]->at / Ascending::kGroup);
+  for (u32 s = 0; s < size; ++s) lists.prefetch_row_group(live[s]->at);
   for (u32 s = 0; s < size; ++s) {
-    prefetch_start(lists.starts, live[s]->at);
-    if (op.weighted) prefetch_start(graph.weights.starts, live[s]->at);
+    lists.prefetch_row_start(live[s]->at);
+    if (op.weighted) graph.weights.prefetch_row_start(live[s]->at);
   }
 
   u64 starts[kWalkers];
   for (u32 s = 0; s < size; ++s) {
-    prefetch_bit(lists.bits, starts[s] = lists.starts[live[s]->at]);
-    prefetch_bit(lists.bits, starts[s] + 2 * 64);
-    if (op.weighted)
-      for (u64 line = 0, at = graph.weights.starts[live[s]->at]; line < 4; ++line)
-        prefetch_bit(graph.weights.bits, at + line * 512);
+    lists.prefetch_header(starts[s] = lists.row_start(live[s]->at));
+    if (op.weighted) graph.weights.prefetch_lines(graph.weights.row_start(live[s]->at), 4);
   }
 
   Row rows[kWalkers];
@@ -54,14 +51,12 @@ inline u32 advance(const Op& op, u32 column, Walker** live, u32 size, Workers& w
     Row row = rows[going] = lists.row_at(live[s]->at, starts[s]);
     u32 pick = picks[going] = pick_entry(op, graph, *live[s], row, workers);
     if (pick == kNone) continue;
-    prefetch_bit(lists.bits, row.at() + u64{pick / kBlock} * lists.line_width(row) + 64);  // A long row's directory.
+    lists.prefetch_locate(row, pick);
     live[going++] = live[s];
   }
 
   Entry entries[kWalkers];
-  for (u32 s = 0; s < going; ++s) {
-    prefetch_entry(lists, entries[s] = lists.locate(rows[s], picks[s]));
-  }
+  for (u32 s = 0; s < going; ++s) lists.prefetch_read(entries[s] = lists.locate(rows[s], picks[s]));
 
   bool may_restart = op.may_restart(column);
   for (u32 s = 0; s < going; ++s) op.arrive(*live[s], lists.read(entries[s]), may_restart);

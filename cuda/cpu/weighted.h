@@ -20,7 +20,7 @@ inline void run(const PickSuccessive& shared, Map, Workers& workers) {
     for (u64 center = begin; center < end; ++center) {
       if (center + kCentersAhead < end) {
         const WeightedRow& next = op.weighted_rows[center + kCentersAhead];
-        if (next.positive > op.fanout) prefetch_search(op.graph.weights, next.sums, next.candidates);
+        if (next.positive > op.fanout) op.graph.weights.prefetch_count_to(next.sums, next.candidates);
       }
       op.pick(center, [&](u32 j) { return (j + 1) % kDrawsBetweenPolls == 0 && workers.interrupted(); });
     }

@@ -1,4 +1,4 @@
-// Reads a section of an image that may be anywhere, or still on its way, a stretch at a time.
+// Reads a section of an image that may be anywhere, or still on its way, through a window that slides over it.
 #pragma once
 
 #include <stdexcept>
@@ -17,18 +17,19 @@ struct Section {
 
 class Window {
  public:
-  static constexpr u64 kReach = 128;  // Words: more than 64 of any field or line, and the padding after them.
+  // So many words hold 64 fields of up to 120 bits, and the padding that a read may run into.
+  static constexpr u64 kReach = 128;
 
   const u64* words = nullptr;
 
   explicit Window(const Section& section) : section_(section) {}
 
-  // Where a stream must have ended. Reads that start up to here stay within the section.
+  // The bit by which a stream must have ended. Reads that start up to here stay within the section.
   u64 limit() const { return 64 * (section_.size - kPaddingWords); }
 
   // Makes `words` hold kReach words from that of `bit` on, or all that the section has. Returns where `bit` is there.
   u64 seek(u64 bit) {
-    if (__builtin_expect(bit - begin_ >= room_, 0)) move(bit / 64);
+    if (__builtin_expect(bit - begin_ >= seekable_, 0)) move(bit / 64);
     return bit - begin_;
   }
 
@@ -37,11 +38,11 @@ class Window {
     u64 rest = section_.size - first, count = section_.fetch(section_.context, first, lesser(rest, kReach), &words);
     if (!count) throw std::runtime_error("a section could not be read");
     begin_ = 64 * first;
-    room_ = 64 * (count < rest ? count - kReach + 1 : rest);
+    seekable_ = 64 * (count < rest ? count - kReach + 1 : rest);
   }
 
   Section section_;
-  u64 begin_ = 0, room_ = 0;
+  u64 begin_ = 0, seekable_ = 0;
 };
 
 }  // namespace edgepack::cpu

@@ -1,4 +1,4 @@
-// The Map and Spread shapes. Every loop strides by the grid, so a grid of any size gives the same result.
+// The Map and both Spread shapes. Every loop strides by the grid, so a grid of any size gives the same result.
 #pragma once
 
 #include "gpu/grid.h"
@@ -14,13 +14,24 @@ __device__ inline void run(const Op& op, Map) {
   for (u64 i = thread(), size = op.size(); i < size; i += threads()) op(i);
 }
 
-template <class Op>
-__device__ inline void run(const Op& op, Spread) {
+// body(item, j, unit) for this thread's units.
+template <class Op, class Body>
+__device__ inline void for_units(const Op& op, const Body& body) {
   auto prefix = op.prefix();
   for (u64 unit = thread(), size = op.size(); unit < size; unit += threads()) {
     u64 item = prefix.owner(unit, op.items());
-    op(item, unit - prefix[item], unit);
+    body(item, unit - prefix[item], unit);
   }
+}
+
+template <class Op>
+__device__ inline void run(const Op& op, Spread) {
+  for_units(op, op);
+}
+
+template <class Op>
+__device__ inline void run(const Op& op, SpreadOverLists) {
+  for_units(op, [&](u64 item, u32 j, u64 unit) { op(op.source().neighbor(op.rows[item], j), unit); });
 }
 
 }  // namespace edgepack::gpu

@@ -44,11 +44,12 @@ struct AddRowDegrees : DegreeCount {
 EDGEPACK_OPERATION(AddRowDegrees);
 
 struct AddNeighborDegrees : DegreeCount {
-  using Shape = Spread;
+  using Shape = SpreadOverLists;
 
   EDGEPACK_HD u64 size() const { return status->total; }
-  EDGEPACK_HD void operator()(u64 i, u32 j, u64) const {
-    u32* counter = counts + lists.neighbor(rows[i], j);
+  EDGEPACK_HD const Lists& source() const { return lists; }
+  EDGEPACK_HD void operator()(u32 neighbor, u64) const {
+    u32* counter = counts + neighbor;
 #if defined(__CUDA_ARCH__)
     atomicAdd(counter, 1u);
 #else

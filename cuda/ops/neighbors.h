@@ -35,11 +35,12 @@ struct ListOffsets : Neighbors {
 EDGEPACK_OPERATION(ListOffsets);
 
 struct ListNeighbors : Neighbors {
-  using Shape = Spread;
+  using Shape = SpreadOverLists;
 
   EDGEPACK_HD u64 size() const { return lookup.status->total; }
-  EDGEPACK_HD void operator()(u64 i, u32 j, u64 unit) const {
-    lookup.answer<u64>(unit, lookup.graph.targets.key(lookup.graph.lists.neighbor(rows[i], j)));
+  EDGEPACK_HD const Lists& source() const { return lookup.graph.lists; }
+  EDGEPACK_HD void operator()(u32 neighbor, u64 unit) const {
+    lookup.answer<u64>(unit, lookup.graph.targets.key(neighbor));
   }
 };
 EDGEPACK_OPERATION(ListNeighbors);

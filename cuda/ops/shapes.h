@@ -17,6 +17,10 @@ struct ScanOfRows : Scan {};
 // rest.
 struct Spread {};
 
+// A Spread whose items are the rows op.rows[item] of the lists op.source(): op(neighbour, unit) for every entry of
+// each.
+struct SpreadOverLists : Spread {};
+
 // Many walks advance a column at a time, and are written a few columns at a time; see walks/walk.h.
 struct Lockstep {};
 

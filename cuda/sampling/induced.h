@@ -175,12 +175,15 @@ struct ListInduced : Induced {
     if (neighbor == kNone) return;
     u64 first = next;
     next += candidate.end - candidate.begin;
-    ColumnRow row = ids ? graph.edge_ids.row(from.index(candidate.center)) : ColumnRow{0, 0};
-    for (u64 e = first > own.begin ? first : own.begin; e < lesser(next, own.end); ++e) {
+    u64 begin = first > own.begin ? first : own.begin, end = lesser(next, own.end);
+    for (u64 e = begin; e < end; ++e) {
       put(e, neighbor);
       put(totals->edges + e, candidate.center);
-      if (ids) ids[e] = graph.edge_ids.get(row, candidate.begin + (e - first));
     }
+    if (!ids || begin >= end) return;
+    ColumnRow row = graph.edge_ids.row(from.index(candidate.center));
+    u64* out = ids + begin;
+    graph.edge_ids.cursor(row, candidate.begin + (begin - first)).take(end - begin, [&](u64 id) { *out++ = id; });
   }
 
   EDGEPACK_HD void operator()(u64 i) const {

@@ -26,6 +26,10 @@ struct Ascending {
 
   EDGEPACK_HD u64 operator[](u32 i) const { return in_group(groups[i / kGroup], i % kGroup); }
 
+  // Reading number i takes two loads, the second of which depends on the first. These fetch one each.
+  EDGEPACK_HD void prefetch_group(u32 i) const { prefetch_bit(&groups[i / kGroup].first, 0); }
+  EDGEPACK_HD void prefetch_difference(u32 i) const { prefetch_bit(differences, groups[i / kGroup].bit(i % kGroup)); }
+
   // Where `number` stands among the first `size`, or kNone.
   EDGEPACK_HD u32 find(u64 number, u32 size) const {
     u32 count = (u64{size} + kGroup - 1) / kGroup;

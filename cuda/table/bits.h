@@ -5,7 +5,7 @@
 
 namespace edgepack {
 
-// Covers the widest read: four words from the one in which the stream ends.
+// This covers the widest read: four words from the one in which the stream ends.
 constexpr u32 kPaddingWords = 4;
 
 EDGEPACK_HD u64 low_mask(u32 width) { return (u64{1} << width) - 1; }  // width < 64
@@ -19,21 +19,55 @@ EDGEPACK_HD u64 window(const u64* words, u64 at) {
   return straddle(load(p), load(p + 1), at & 63);
 }
 
+constexpr u32 kPeekBits = 56;
+
+// At least kPeekBits bits from `at` on. A CPU gets them in one unaligned load.
+EDGEPACK_HD u64 peek(const u64* words, u64 at) {
+#if defined(__CUDA_ARCH__)
+  return window(words, at);
+#else
+  u64 bytes;
+  std::memcpy(&bytes, reinterpret_cast<const char*>(words) + (at >> 3), sizeof bytes);
+  return bytes >> (at & 7);
+#endif
+}
+
 // A field of up to 32 bits.
 EDGEPACK_HD u32 field32(const u64* words, u64 at, u32 width) {
 #if defined(__CUDA_ARCH__)
   const u32* p = reinterpret_cast<const u32*>(words) + (at >> 5);
   return __funnelshift_r(load(p), load(p + 1), at & 31) & low_mask(width);
 #else
-  u64 bytes;
-  std::memcpy(&bytes, reinterpret_cast<const char*>(words) + (at >> 3), sizeof bytes);
-  return bytes >> (at & 7) & low_mask(width);
+  return peek(words, at) & low_mask(width);
 #endif
 }
 
 // A field of up to 64 bits.
 EDGEPACK_HD u64 field64(const u64* words, u64 at, u32 width) {
   return window(words, at) & (width < 64 ? low_mask(width) : ~u64{0});
+}
+
+// Calls visit(field) for `count` adjacent fields of up to 64 bits, from bit `at` on.
+template <class Visit>
+EDGEPACK_HD void each_field(const u64* words, u64 at, u32 width, u32 count, Visit visit) {
+  if (width <= kPeekBits) {
+#if !defined(__CUDACC__)
+#pragma GCC unroll 2
+#endif
+    for (u32 i = 0; i < count; ++i, at += width) visit(peek(words, at) & low_mask(width));
+  } else {
+    for (u32 i = 0; i < count; ++i, at += width) visit(field64(words, at, width));
+  }
+}
+
+constexpr u64 kCacheLineBits = 512;
+
+// A GPU hides the wait for memory behind its other threads, so there this does nothing. Whatever calls it must be
+// inlined by force too, since the compiler may drop a call to a function that only prefetches.
+EDGEPACK_HD void prefetch_bit([[maybe_unused]] const u64* words, [[maybe_unused]] u64 at) {
+#if !defined(__CUDA_ARCH__)
+  __builtin_prefetch(reinterpret_cast<const char*>(words) + (at >> 3));
+#endif
 }
 
 // Reads an exponential Golomb number at `at` and moves past it: z zeros, a one, then z + order bits.

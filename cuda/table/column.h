@@ -1,50 +1,75 @@
-// A 64-bit number for each edge. A row stores its smallest, and then each one's excess at the width that fits.
+// A 64-bit number for each edge, whichever codec stores it.
+//
+// A column codec is a struct of parameters, listed in table/codecs.h. Its header has:
+//
+//   kName, describe(parameter)          its name in files; parameter(name, member, largest value) for each member
+//   row(bits, at)                       the header of a row that has an edge and starts at bit `at`
+//   get(bits, row, i)                   number i, in a bounded number of loads
+//   known_zero(row)                     whether the header alone shows that every number is zero
+//   prefetch_search(bits, row, size)    fetch what a binary search of the first `size` numbers will load
+//   scan(source, row, i, count, visit)  visit(number) for `count` numbers in order, from number i on. It reads through
+//                                       `source` (see ResidentBits), because loading scans rows that are on a GPU
+//   check(source, start, end, degree, require)
+//                                       row(), for untrusted bits [start, end). It must refuse, by require(holds, why),
+//                                       any row on which the others could read out of bounds or run for ever. It is
+//                                       in the header because a call would cost as much as checking a row
+//
+// cpu/codec.h describes the encoder.
 #pragma once
 
-#include "table/ascending.h"
+#include "table/codecs.h"
+#include "table/stream.h"
 
 namespace edgepack {
 
-constexpr u32 kValueWidthBits = 7;
+// The simplest source of bits, whose other form is cpu::Window. seek(bit) returns where that bit is in `words`. From
+// there a codec may read 128 words, until it seeks again.
+struct ResidentBits {
+  const u64* words;
 
-// The parameters that the encoder chose for one column: a number is floor + step * what is stored.
-struct ColumnCoding {
-  u64 floor, step;
-  u32 base_width;
+  EDGEPACK_HD u64 seek(u64 bit) const { return bit; }
 };
 
-// A row's decoded header.
-struct alignas(16) ColumnRow {
-  u64 body;  // The bit after the header << 8 | the width of each excess.
-  u64 base;
+// Decodes a row in order, from number `next` on.
+template <class Source>
+struct ColumnCursor {
+  const ColumnCodec& codec;
+  Source source;
+  ColumnRow row;
+  u32 next = 0;
 
-  EDGEPACK_HD u32 width() const { return body & 0xff; }
-  EDGEPACK_HD u64 bit(u32 i) const { return (body >> 8) + u64{i} * width(); }
+  // Calls visit(number) for the next `count` numbers, which the row must have.
+  template <class Visit>
+  EDGEPACK_HD void take(u32 count, Visit visit) {
+    codec.visit([&](const auto& codec) EDGEPACK_INLINED { codec.scan(source, row, next, count, visit); });
+    next += count;
+  }
 };
 
-struct Column {
-  Ascending starts;
-  const u64* bits;  // Null if the table has no such column.
-  ColumnCoding coding;
+struct Column : Stream {
+  ColumnCodec codec;
 
+  // Whether the table has this column.
   EDGEPACK_HD explicit operator bool() const { return bits; }
 
   // The row must have an edge.
-  EDGEPACK_HD ColumnRow row(u32 index) const { return row_at(starts[index]); }
-
-  EDGEPACK_HD ColumnRow row_at(u64 at) const {
-    u64 base_at = at + kValueWidthBits;
-    return {(base_at + coding.base_width) << 8 | field32(bits, at, kValueWidthBits),
-            field64(bits, base_at, coding.base_width)};
+  EDGEPACK_HD ColumnRow row(u32 index) const {
+    return codec.visit([&](const auto& codec) EDGEPACK_INLINED { return codec.row(bits, row_start(index)); });
   }
 
   EDGEPACK_HD u64 get(ColumnRow row, u32 i) const {
-    return coding.floor + coding.step * (row.base + field64(bits, row.bit(i), row.width()));
+    return codec.visit([&](const auto& codec) EDGEPACK_INLINED { return codec.get(bits, row, i); });
   }
+
+  EDGEPACK_HD ColumnCursor<ResidentBits> cursor(ColumnRow row, u32 first) const { return {codec, {bits}, row, first}; }
 
   // In an ascending row: how many of the first `size` numbers are at most `limit`.
   EDGEPACK_HD u32 count_to(ColumnRow row, u32 size, u64 limit) const {
     return partition_point(0u, size, [&](u32 i) { return get(row, i) <= limit; });
+  }
+
+  EDGEPACK_HD void prefetch_count_to(ColumnRow row, u32 size) const {
+    codec.visit([&](const auto& codec) EDGEPACK_INLINED { codec.prefetch_search(bits, row, size); });
   }
 
   // In a row of running sums: the sum of the first `count` items.

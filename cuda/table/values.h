@@ -28,7 +28,8 @@ struct Verbatim {
   static EDGEPACK_HD T decode(T stored) { return stored; }
 };
 
-// Exact, and without a branch, so that it vectorises. No operand is subnormal, which a CPU may be told to flush.
+// The conversion is exact, and has no branch, so that it vectorises. No operand is subnormal, which a CPU may be told
+// to flush.
 struct Float16 {
   static EDGEPACK_HD float widen(u32 half) {
     u32 exponent = half & 0x7c00, huge = 0u - (exponent == 0x7c00), tiny = 0u - (exponent == 0);
@@ -55,8 +56,8 @@ struct Halves {
   }
 };
 
-// A float32 scale, then a signed byte for each value. One product and no sum: there is nothing for a compiler to
-// contract, so every target rounds alike.
+// A float32 scale, then a signed byte for each value. Decoding is one product and no sum, which a compiler cannot
+// fuse, so every target rounds alike.
 template <u32 N>
 struct Scaled {
   using Codes = std::conditional_t<N == 4, u32, std::uint8_t>;

@@ -27,8 +27,7 @@ struct Node2vecWalk : Walk {
 
   EDGEPACK_HD Step step_from(const Walker& walker, Row row) const {
     return {Exits(graph, walker.at, row.degree, weighted), row,
-            walker.previous == kNone ? Row{0, 0, 0} : graph.lists.row(walker.previous), walker.previous,
-            next_random(walker)};
+            walker.previous == kNone ? Row{} : graph.lists.row(walker.previous), walker.previous, next_random(walker)};
   }
 
   // The whole step, for a team of one.

@@ -39,7 +39,7 @@ struct Exits {
         index(index),
         degree(degree),
         weighted(weighted && degree),
-        sums(this->weighted ? graph.weights.row(index) : ColumnRow{0, 0}),
+        sums(this->weighted ? graph.weights.row(index) : ColumnRow{}),
         total(before(degree)) {}
 
   // The weight of the first `count` edges.

@@ -217,7 +217,7 @@ def test_a_full_disk_refuses_the_chunk_and_keeps_the_rest(python):
     [
         (_records._Splitter, "scatter"),
         (_runs, "_sorted"),
-        (_runs.SortedRelation, "_encode"),
+        (_runs, "_encoded"),
         (ep.Reservation, "_owner"),
     ],
 )

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import edgepack as ep
-from support.oracle import lists_of, patterns
+from edgepack.backend import _encode
+from support.oracle import lists_of, patterns, skewed_edges
 
 EDGE_CASES = [0, 1, 2**32 - 1, 2**32, 2**63 - 1, 2**63, 2**63 + 1, 2**64 - 2, 2**64 - 1]
 SIZES = [1, 2, 3, 63, 64, 65, 66, 127, 128, 129, 192, 193, 1000]
@@ -53,6 +54,38 @@ def test_any_lists_decode(memory, num_nodes, seed):
     assert lists_of(graph, list(rows)) == [sorted(row.tolist()) for row in rows.values()]
     others = sorted({min(owner + 1, num_nodes - 1) for owner in owners} - owners)
     assert graph.degree(others).tolist() == [0] * len(others)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_cursor_starts_anywhere_in_a_row(seed):
+    """The CPU cuts the output into tasks of a power of two, so copies of an odd row are cut at every place in it."""
+    degree, copies = [63, 193][seed % 2], 8192
+    row = numbers(np.random.default_rng(seed), degree, 2**16)
+    graph = ep.GraphTable.from_edges([0] * degree, row, num_nodes=2**16, memory=ep.Reservation("cpu"))
+    assert (graph.neighbors([0] * copies)[1].numpy().reshape(copies, degree) == np.sort(row)).all()
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_the_writer_keeps_the_smallest_of_rival_codings(monkeypatch, tmp_path, place):
+    def saved():
+        src, dst = skewed_edges(0, 3000, 100_000)
+        graph = ep.GraphTable.from_edges(src, dst, times=src + dst, edge_ids=True, memory=ep.Reservation("cpu"))
+        graph.save(tmp_path / "graph")
+        return (tmp_path / "graph").read_bytes()
+
+    def with_wasteful_rivals(candidates, parameter, widths):
+        class Rivalled(candidates):
+            def candidates(self, *arguments):
+                ((codec, parameters),) = super().candidates(*arguments)
+                rivals = [(codec, parameters | {parameter: width}) for width in widths]
+                return [*rivals[:place], (codec, parameters), *rivals[place:]]
+
+        monkeypatch.setattr(_encode, candidates.__name__, Rivalled)
+
+    unrivalled = saved()
+    with_wasteful_rivals(_encode.ListCandidates, "degree_order", [20, 30])
+    with_wasteful_rivals(_encode.ColumnCandidates, "base_width", [64, 40])
+    assert saved() == unrivalled
 
 
 def test_neighbours_on_either_side_of_their_row_decode(memory):

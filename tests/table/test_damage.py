@@ -140,6 +140,8 @@ def test_an_absurd_tensor(whole, path, cpu):
         ("hubs", "graph.relations.0.num_inputs", 419, "an edge id is too large"),
         ("hubs", "graph.relations.0.time_dtype", "datetime64[0s]", "time_dtype cannot be"),
         ("hubs", "graph.relations.0.time_dtype", "object", "time_dtype cannot be"),
+        ("hubs", "graph.relations.0.columns.times.codec", "zip", "times.codec cannot be 'zip'"),
+        ("hubs", "graph.relations.0.columns.times.codec", "frame-of-reference", "codec cannot be"),
         ("hubs", "graph.relations.0.columns.times.base_width", 65, "base_width cannot be 65"),
         ("hubs", "graph.relations.0.columns.order.floor", 1, "time order is not in the list"),
         ("hubs", "graph.relations.0.columns.zeros.step", 2, "zero weights are miscounted"),

@@ -126,6 +126,21 @@ def test_weights(load, sums, zeros, sound):
             load(saved)
 
 
+@pytest.mark.parametrize("width", [9, 57, 64])
+@pytest.mark.parametrize("place", [None, 0, 63, 64, 65, 127, 128, 199])
+def test_every_weight_of_a_long_row_is_decoded(load, place, width):
+    """Every third weight is zero, so two cursors advance by turns. One count of zeros is then made wrong."""
+    weights = [i % 3 << width - 9 for i in range(200)]
+    zeros = [count + (i == place) for i, count in enumerate(accumulate(weight == 0 for weight in weights))]
+    hub = long([(0, [0] * 63)] * 3 + [(0, [0] * 7)])
+    saved = forge([hub], [200], {"weights": [column(accumulate(weights), width)], "zeros": [column(zeros, 7)]})
+    if place is None:
+        assert ep.NeighborSampler(load(saved), [-1], weighted=True).sample([0]).edges_per_hop == [133]
+    else:
+        with pytest.raises(ep.InputError, match="zero weights are miscounted"):
+            load(saved)
+
+
 @pytest.mark.parametrize(("row", "words"), [(column([1, 2], 9), "runs past its end"), (column([1, 2, 3], 65), "wider")])
 def test_unsound_columns(load, row, words):
     with pytest.raises(ep.InputError, match=words):

@@ -11,7 +11,8 @@ class Section(Protocol):
     def fetch(self, offset: int, size: int, /) -> memoryview:
         """At least ``size`` bytes from ``offset`` on, in whole words. They must not change."""
 
-Stream = tuple[Sequence[Section], Mapping[str, int]]  # Groups, differences and bits; and their coding.
+# The sections of groups, differences and bits; and the codec's name and parameters.
+Stream = tuple[Sequence[Section], tuple[str, Mapping[str, int]]]
 
 def crc32c(data: bytes | memoryview) -> int: ...
 def check_ascending(groups: Section, differences: Section, size: int, highest: int, begin: int, end: int) -> None: ...

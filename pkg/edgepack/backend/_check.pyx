@@ -4,7 +4,8 @@
 cimport cython
 from libc.string cimport memset
 
-from edgepack.backend._native cimport ColumnCoding, ListCoding, i64, u32, u64
+from edgepack.backend._coding cimport assign, native_coding
+from edgepack.backend._native cimport ColumnCodec, ListCodec, i64, u32, u64
 
 
 cdef extern from "cpu/checksum.h" nogil:
@@ -25,13 +26,13 @@ cdef extern from "cpu/check.h" namespace "edgepack::cpu" nogil:
     struct ColumnSections:
         AscendingSections starts
         Section bits
-        ColumnCoding coding
+        ColumnCodec codec
 
     struct RelationSections:
         AscendingSections starts
         Section bits
-        Section hub_bits
-        ListCoding coding
+        Section far_bits
+        ListCodec codec
         ColumnSections weights
         ColumnSections zeros
         ColumnSections times
@@ -52,41 +53,42 @@ cdef extern from "cpu/check.h" namespace "edgepack::cpu" nogil:
 
 
 @cython.final
-cdef class Cursor:
-    """Keeps alive what one window shows."""
+cdef class Window:
+    """Keeps alive the bytes that one window shows."""
 
     cdef object source
     cdef const unsigned char[::1] shown
 
 
 cdef u64 fetch(void* context, u64 first, u64 count, const u64** words) except 0 with gil:
-    cdef Cursor cursor = <Cursor>context
-    cursor.shown = cursor.source.fetch(8 * first, 8 * count)
-    if <u64>cursor.shown.shape[0] < 8 * count:
+    cdef Window window = <Window>context
+    window.shown = window.source.fetch(8 * first, 8 * count)
+    if <u64>window.shown.shape[0] < 8 * count:
         raise BufferError("a section gave less than was asked for")
-    words[0] = <const u64*>&cursor.shown[0]
-    return cursor.shown.shape[0] // 8
+    words[0] = <const u64*>&window.shown[0]
+    return window.shown.shape[0] // 8
 
 
-cdef Section section(source, list cursors) except *:
-    cdef Cursor cursor = Cursor()
+cdef Section section(source, list windows) except *:
+    cdef Window window = Window()
     cdef Section found
-    cursor.source = source
-    cursors.append(cursor)
-    found.fetch, found.context, found.size = fetch, <void*>cursor, source.size // 8
+    window.source = source
+    windows.append(window)
+    found.fetch, found.context, found.size = fetch, <void*>window, source.size // 8
     return found
 
 
-cdef AscendingSections ascending(sources, u64 size, list cursors) except *:
-    return AscendingSections(section(sources[0], cursors), section(sources[1], cursors), size)
+cdef AscendingSections ascending(sources, u64 size, list windows) except *:
+    return AscendingSections(section(sources[0], windows), section(sources[1], windows), size)
 
 
-cdef ColumnSections column(stream, u64 rows, list cursors) except *:
+cdef ColumnSections column(stream, u64 rows, list windows) except *:
     cdef ColumnSections found
     memset(&found, 0, sizeof(found))
     if stream is not None:
-        sources, found.coding = stream
-        found.starts, found.bits = ascending(sources, rows, cursors), section(sources[2], cursors)
+        sources, coding = stream
+        assign(found.codec, native_coding(coding))
+        found.starts, found.bits = ascending(sources, rows, windows), section(sources[2], windows)
     return found
 
 
@@ -98,24 +100,25 @@ def crc32c(const unsigned char[::1] data not None):
 
 
 def check_ascending(groups, differences, u64 size, u64 highest, u64 begin, u64 end):
-    cdef list cursors = []
-    cdef AscendingSections numbers = ascending((groups, differences), size, cursors)
+    cdef list windows = []
+    cdef AscendingSections numbers = ascending((groups, differences), size, windows)
     with nogil:
         c_check_ascending(numbers, begin, end, highest)
 
 
 def check_rows(streams, u64 rows, u64 targets, u64 inputs, u64 begin, u64 end):
-    cdef list cursors = []
+    cdef list windows = []
     cdef RelationSections relation
     cdef Degrees degrees
-    sources, relation.coding = streams["lists"]
-    relation.starts, relation.targets, relation.inputs = ascending(sources, rows, cursors), targets, inputs
-    relation.bits, relation.hub_bits = section(sources[2], cursors), section(sources[2], cursors)
-    relation.weights = column(streams.get("weights"), rows, cursors)
-    relation.zeros = column(streams.get("zeros"), rows, cursors)
-    relation.times = column(streams.get("times"), rows, cursors)
-    relation.order = column(streams.get("order"), rows, cursors)
-    relation.edge_ids = column(streams.get("edge_ids"), rows, cursors)
+    sources, coding = streams["lists"]
+    assign(relation.codec, native_coding(coding))
+    relation.starts, relation.targets, relation.inputs = ascending(sources, rows, windows), targets, inputs
+    relation.bits, relation.far_bits = section(sources[2], windows), section(sources[2], windows)
+    relation.weights = column(streams.get("weights"), rows, windows)
+    relation.zeros = column(streams.get("zeros"), rows, windows)
+    relation.times = column(streams.get("times"), rows, windows)
+    relation.order = column(streams.get("order"), rows, windows)
+    relation.edge_ids = column(streams.get("edge_ids"), rows, windows)
     with nogil:
         degrees = c_check_rows(relation, begin, end)
     return degrees.sum, degrees.largest, degrees.histogram

@@ -3,9 +3,11 @@
 
 from libcpp.algorithm cimport unique
 from libcpp.memory cimport unique_ptr
+from libcpp.vector cimport vector
 
+from edgepack.backend._coding cimport Coding, native_coding, python_codings
 from edgepack.backend._ids cimport host_view
-from edgepack.backend._native cimport ColumnCoding, Group, Ids, ListCoding, u32, u64
+from edgepack.backend._native cimport Group, Ids, u32, u64
 
 import numpy as np
 
@@ -32,32 +34,40 @@ cdef extern from "cpu/encode.h" namespace "edgepack::cpu" nogil:
         u64 size
         u32 first_row
         u32 count
+        u64 max_degree() nogil
         u64 most_words()
 
-    cppclass CListSurvey "edgepack::cpu::ListSurvey":
-        u64 max_degree
-        void add(const CRows& rows)
-        ListCoding coding(u32 targets)
+    cppclass CListCandidates "edgepack::cpu::ListCandidates":
+        CListCandidates() except +
+        void add(const CRows& rows) except +
+        vector[Coding] candidates(u32 targets) except +
+
+    cppclass CColumnCandidates "edgepack::cpu::ColumnCandidates":
+        CColumnCandidates() except +
+        void add(const CRows& rows, const u64* values) except +
+        vector[Coding] candidates() except +
 
     u64 c_measure_keys "edgepack::cpu::measure_keys"(const u64* keys, u64 size)
     u64 c_encode_keys "edgepack::cpu::encode_keys"(const u64* keys, u64 size, Group* groups, u64* differences)
-    u64 write_lists(const CRows& rows, ListCoding coding, u64* starts, u64* bits)
+    vector[Coding] list_codecs() except +
+    vector[Coding] column_codecs() except +
+    u64 encode_lists(const Coding&, const CRows& rows, u64* starts, u64* bits) except +
+    u64 encode_column(const Coding&, const CRows& rows, const u64* values, u64* starts, u64* bits) except +
+    double c_most_list_bits "edgepack::cpu::most_list_bits"(double nodes, double edges)
+    double c_most_column_bits "edgepack::cpu::most_column_bits"(double nodes, double edges, u32 width)
 
 
 cdef extern from "cpu/columns.h" namespace "edgepack::cpu" nogil:
-    cppclass CColumnSurvey "edgepack::cpu::ColumnSurvey":
-        void add(const CRows& rows, const u64* values)
-        ColumnCoding coding()
-
     void c_sum_weights "edgepack::cpu::sum_weights"(const double* weights, u64 size, u64* sums)
     void order_by_time(const CRows& rows, const u64* times, const u64* ids, u64* order)
     void sum_row_weights(const CRows& rows, const double* weights, u64* sums, u64* zeros)
     void permute_rows(const CRows& rows, const u64* values, const u64* order, u64* out)
-    u64 write_column(const CRows& rows, const u64* values, ColumnCoding coding, u64* starts, u64* bits)
 
 
 GROUP = kGroup
 PADDING_WORDS = kPaddingWords
+LIST_CODECS = dict(python_codings(list_codecs()))
+COLUMN_CODECS = dict(python_codings(column_codecs()))
 
 
 cdef u64[::1] words(size_t size):
@@ -147,8 +157,16 @@ def encode_keys(const u64[::1] keys not None, u64[::1] groups not None, u64[::1]
     return count
 
 
+def most_list_bits(double nodes, double edges):
+    return c_most_list_bits(nodes, edges)
+
+
+def most_column_bits(double nodes, double edges, u32 width):
+    return c_most_column_bits(nodes, edges, width)
+
+
 cdef class Rows:
-    """Every array given has an item for each edge."""
+    """A sorted run. Every array that a method takes has an item for each edge."""
 
     cdef const u64[::1] edges
     cdef CRows rows
@@ -157,6 +175,13 @@ cdef class Rows:
         self.edges = edges
         self.rows.edges, self.rows.size = &edges[0], edges.shape[0]
         self.rows.first_row, self.rows.count = first_row, count
+
+    @property
+    def max_degree(self):
+        cdef u64 degree
+        with nogil:
+            degree = self.rows.max_degree()
+        return degree
 
     def order_by_time(self, const u64[::1] times not None, const u64[::1] ids not None):
         cdef u64[::1] order = words(self.rows.size)
@@ -176,42 +201,40 @@ cdef class Rows:
             sum_row_weights(self.rows, &weights[0], &sums[0], &zeros[0])
         return sums.base, zeros.base
 
-    def write_lists(self, ListCoding coding):
+    def encode_lists(self, coding):
+        cdef Coding native = native_coding(coding)
         cdef u64[::1] starts = words(self.rows.count), bits = words(self.rows.most_words())
         cdef u64 size
         with nogil:
-            size = write_lists(self.rows, coding, &starts[0], &bits[0])
+            size = encode_lists(native, self.rows, &starts[0], &bits[0])
         return starts.base, bits.base[:size]
 
-    def write_column(self, const u64[::1] values not None, ColumnCoding coding):
+    def encode_column(self, const u64[::1] values not None, coding):
+        cdef Coding native = native_coding(coding)
         cdef u64[::1] starts = words(self.rows.count), bits = words(self.rows.most_words())
         cdef u64 size
         with nogil:
-            size = write_column(self.rows, &values[0], coding, &starts[0], &bits[0])
+            size = encode_column(native, self.rows, &values[0], &starts[0], &bits[0])
         return starts.base, bits.base[:size]
 
 
-cdef class ListSurvey:
-    cdef CListSurvey survey
+cdef class ListCandidates:
+    cdef CListCandidates native
 
     def add(self, Rows rows not None):
         with nogil:
-            self.survey.add(rows.rows)
+            self.native.add(rows.rows)
 
-    @property
-    def max_degree(self):
-        return self.survey.max_degree
-
-    def coding(self, u32 targets):
-        return self.survey.coding(targets)
+    def candidates(self, u32 targets):
+        return python_codings(self.native.candidates(targets))
 
 
-cdef class ColumnSurvey:
-    cdef CColumnSurvey survey
+cdef class ColumnCandidates:
+    cdef CColumnCandidates native
 
     def add(self, Rows rows not None, const u64[::1] values not None):
         with nogil:
-            self.survey.add(rows.rows, &values[0])
+            self.native.add(rows.rows, &values[0])
 
-    def coding(self):
-        return self.survey.coding()
+    def candidates(self):
+        return python_codings(self.native.candidates())

@@ -19,26 +19,21 @@ cdef extern from "table/graph.h" namespace "edgepack" nogil:
         u64 first
         u32 size
 
-    struct ListCoding:
-        u32 degree_order
-        u32 first_order
-        u32 relative
-        u32 index_width
+    struct ListCodec:  # _coding.pxd fills in both kinds of codec.
+        pass
 
     struct Lists:
         Ascending starts
         const u64* bits
-        ListCoding coding
+        ListCodec codec
 
-    struct ColumnCoding:
-        u64 floor
-        u64 step
-        u32 base_width
+    struct ColumnCodec:
+        pass
 
     struct Column:
         Ascending starts
         const u64* bits
-        ColumnCoding coding
+        ColumnCodec codec
 
     struct Graph:
         Keys keys

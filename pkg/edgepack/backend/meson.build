@@ -4,10 +4,10 @@ py.install_sources(
 )
 
 py.extension_module('_base', '_base.pyx', subdir: 'edgepack/backend', kwargs: cython_module)
-foreach name : ['_cpu', '_encode']
-  py.extension_module(name, name + '.pyx', link_with: cpu_library, subdir: 'edgepack/backend', kwargs: cython_module)
+py.extension_module('_cpu', '_cpu.pyx', link_with: cpu_library, subdir: 'edgepack/backend', kwargs: cython_module)
+foreach name : ['_check', '_encode']
+  py.extension_module(name, name + '.pyx', link_with: format_library, subdir: 'edgepack/backend', kwargs: cython_module)
 endforeach
-py.extension_module('_check', '_check.pyx', link_with: check_library, subdir: 'edgepack/backend', kwargs: cython_module)
 # -isystem, because meson refuses an absolute include directory inside the tree, where .venv is.
 py.extension_module(
   '_cuda',

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from edgepack._forks import cached_property
 from edgepack._sizes import round_up
 
 MAX_DEGREE = 2**32 - 1
-VALUES_ALIGN = 256  # Of features and slots: a row of 128 floats then touches four cache lines, not five.
+VALUES_ALIGN = 256  # With features aligned so, a row of 128 floats touches four cache lines, not five.
 
 # What footprint() counts, in address order. The first two are the last to spill.
 PARTS = ("keys", "row_index", "lists", "weights", "times", "edge_ids")
@@ -22,7 +22,7 @@ def key_sections(node_type: int) -> list[str]:
 
 
 def stream_sections(relation: int, stream: str) -> list[str]:
-    """For "lists" or a column: its row index's two sections, and its bits. A name starts with its part."""
+    """A stream is "lists" or a column. Its sections are the two of its row index, and then its bits."""
     index_part, part = ("row_index", "lists") if stream == "lists" else (COLUMN_PARTS[stream],) * 2
     parts = {"groups": index_part, "differences": index_part, "bits": part}
     return [f"{part}/{relation}/{stream}/{name}" for name, part in parts.items()]
@@ -31,6 +31,13 @@ def stream_sections(relation: int, stream: str) -> list[str]:
 def row_stride(width: int, itemsize: int, storage: str | None) -> int:
     """The stored bytes of a row of features, whose values have ``itemsize`` bytes when they are gathered."""
     return width * itemsize if storage is None else 4 + round_up(width, 4) if storage == "int8" else 2 * width
+
+
+class Coding(NamedTuple):
+    """How the lists or a column are stored. Only the codec, in cuda/table/codecs/, knows what its parameters mean."""
+
+    codec: str
+    parameters: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -46,16 +53,20 @@ class NodeType:
 class Relation:
     name: EdgeType
     direction: str
-    rows: int  # Node types, by number: that whose lists these are, and that of their neighbours.
-    targets: int
+    rows: int  # The number of the node type whose lists these are.
+    targets: int  # The number of the neighbours' node type.
     num_edges: int
     num_inputs: int  # Edge ids are below this.
     max_degree: int
-    codec: str
-    coding: dict[str, int]
-    columns: dict[str, dict[str, int]]  # The coding of each column that is present.
+    lists: Coding
+    columns: dict[str, Coding]  # It has only the columns that are present.
     time_dtype: str | None  # "int64", "uint64", "float64" or a datetime64.
     reverse: int | None  # The relation that was made from this one by `reverse=`, or the one that this was.
+
+    @classmethod
+    def from_json(cls, plain: dict[str, Any]) -> Self:
+        columns = {name: Coding(*coding) for name, coding in plain["columns"].items()}
+        return replace(cls(**plain), name=tuple(plain["name"]), lists=Coding(*plain["lists"]), columns=columns)
 
 
 class Sections:
@@ -87,10 +98,9 @@ class Header(Sections):
 
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> Self:
-        relations = (Relation(**fields | {"name": tuple(fields["name"])}) for fields in plain["relations"])
         return cls(
             tuple(NodeType(**fields) for fields in plain["node_types"]),
-            tuple(relations),
+            tuple(Relation.from_json(fields) for fields in plain["relations"]),
             plain["sizes"],
             plain["checksum"],
         )
@@ -114,10 +124,10 @@ class RowsHeader(Sections):
     rows: int
     first_key: int | None  # None unless the table holds its own copy of the keys.
     sizes: dict[str, int]
-    dtype: str  # Of what is gathered.
-    storage: str | None  # Of what is stored. None for features that are kept as they were given.
-    shape: tuple[int, ...] = ()  # Of a row of features,
-    stride: int = 0  # and its stored bytes.
+    dtype: str  # The type that is gathered.
+    storage: str | None  # The type that is stored, or None for features that are kept as they were given.
+    shape: tuple[int, ...] = ()  # The shape of a row of features.
+    stride: int = 0  # The stored bytes of such a row.
     slots: tuple[str, ...] | None = None
 
     @classmethod

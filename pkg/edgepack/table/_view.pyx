@@ -3,6 +3,7 @@
 cimport cython
 from libc.string cimport memset
 
+from edgepack.backend._coding cimport assign, native_coding
 from edgepack.backend._native cimport Ascending, Column, Group, u64
 
 import numpy as np
@@ -20,13 +21,13 @@ cdef Column column(dict at, int number, relation, str name) except *:
     if name in relation.columns:
         addresses = [at[section] for section in stream_sections(number, name)]
         found.starts, found.bits = ascending(addresses), <const u64*><size_t>addresses[2]
-        found.coding = relation.columns[name]
+        assign(found.codec, native_coding(relation.columns[name]))
     return found
 
 
 @cython.final
 cdef class GraphView:
-    """Owns nothing: a Call holds the region at `address`."""
+    """It does not keep the image at `address` alive. Each Call that launches a kernel on it does that."""
 
     def __init__(self, header, size_t address):
         cdef Keys keys
@@ -42,7 +43,7 @@ cdef class GraphView:
             addresses = [at[section] for section in stream_sections(number, "lists")]
             graph.keys, graph.targets = self.keys[relation.rows], self.keys[relation.targets]
             graph.lists.starts, graph.lists.bits = ascending(addresses), <const u64*><size_t>addresses[2]
-            graph.lists.coding = relation.coding
+            assign(graph.lists.codec, native_coding(relation.lists))
             graph.weights, graph.zeros = column(at, number, relation, "weights"), column(at, number, relation, "zeros")
             graph.times, graph.order = column(at, number, relation, "times"), column(at, number, relation, "order")
             graph.edge_ids = column(at, number, relation, "edge_ids")

@@ -85,9 +85,8 @@ class ImageBuilder:
                 num_edges=relation.num_edges,
                 num_inputs=len(edges.src),
                 max_degree=relation.max_degree,
-                codec="elias-fano-blocks",
-                coding=relation.coding,
-                columns=relation.columns,
+                lists=relation.codings["lists"],
+                columns={stream: coding for stream, coding in relation.codings.items() if stream != "lists"},
                 time_dtype=None if edges.times is None else str(edges.times.dtype),
                 reverse=reverse,
             )

@@ -13,15 +13,24 @@ from typing import Any
 import numpy as np
 
 from edgepack._sizes import round_up
-from edgepack.table._format import Header, NodeType, Relation, RowsHeader, key_sections, row_stride, stream_sections
+from edgepack.backend._encode import COLUMN_CODECS, LIST_CODECS
+from edgepack.table._format import (
+    Coding,
+    Header,
+    NodeType,
+    Relation,
+    RowsHeader,
+    key_sections,
+    row_stride,
+    stream_sections,
+)
 from edgepack.table.saving._container import DamageError, parse_json
 
 GRAPH, ROWS, NAME_OFFSETS, NAME_TEXT = "graph/", "rows/", "names/offsets", "names/text"
 
 _U32, _U64, _MAX_EDGES = 2**32 - 1, 2**64 - 1, 2**56
 _PADDING = 32  # Bytes after every stream of bits.
-_LIST_CODING = {"degree_order": 32, "first_order": 32, "relative": 1, "index_width": 32}  # With the largest values.
-_COLUMN_CODING = {"floor": _U64, "step": _U64, "base_width": 64}
+_UNNAMED_CODEC = "frame-of-reference"  # A column that names no codec has this one, and never names it.
 _COLUMNS = ("weights", "zeros", "times", "order", "edge_ids")
 _TIME_DTYPE = re.compile(r"u?int64|float64|datetime64(\[([1-9][0-9]{0,8})?([YMWDhms]|[munpfa]s)\])?")
 _NARROW = ("uint8", "int8", "uint16", "int16", "uint32", "int32")
@@ -40,15 +49,19 @@ def describe_graph(kind: str, header: Header) -> str:
             "num_edges": r.num_edges,
             "num_inputs": r.num_inputs,
             "max_degree": r.max_degree,
-            "codec": r.codec,
-            "coding": {key: int(r.coding[key]) for key in _LIST_CODING},
-            "columns": {name: {key: coding[key] for key in _COLUMN_CODING} for name, coding in r.columns.items()},
+            "codec": r.lists.codec,
+            "coding": r.lists.parameters,
+            "columns": {name: _describe_column(coding) for name, coding in r.columns.items()},
             "time_dtype": r.time_dtype,
             "reverse": r.reverse,
         }
         for r in header.relations
     ]
     return json.dumps({"kind": kind, "fingerprint": header.checksum, "node_types": node_types, "relations": relations})
+
+
+def _describe_column(coding: Coding) -> Mapping[str, object]:
+    return coding.parameters if coding.codec == _UNNAMED_CODEC else {"codec": coding.codec, **coding.parameters}
 
 
 def describe_rows(kind: str, header: RowsHeader) -> str:
@@ -90,11 +103,11 @@ class _Fields:
     def child(self, key: str) -> "_Fields":
         return _Fields(self.take(key), f"{self.where}.{key}")
 
-    def coding(self, key: str, highest: Mapping[str, int]) -> dict[str, int]:
-        fields = self.child(key)
-        coding = {name: fields.integer(name, limit) for name, limit in highest.items()}
-        fields.finish()
-        return coding
+    def parameters(self, highest: Mapping[str, int]) -> dict[str, int]:
+        """A codec's parameters, which must be all the fields that are left."""
+        parameters = {name: self.integer(name, limit) for name, limit in highest.items()}
+        self.finish()
+        return parameters
 
     def require(self, holds: object, problem: str) -> None:
         if not holds:
@@ -215,6 +228,16 @@ def _read_node_type(fields: _Fields) -> NodeType:
     return nodes
 
 
+def _read_list_coding(relation: _Fields) -> Coding:
+    codec = relation.choice("codec", LIST_CODECS)
+    return Coding(codec, relation.child("coding").parameters(LIST_CODECS[codec]))
+
+
+def _read_column_coding(fields: _Fields) -> Coding:
+    codec = fields.choice("codec", COLUMN_CODECS.keys() - {_UNNAMED_CODEC}) if "codec" in fields else _UNNAMED_CODEC
+    return Coding(codec, fields.parameters(COLUMN_CODECS[codec]))
+
+
 def _read_relation(fields: _Fields, numbers: Mapping[str, int]) -> Relation:
     name = fields.items("name", str)
     fields.require(len(name) == 3 and name[0] in numbers and name[2] in numbers, "does not join two node types")
@@ -222,7 +245,7 @@ def _read_relation(fields: _Fields, numbers: Mapping[str, int]) -> Relation:
     rows, targets = name[::-2] if direction == "in" else name[::2]
 
     codings = fields.child("columns")
-    columns = {column: codings.coding(column, _COLUMN_CODING) for column in _COLUMNS if column in codings}
+    columns = {column: _read_column_coding(codings.child(column)) for column in _COLUMNS if column in codings}
     codings.finish()
     timed = "times" in columns
     fields.require(timed == ("order" in columns), "has only one of times and order")
@@ -239,8 +262,7 @@ def _read_relation(fields: _Fields, numbers: Mapping[str, int]) -> Relation:
         num_edges=fields.integer("num_edges", _MAX_EDGES),
         num_inputs=fields.integer("num_inputs", _MAX_EDGES),
         max_degree=fields.integer("max_degree", _U32),
-        codec=fields.choice("codec", ("elias-fano-blocks",)),
-        coding=fields.coding("coding", _LIST_CODING),
+        lists=_read_list_coding(fields),
         columns=columns,
         time_dtype=fields.take("time_dtype", is_time_dtype),
         reverse=fields.take("reverse", lambda value: value is None or _is_count(value, _U32)),

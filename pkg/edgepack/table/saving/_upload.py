@@ -105,8 +105,8 @@ def upload(tensors: Iterable[IncomingTensor], checks: Sequence[Task], threads: i
     Whoever runs out of one kind of task helps with the other.
     """
     tensors = list(tensors)
-    reads = iter([functools.partial(each.load_block, offset) for each in tensors for offset in blocks(each.size)])
-    unchecked = iter(checks)
+    loads: list[Task] = [functools.partial(each.load_block, at) for each in tensors for at in blocks(each.size)]
+    unread, unchecked = iter(loads), iter(checks)
     threads = min(threads, sum(each.size for each in tensors) // _BYTES_PER_THREAD)
     with Workers("edgepack-load", threads) as workers:
 
@@ -118,7 +118,7 @@ def upload(tensors: Iterable[IncomingTensor], checks: Sequence[Task], threads: i
             finally:
                 deque(tasks, maxlen=0)  # After an error, this leaves no task for the other threads to start.
 
-        helping = workers.start_all(run, [itertools.chain(unchecked, reads) for _ in range(threads)])
-        run(itertools.chain(reads, unchecked))
+        helping = workers.start_all(run, [itertools.chain(unchecked, unread) for _ in range(threads)])
+        run(itertools.chain(unread, unchecked))
         for _ in helping:
             pass

@@ -27,7 +27,7 @@ def upload_graph(header: Header, image: IncomingImage, threads: int) -> list[lis
             checks += _ascending_checks([image[section] for section in key_sections(number)], nodes.size, 2**64 - 1)
     degree_counts: list[list[tuple[int, int, list[int]]]] = [[] for _ in header.relations]
     for number, relation in enumerate(header.relations):
-        codings = {"lists": relation.coding, **relation.columns}
+        codings = {"lists": relation.lists, **relation.columns}
         sections = {stream: [image[name] for name in stream_sections(number, stream)] for stream in codings}
         rows, targets = header.node_types[relation.rows].size, header.node_types[relation.targets].size
         streams = {stream: (sections[stream], coding) for stream, coding in codings.items()}

@@ -1,0 +1,74 @@
+// The host's half of a codec. Its header declares these members, and its file in cpu/codecs/ defines them:
+//
+//   new_statistics()    an object that is shown all the rows, and then chooses the codec's parameters or declines
+//   encode(rows, ...)   writes a run of rows, through Rows::write
+//   check(lists)        only for lists, since a column's is in its header: refuses, through require(), any row on which
+//                       the header's methods could give a neighbour that is no node, read out of bounds or run for ever
+//   most_bits(...)      only for the first codec of its kind: an upper bound on the bits of all the rows, from the
+//                       numbers of nodes and edges alone
+#pragma once
+
+#include <optional>
+
+#include "cpu/check_ascending.h"
+#include "cpu/coding.h"
+#include "cpu/rows.h"
+
+namespace edgepack::cpu {
+
+// In both, add() is called once for each run, in any order and from several threads at once. The choice must not depend
+// on that order, or a table's bytes would.
+
+class ListStatistics {
+ public:
+  virtual ~ListStatistics() = default;
+  virtual void add(const Rows& rows) = 0;
+  // Every neighbour is below `targets`.
+  virtual std::optional<Coding> choose(u32 targets) const = 0;
+};
+
+class ColumnStatistics {
+ public:
+  virtual ~ColumnStatistics() = default;
+  virtual void add(const Rows& rows, const u64* values) = 0;
+  virtual std::optional<Coding> choose() const = 0;
+};
+
+// A group of rows whose row index has been checked, for a list codec to check in turn. A codec gets them all at once
+// because a call for each row would cost as much as checking a short one.
+class UncheckedLists {
+ public:
+  Window bits;
+  Window far_bits;    // A second window on the same bits, so that reading two places by turns moves neither back.
+  const u64 targets;  // Every neighbour must be below this.
+
+  UncheckedLists(const AscendingSections& starts, const Section& bits, const Section& far_bits, u64 targets)
+      : bits(bits), far_bits(far_bits), targets(targets), starts_(starts) {}
+
+  // Calls check(index, start, end) for each row, which must lie within bits [start, end). It returns the degree.
+  template <class Check>
+  void each_row(const Check& shared) {
+    at_best_speed([&] {
+      starts_.read_row_starts(group_, bits);
+      // The compiler knows that no store changes these copies, and keeps them in registers.
+      const Check check = shared;
+      const u32 first = group_ * Ascending::kGroup, size = starts_.size;
+      u32* const degrees = degrees_;
+      for (u32 j = 0; j < size; ++j) degrees[j] = check(first + j, starts_.numbers[j], starts_.numbers[j + 1]);
+    });
+  }
+
+  // Has `codec` check a group, and writes the rows' degrees. Returns how many rows there are.
+  u32 check_group(const ListCodec& codec, u64 group, u32* degrees) {
+    group_ = group, degrees_ = degrees;
+    codec.visit([&](const auto& codec) { codec.check(*this); });
+    return starts_.size;
+  }
+
+ private:
+  AscendingCheck starts_;
+  u64 group_ = 0;
+  u32* degrees_ = nullptr;
+};
+
+}  // namespace edgepack::cpu

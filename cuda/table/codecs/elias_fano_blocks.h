@@ -1,0 +1,123 @@
+// A list codec. A list is cut into blocks, each in Elias-Fano form. docs/format.md draws the format.
+#pragma once
+
+#include "table/row.h"
+
+namespace edgepack {
+
+// A short row is one block. Its Row has the block's low width, and its first neighbour as the base. A long row starts
+// with a directory, which has a line for each block. Its Row has the width of the offsets in those lines.
+struct EliasFanoBlocks {
+  static constexpr const char* kName = "elias-fano-blocks";
+
+  // The neighbours in a block. Each block is coded over its own range, which keeps its unary part within
+  // kMostUnaryBits however the ids are clustered.
+  static constexpr u32 kBlock = 64;
+  static constexpr u32 kMostUnaryBits = 3 * 64;
+  static constexpr u32 kLowWidthBits = 5;
+  static constexpr u32 kOffsetWidthBits = 6;
+
+  u32 degree_order;  // The order of the Golomb code for degrees.
+  u32 first_order;   // The order of the Golomb code for a short row's first neighbour.
+  u32 relative;      // Whether that neighbour is a zigzag difference from the row's own index.
+  u32 index_width;   // The bits of the largest index.
+
+  template <class Parameter>
+  void describe(Parameter parameter) {
+    parameter("degree_order", degree_order, 32);
+    parameter("first_order", first_order, 32);
+    parameter("relative", relative, 1);
+    parameter("index_width", index_width, 32);
+  }
+
+  struct Entry {
+    u64 low_at, highs_at;  // The neighbour's own low bits, and the start of its block's unary part.
+    u32 first, low_width;
+    u32 rank;  // Its place in its block, where 0 is `first` itself.
+  };
+
+  EDGEPACK_HD Row row(const u64* bits, u32 index, u64 at) const {
+    u32 degree = read_golomb(bits, at, degree_order);
+    if (degree == 0) return {};
+    if (degree > kBlock) return Row::of(at + kOffsetWidthBits, field32(bits, at, kOffsetWidthBits), degree, 0);
+    u32 first = first_neighbor(index, read_golomb(bits, at, first_order));
+    if (degree == 1) return Row::of(at, 0, 1, first);
+    return Row::of(at + kLowWidthBits, field32(bits, at, kLowWidthBits), degree, first);
+  }
+
+  EDGEPACK_HD Entry locate(const u64* bits, Row row, u32 i) const {
+    u64 at = row.at();
+    u32 first = row.base, low_width = row.width(), size = row.degree, rank = i % kBlock;
+    if (row.degree > kBlock) {
+      u64 line = line_at(row, i);
+      first = field32(bits, line, index_width);
+      u64 rest = window(bits, line + index_width);
+      low_width = rest & low_mask(kLowWidthBits);
+      at += rest >> kLowWidthBits & low_mask(row.width());
+      size = lesser(row.degree - (i - rank), u32{kBlock});
+    }
+    return {at + (rank ? rank - 1 : 0) * low_width, at + (size - 1) * low_width, first, low_width, rank};
+  }
+
+  EDGEPACK_HD u32 read(const u64* bits, const Entry& entry) const {
+    if (entry.rank == 0) return entry.first;
+    u32 low = field32(bits, entry.low_at, entry.low_width);
+    u32 high = unary_place(bits, entry) - (entry.rank - 1);
+    return entry.first + (high << entry.low_width | low);
+  }
+
+  // The header's own cache line is likely to be present, so this reaches a word past the start of the line.
+  EDGEPACK_HD void prefetch_locate(const u64* bits, Row row, u32 i) const { prefetch_bit(bits, line_at(row, i) + 64); }
+
+  EDGEPACK_HD void prefetch_read(const u64* bits, const Entry& entry) const {
+    prefetch_bit(bits, entry.low_at);
+    prefetch_bit(bits, entry.highs_at);
+    prefetch_bit(bits, entry.highs_at + 2 * 64);
+  }
+
+  // Within a block, each neighbour's high part is at the next set bit, so only the first needs a search.
+  template <class Visit>
+  EDGEPACK_HD void scan(const u64* bits, Row row, u32 i, u32 count, Visit& visit) const {
+    for (u32 some; count; count -= some, i += some) {
+      const Entry entry = locate(bits, row, i);
+      some = lesser(count, kBlock - entry.rank);
+      if (entry.rank == 0) visit(entry.first);
+      u32 j = entry.rank ? entry.rank - 1 : 0, place = entry.rank ? unary_place(bits, entry) : 0;
+      u64 low_at = entry.low_at, ones = window(bits, entry.highs_at + place);
+      for (u32 end = entry.rank + some - 1; j < end; ++j, low_at += entry.low_width, ones &= ones - 1) {
+        while (!ones) ones = window(bits, entry.highs_at + (place += 64));
+        u32 high = place + trailing_zeros(ones) - j;
+        visit(entry.first + (high << entry.low_width | field32(bits, low_at, entry.low_width)));
+      }
+    }
+  }
+
+  EDGEPACK_HD u32 first_neighbor(u32 index, u32 code) const {
+    return relative ? index + (code >> 1 ^ (0 - (code & 1))) : code;
+  }
+
+  // A line of the directory has a block's first neighbour, its low width and its offset.
+  EDGEPACK_HD u32 line_width(u32 offset_width) const { return index_width + kLowWidthBits + offset_width; }
+  EDGEPACK_HD u64 line_at(Row row, u32 i) const { return row.at() + u64{i / kBlock} * line_width(row.width()); }
+
+  // Where in its block's unary part the bit of an entry is set. The block's first neighbour has no such bit.
+  static EDGEPACK_HD u32 unary_place(const u64* bits, const Entry& entry) {
+    // The unary part lies within four words. Counting three of them finds the right one without a branch.
+    const u64* words = bits + (entry.highs_at >> 6);
+    u32 shift = entry.highs_at & 63;
+    u32 rank = entry.rank - 1 + count_ones(load(words) & low_mask(shift));
+    u32 c1 = count_ones(load(words)), c2 = c1 + count_ones(load(words + 1));
+    u32 c3 = c2 + count_ones(load(words + 2));
+    u32 word = (rank >= c1) + (rank >= c2) + (rank >= c3);
+    u32 before = (c1 << 8 | c2 << 16 | c3 << 24) >> 8 * word & 0xff;
+    return 64 * word + select_one(load(words + word), rank - before) - shift;
+  }
+
+  // cpu/codecs/elias_fano_blocks.cpp defines these.
+  static cpu::ListStatistics* new_statistics();
+  static double most_bits(double nodes, double edges);
+  u64 encode(const cpu::Rows& rows, u64* starts, u64* bits) const;
+  void check(cpu::UncheckedLists& lists) const;
+};
+
+}  // namespace edgepack
