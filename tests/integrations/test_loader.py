@@ -1,5 +1,6 @@
 """What all plain loaders share, on every device. NumPy and bare DLPack consumers read the batches."""
 
+import dataclasses
 import gc
 import itertools
 import json
@@ -317,3 +318,41 @@ def test_bad_input_is_refused_when_the_loader_is_made(loader, sampler, memory):
     ]:
         with pytest.raises(ep.InputError, match=words):
             loader(*arguments, **keywords)
+
+
+@dataclasses.dataclass
+class Degrees:
+    degrees: object
+    random_seed: tuple
+
+
+class OwnSampler:
+    """It has the members that the manual lists, and nothing of edgepack's samplers."""
+
+    temporal = None
+
+    def __init__(self, graph):
+        self.graph, self.device = graph, graph.memory.devices[0]
+
+    def sample(self, seeds, *, random_seed, stream):
+        return Degrees(self.graph.degree(seeds, stream=stream), random_seed)
+
+
+class OwnLinkSampler(OwnSampler):
+    edge_type = None
+
+    def sample(self, src, dst, *, random_seed, stream):
+        return super().sample(dst, random_seed=random_seed, stream=stream)
+
+
+class OwnWalker(OwnSampler):
+    start_type, walk = None, OwnSampler.sample
+
+
+@pytest.mark.parametrize(
+    ("kind", "seeds"), [(OwnSampler, None), (OwnLinkSampler, ([3, 3, 3], [1, 2, 3])), (OwnWalker, [1, 2, 3])]
+)
+def test_a_loader_takes_any_sampler_that_follows_the_protocol(loader, memory, kind, seeds):
+    graph = ep.GraphTable.from_edges([1, 1, 2], [2, 3, 3], memory=memory)
+    batches = [(batch.degrees.tolist(), batch.random_seed) for batch in loader(kind(graph), seeds, 2, random_seed=7)]
+    assert batches == [([2, 1], (7, 0, 0, 0)), ([0], (7, 0, 1, 0))]

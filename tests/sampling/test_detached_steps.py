@@ -11,10 +11,12 @@ NODES = 300
 
 
 def detached(sampler, step, indices, positions, times):
-    call, view = sampler.graph._call(sampler._pool, "test", None)
+    call, view = sampler._engine.open(None)
     with call:
         state = _random_seed.resolve(5)[1]
-        return _detached.draw_edges(call, view, sampler._recipe((0,)), step, state, indices, positions, times, "test")
+        return _detached.draw_edges(
+            call, view, sampler._engine.recipe((0,)), step, state, indices, positions, times, "test"
+        )
 
 
 @pytest.mark.parametrize("edge_ids", [False, True])

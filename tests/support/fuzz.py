@@ -14,6 +14,8 @@ import numpy as np
 
 import edgepack as ep
 from edgepack.table._gather import RowsView
+from edgepack.table._schema import schema_of
+from edgepack.table._stored import image_of
 from edgepack.table._view import GraphView
 from edgepack.table.saving._load import check_file
 from support.saved import Saved
@@ -65,11 +67,12 @@ def fence(table, keeper):
         end += page
     vars(header)["offsets"] = offsets
     keeper.append(pages)
-    (pool,) = table._views
+    views = table._views if hasattr(table, "_views") else image_of(table).views
+    (pool,) = views
     if hasattr(table, "graph"):
-        table._views[pool] = RowsView(header, address, table.graph._views[pool] if table._borrows_keys else None)
+        views[pool] = RowsView(header, address, image_of(table.graph).views[pool] if table._borrows_keys else None)
     else:
-        table._views[pool] = GraphView(header, address)
+        views[pool] = GraphView(header, address)
 
 
 def _assert_below(array, bound):
@@ -97,7 +100,7 @@ def use_graph(graph):
     header, typed = graph._header, graph._typed
     for relation in header.relations:
         rows, targets = header.node_types[relation.rows], header.node_types[relation.targets]
-        keys, of_type = graph._keys(relation.rows, 0, 500, None), [relation.name] * typed
+        keys, of_type = image_of(graph).keys(relation.rows, 0, 500, None), [relation.name] * typed
 
         def by(name, value):
             return {name: value} if typed else value
@@ -132,13 +135,13 @@ def use_graph(graph):
             keys = graph.keys(node_type=name) if typed else graph.keys()
             table = ep.FeatureTable(graph, np.zeros(nodes.size), keys=keys, node_type=name, memory=spilling)
             assert table.shape == (nodes.size,)
-    if graph._names is not None:
+    if schema_of(graph).names is not None:
         assert graph.names.encode(list(graph.names)).tolist() == list(range(graph.num_nodes))
 
 
 def use_rows(table):
     header = table._header
-    keys = range(min(header.rows, 500)) if header.edges else table.graph._keys(header.number, 0, 500, None)
+    keys = range(min(header.rows, 500)) if header.edges else image_of(table.graph).keys(header.number, 0, 500, None)
     if header.slots is None:
         assert table.gather(keys).shape[1:] == header.shape
     else:

@@ -100,10 +100,11 @@ def at_scale(context: Context) -> Rows:
             del graph
             meter = Meter()
             with meter.timing():
-                graph = ep.load(Path(folder, "graph"), memory=memory)
+                loaded = ep.load(Path(folder, "graph"), memory=memory)
+            assert isinstance(loaded, ep.GraphTable)
             yield row | {"step": "load"} | meter.figures(context, edges)
             size = context.batch_sizes[0]
             [(microseconds, drawn)] = context.measure(
-                sampling_run(ep.NeighborSampler(graph, FANOUTS), context.seeds(size))
+                sampling_run(ep.NeighborSampler(loaded, FANOUTS), context.seeds(size))
             )
             yield row | {"step": "sample", "seeds": size, "edges a batch": drawn, "us": microseconds}

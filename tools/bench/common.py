@@ -82,7 +82,7 @@ class Context:
         ]
 
 
-def sampling_run(sampler: ep.NeighborSampler, seeds: list[NDArray[np.int64]]) -> Callable[[int], int]:
+def sampling_run(sampler: ep.NeighborSampler[ep.GraphTable], seeds: list[NDArray[np.int64]]) -> Callable[[int], int]:
     on_device = [sampler.graph.keys_at(indices) for indices in seeds]
     return lambda step: sum(sampler.sample(on_device[step], random_seed=step).edges_per_hop)
 

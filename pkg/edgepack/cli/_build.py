@@ -20,6 +20,7 @@ from edgepack.io._dialect import Dialect
 from edgepack.io._files import parts_of
 from edgepack.io.pglbox._read import PGLBoxData
 from edgepack.memory._reservation import Reservation
+from edgepack.table._schema import schema_of
 from edgepack.table.saving._container import is_saved_table
 
 _SHOWN = 5
@@ -49,7 +50,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
             "parts": parts_of(find_edges(arguments.file)[0]) if os.path.isdir(arguments.file) else None,
             **dialect_facts(*dialects),
             "table": table_facts(graph),
-            "names": graph._names is not None,
+            "names": schema_of(graph).names is not None,
             "output": output,
             "file_bytes": os.path.getsize(output),
             "pglbox": box and {name: getattr(box, name) for name in _SETTINGS} | slot_files,

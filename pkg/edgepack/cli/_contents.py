@@ -10,9 +10,9 @@ from edgepack._sizes import format_size
 from edgepack.cli._terminal import displayed
 from edgepack.io._dialect import Dialect
 from edgepack.io._request import Format
-from edgepack.table import _queries
 from edgepack.table._format import Header, Relation, RowsHeader
-from edgepack.table._stored import StoredGraph
+from edgepack.table._schema import schema_of
+from edgepack.table._stored import StoredGraph, image_of, kind_of
 from edgepack.table.saving._container import VERSION
 from edgepack.table.saving._load import check_file
 from edgepack.table.saving._save import name_tensors
@@ -41,16 +41,17 @@ def saved_facts(path: str) -> dict[str, Any]:
 
 
 def graph_facts(graph: StoredGraph) -> dict[str, Any]:
-    header = graph._header
+    image, schema = image_of(graph), schema_of(graph)
+    header = image.header
     histograms = np.zeros((len(header.relations), 33), np.int64)
     for number, (relation, histogram) in enumerate(zip(header.relations, histograms, strict=True)):
         for start in range(0, header.node_types[relation.rows].size, _KEYS_AT_ONCE):
-            keys = graph._keys(relation.rows, start, start + _KEYS_AT_ONCE, None)
-            _, bits = np.frexp(graph._query(_queries.degree, None, number, keys, True).numpy())
+            keys = image.keys(relation.rows, start, start + _KEYS_AT_ONCE, None)
+            _, bits = np.frexp(image.degrees(number, keys).numpy())
             histogram += np.bincount(bits, minlength=len(histogram))
-    names = sum(map(len, name_tensors(graph._names).values()))
-    facts = _graph(graph._kind, header, histograms.tolist(), names)
-    return {"kind": graph._kind, "saved": None, "graph": facts, "rows": None}
+    names = sum(map(len, name_tensors(schema.names).values()))
+    facts = _graph(kind_of(schema), header, histograms.tolist(), names)
+    return {"kind": kind_of(schema), "saved": None, "graph": facts, "rows": None}
 
 
 def dialect_facts(dialect: Dialect | None = None) -> dict[str, Any]:

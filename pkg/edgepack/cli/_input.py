@@ -14,6 +14,7 @@ from edgepack.io.pglbox._read import PGLBoxData, read_pglbox
 from edgepack.memory._reservation import Reservation
 from edgepack.table._build import DIRECTIONS
 from edgepack.table._graph import GraphTable
+from edgepack.table._schema import schema_of
 from edgepack.table._typed import TypedGraph
 from edgepack.table.saving._container import is_saved_table
 from edgepack.table.saving._load import load
@@ -84,7 +85,7 @@ def _load(arguments: argparse.Namespace, memory: Reservation) -> Graph:
     _given(arguments, ("direction",), "a saved table, which is already built")
     table = load(arguments.file, memory, placement=arguments.placement)
     graph: Graph = table if isinstance(table, Graph) else table.graph
-    if arguments.direction and any(each.direction != arguments.direction for each in graph._header.relations):
+    if arguments.direction and any(each.direction != arguments.direction for each in schema_of(graph).relations):
         raise InputError(f"{arguments.file} was not built with --direction {arguments.direction}; build it again")
     return graph
 

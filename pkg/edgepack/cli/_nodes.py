@@ -7,6 +7,7 @@ from edgepack._errors import InputError, UnknownKeyError
 from edgepack.cli._input import Graph
 from edgepack.cli._options import integers
 from edgepack.table._format import EdgeType
+from edgepack.table._schema import schema_of
 from edgepack.table._typed import TypedGraph
 
 NODES_HELP = """keys or names, such as 35,1033 or 'ann,"Lee, Bo"'"""
@@ -14,7 +15,7 @@ NODES_HELP = """keys or names, such as 35,1033 or 'ann,"Lee, Bo"'"""
 
 def keys_from(text: str, option: str, graph: Graph) -> list[int]:
     """Names are a row of CSV."""
-    if graph._names is None:
+    if (known := schema_of(graph).names) is None:
         try:
             return integers(text)
         except ValueError:
@@ -23,7 +24,7 @@ def keys_from(text: str, option: str, graph: Graph) -> list[int]:
         names = [name for name in next(csv.reader([text.strip()], skipinitialspace=True, strict=True)) if name]
     except csv.Error:
         raise InputError(f"the quotes of {option} do not pair up in {text!r}") from None
-    keys: list[int] = graph._names.encode(names, missing="empty").tolist()
+    keys: list[int] = known.encode(names, missing="empty").tolist()
     if -1 in keys:
         raise not_a_node(option, names[keys.index(-1)])
     return keys
@@ -34,7 +35,8 @@ def not_a_node(option: str, node: Any) -> UnknownKeyError:
 
 
 def keys_or_names(keys: Any, graph: Graph) -> list[Any]:
-    listed: list[Any] = keys.tolist() if graph._names is None else graph._names.decode(keys)
+    names = schema_of(graph).names
+    listed: list[Any] = keys.tolist() if names is None else names.decode(keys)
     return listed
 
 
@@ -52,13 +54,13 @@ def metapath_from(text: str | None, graph: Graph) -> list[EdgeType] | None:
     known |= {label(each): each for each in graph.edge_types}
     words = [word.strip() for word in text.split(",")]
     hops = [hop for word in words for hop in ([word] if word in known else word.split("-"))]
-    return [graph.edge_types[graph._relation(known.get(hop, hop))] for hop in hops]
+    return [graph.edge_types[schema_of(graph).relation_number(known.get(hop, hop))] for hop in hops]
 
 
 def start_type(graph: Graph, metapath: list[EdgeType] | None) -> int:
     """The number of the node type whose lists the first hop reads."""
-    relations = graph._header.relations
-    return relations[graph._relation(metapath[0]) if metapath else 0].rows if relations else 0
+    relations = schema_of(graph).relations
+    return relations[schema_of(graph).relation_number(metapath[0]) if metapath else 0].rows if relations else 0
 
 
 def keys_at(graph: Graph, indices: object, node_type: int) -> Any:

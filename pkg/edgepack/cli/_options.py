@@ -8,6 +8,8 @@ from edgepack.backend._devices import open_device
 from edgepack.cli._contents import csr_sections
 from edgepack.cli._input import Graph
 from edgepack.memory._reservation import Reservation, pool_on
+from edgepack.table._schema import schema_of
+from edgepack.table._stored import image_of
 
 
 def integers(text: str) -> list[int]:
@@ -35,14 +37,14 @@ def host_memory() -> Reservation:
 
 
 def table_facts(graph: Graph) -> dict[str, Any]:
-    edges = sum(each.num_edges for each in graph._header.relations)
+    edges = sum(each.num_edges for each in schema_of(graph).relations)
     return {
-        "nodes": sum(each.size for each in graph._header.node_types),
+        "nodes": sum(each.size for each in schema_of(graph).node_types),
         "edges": edges,
         "nbytes": graph.nbytes,
         "footprint": graph.footprint(),
         "bits_per_edge": 8 * graph.nbytes / edges if edges else None,
-        "csr_nbytes": csr_sections(graph._header).total(),
+        "csr_nbytes": csr_sections(image_of(graph).header).total(),
     }
 
 

@@ -25,6 +25,7 @@ from edgepack.memory._reservation import Reservation
 from edgepack.sampling import _random_seed
 from edgepack.sampling._neighbors import NeighborSampler
 from edgepack.table._format import EdgeType
+from edgepack.table._schema import schema_of
 from edgepack.table._typed import TypedGraph
 
 _SHOWN = 10
@@ -51,8 +52,12 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     with Reservation(**memory_arguments(arguments)) as memory:
         graph = read_graph(arguments, memory)
         path = metapath_from(arguments.metapath, graph)
-        kind = start_type(graph, path) if arguments.node_type is None else graph._node_type(arguments.node_type)
-        nodes = graph._header.node_types[kind]
+        kind = (
+            start_type(graph, path)
+            if arguments.node_type is None
+            else schema_of(graph).node_type_number(arguments.node_type)
+        )
+        nodes = schema_of(graph).node_types[kind]
         if arguments.seeds is None:
             rng = np.random.default_rng(state)
             seeds = keys_at(graph, rng.choice(nodes.size, min(size, nodes.size), replace=False), kind)
@@ -62,7 +67,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         options = {name: getattr(arguments, name) for name in ("replace", "revisit", "weighted")}
         sampler = NeighborSampler(graph, fanouts, **options)
         try:
-            batch = sampler.sample({nodes.name: seeds} if graph._typed else seeds, random_seed=random_seed)
+            batch = sampler.sample({nodes.name: seeds} if schema_of(graph).typed else seeds, random_seed=random_seed)
         except UnknownKeyError as error:
             raise not_a_node("--seeds", error.key) from error
         facts = {"table": table_facts(graph), "fanouts": arguments.fanouts, "random_seed": batch.random_seed}
@@ -77,9 +82,9 @@ def _along(path: list[EdgeType], fanouts: list[int], graph: Graph, node_type: in
     """The path repeats, or is cut, to the number of hops."""
     hops = [path[hop % len(path)] for hop in range(len(fanouts))]
     for hop, name in enumerate(hops, 1):
-        relation = graph._header.relations[graph._relation(name)]
+        relation = schema_of(graph).relations[schema_of(graph).relation_number(name)]
         if relation.rows != node_type:
-            reached = graph._header.node_types[node_type].name
+            reached = schema_of(graph).node_types[node_type].name
             raise InputError(f"--metapath has {label(name)} for hop {hop}, but that does not lead from {reached!r}")
         node_type = relation.targets
     return {name: [fanout * (name == hop) for fanout, hop in zip(fanouts, hops, strict=True)] for name in path}
@@ -102,7 +107,7 @@ def _typed(batch: Any, graph: TypedGraph) -> dict[str, Any]:
         "nodes": {name: keys.tolist() for name, keys in batch.nodes.items()},
         "edge_index": {label(name): rows.tolist() for name, rows in batch.edge_index.items()},
         "edge_index_types": {
-            label(each.name): [types[each.targets], types[each.rows]] for each in graph._header.relations
+            label(each.name): [types[each.targets], types[each.rows]] for each in schema_of(graph).relations
         },
     }
 

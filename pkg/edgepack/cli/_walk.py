@@ -19,7 +19,8 @@ from edgepack.cli._output import writing
 from edgepack.cli._terminal import displayed, escaped
 from edgepack.memory._reservation import Reservation
 from edgepack.sampling import _random_seed
-from edgepack.sampling._walker import RandomWalker
+from edgepack.sampling._walker import RandomWalker, node_types_of
+from edgepack.table._schema import schema_of
 from edgepack.table._typed import TypedGraph
 
 _CELLS = 2**18  # The walks that are held at once have about this many nodes.
@@ -54,7 +55,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
         starts = None if arguments.starts is None else keys_from(arguments.starts, "--starts", graph)
         chunks = _chunks(walker, start_type(graph, path), starts, rounds, state)
         facts = device_facts(memory) | {"table": table_facts(graph), "steps": walker.steps, "random_seed": random_seed}
-        types = [graph.node_types[number] for number in walker._plan.types] if isinstance(graph, TypedGraph) else None
+        types = node_types_of(walker) if isinstance(graph, TypedGraph) else None
         facts |= {"node_types": types} if types else {}
         if arguments.json and not to_file:
             _write_json(out, chunks, facts)
@@ -83,7 +84,7 @@ def _node_formatter(graph: Graph, node_types: list[str] | None) -> Callable[[lis
     if node_types:
         types = list(map(quoted, node_types))
         return lambda row: map("{}:{}".format, itertools.cycle(types), row)
-    spaced = any(map(re.compile(r"\s").search, graph._names or ()))
+    spaced = any(map(re.compile(r"\s").search, schema_of(graph).names or ()))
     return lambda row: map(quoted if spaced else str, row)
 
 
@@ -91,7 +92,7 @@ def _chunks(
     walker: RandomWalker, kind: int, starts: list[int] | None, rounds: int, state: int
 ) -> Iterator[list[list[Any]]]:
     """Yields the walks without padding. Each round takes the starts in a new order, as stochastic training wants."""
-    graph, count = walker.graph, walker.graph._header.node_types[kind].size
+    graph, count = walker.graph, schema_of(walker.graph).node_types[kind].size
     indices = np.arange(count, dtype=np.uint32) if starts is None else _indices(graph, kind, starts)
     rng, size = np.random.default_rng(state), max(_CELLS // (walker.steps + 1), 1)
     together = max(size // max(len(indices), 1), 1)

@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from edgepack._arguments import flag, instance, integer
+from edgepack._arguments import flag, integer
 from edgepack._errors import InputError, system_errors, warn
 from edgepack._forks import cached_property
 from edgepack.integrations._prefetch import one_ahead
 from edgepack.integrations._schedule import Schedule
-from edgepack.integrations._seeds import AnySampler, Rows, Seeds
+from edgepack.integrations._seeds import Rows, Seeds
 from edgepack.memory.arrays._array import Array
-from edgepack.sampling._walk_plan import plan_pairs
-from edgepack.sampling._walker import RandomWalker
+from edgepack.sampling._protocols import AnySampler, TakesWalks
+from edgepack.sampling._walker import RandomWalker, check_pairs
 from edgepack.table._features import FeatureTable
+from edgepack.table._rows import row_schema_of
+from edgepack.table._schema import schema_of
 from edgepack.table._slots import SlotTable
 
 Fields = dict[str, Any]
@@ -41,6 +43,7 @@ class BaseLoader:
     Parameters
     ----------
     sampler : NeighborSampler, LinkSampler or RandomWalker
+        Or an object of your own with the same members, as docs/frameworks.md lists them.
     seeds : optional
         Keys, or a mask in index order, or None for every node; on a ``TypedGraph``, a mapping of those by node type.
         For links, ``(src, dst)``. Every rank passes the same, whole set.
@@ -85,7 +88,10 @@ class BaseLoader:
         world_size: int | None = None,
     ) -> None:
         if not isinstance(sampler, AnySampler):
-            raise InputError(f"sampler must be a NeighborSampler, a LinkSampler or a RandomWalker, not {sampler!r}")
+            raise InputError(
+                f"sampler must be a NeighborSampler, a LinkSampler or a RandomWalker, not {sampler!r}. One of your own "
+                "needs graph and device, and then temporal and sample, or start_type and walk."
+            )
         if integer(num_workers, "num_workers"):
             raise InputError(
                 f"num_workers is {num_workers}, but a worker process cannot use this one's GPU, and the CPU sampler "
@@ -100,7 +106,8 @@ class BaseLoader:
         if batch_size is None and (batch_size := getattr(sampler, "batch_size", None)) is None:
             raise InputError("give the loader a batch_size")
         self._sampler, self._prefetch = sampler, flag(prefetch, "prefetch")
-        self._gpu = None if sampler._pool.backend.on_host else sampler._pool.backend.dlpack_device[1]
+        self._gpu = None if sampler.device == "cpu" else int(sampler.device.removeprefix("cuda:"))
+        self._takes_walks = isinstance(sampler, TakesWalks)
         self._side = None if self._gpu is None else self._side_stream(self._gpu)
         self._features, self._pairs = _check_features(sampler, features), _check_pairs(sampler, pairs)
         with system_errors("copy the seeds"):
@@ -194,7 +201,7 @@ class BaseLoader:
         arguments, keywords = self._seeds.arguments(rows)
         how: dict[str, Any] = {"random_seed": random_seed, "stream": self._side}
         sampler: Any = self._sampler
-        if not isinstance(sampler, RandomWalker):
+        if not self._takes_walks:
             batch = sampler.sample(*arguments, **keywords, **how)
             return public_fields(batch) | self._gather(batch)
         walks = sampler.walk(arguments[0], **how)
@@ -209,7 +216,8 @@ class BaseLoader:
         for name, table in self._features.items():
             stream = self._side if self._sampler.device in table.memory.devices else None
             features[name] = table.gather(batch, stream=stream)
-            if table._header.edges and (reverse := table._graph._header.reverse_made_from(table._header.number)):
+            rows = row_schema_of(table)
+            if rows.edges and (reverse := schema_of(table.graph).reverse_made_from(rows.number)):
                 of_reverses[name] = table.gather(batch.edge_ids[reverse], missing="empty", stream=stream)
         return {"features": features} | ({"reverse_features": of_reverses} if of_reverses else {})
 
@@ -270,11 +278,11 @@ def _check_features(sampler: AnySampler, features: Any) -> dict[str, FeatureTabl
     if not isinstance(features, Mapping):
         raise InputError(f"features must be a mapping such as {{'x': table}}, not {features!r}")
     for name, table in features.items():
-        if isinstance(sampler, RandomWalker):
+        if isinstance(sampler, TakesWalks):
             raise InputError("features are gathered for batches, not for walks; gather batch.nodes.flatten() yourself")
         if not isinstance(table, FeatureTable | SlotTable):
             raise InputError(f"features[{name!r}] is a {type(table).__name__}; make it ep.FeatureTable(graph, values)")
-        if table._graph._header != sampler._graph._header:
+        if schema_of(table.graph) != schema_of(sampler.graph):
             raise InputError(f"features[{name!r}] belongs to another graph than the sampler's")
     return dict(features)
 
@@ -282,9 +290,11 @@ def _check_features(sampler: AnySampler, features: Any) -> dict[str, FeatureTabl
 def _check_pairs(sampler: AnySampler, pairs: Any) -> dict[str, Any] | None:
     if pairs is None:
         return None
-    walker = instance(sampler, "with pairs, sampler", RandomWalker)
+    if not isinstance(sampler, TakesWalks):
+        raise InputError(f"with pairs, sampler must be a RandomWalker, not {sampler!r}")
     defaults = {"window": None, "shrink": False, "negatives": None, "exclude": None, "keys": False}
     if not isinstance(pairs, Mapping) or not pairs.keys() <= defaults.keys():
         raise InputError(f"pairs must be a mapping with any of {', '.join(defaults)}, not {pairs!r}")
-    plan_pairs(walker.graph, walker._plan, *{**defaults, **pairs}.values())
+    if isinstance(sampler, RandomWalker):
+        check_pairs(sampler, *{**defaults, **pairs}.values())
     return dict(pairs)

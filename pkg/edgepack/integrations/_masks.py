@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepack._errors import InputError
-from edgepack.table._stored import StoredGraph
+from edgepack.table._schema import schema_of
+from edgepack.table._stored import StoredGraph, image_of
 from edgepack.table._tensors import host_values
 
 AT_ONCE = 2**17  # Keys to a query, so that reading the seeds takes little of the reservation.
@@ -22,7 +23,7 @@ def masked_keys(
     graph: StoredGraph, node_type: int, mask: Any, name: str, stream: object
 ) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
     """On the host: the keys that ``mask`` marks, or without one all of them; and the mask."""
-    count = graph._header.node_types[node_type].size
+    count = schema_of(graph).node_types[node_type].size
     if mask is not None:
         mask, _ = host_values(mask, name, None)
         if mask.shape != (count,):
@@ -30,9 +31,11 @@ def masked_keys(
                 f"{name} is a mask of shape {mask.shape}, but there are {count} nodes. "
                 "Give one entry for each node, in index order, or give the nodes themselves."
             )
-        graph._warn_of_signed_order(node_type, name, f"Give the keys themselves as {name}, rather than a mask.")
+        image_of(graph).warn_of_signed_order(
+            node_type, name, f"Give the keys themselves as {name}, rather than a mask."
+        )
     parts = []
     for start in range(0, max(count, 1), AT_ONCE):
-        keys = graph._keys(node_type, start, start + AT_ONCE, stream).numpy(stream=stream)
+        keys = image_of(graph).keys(node_type, start, start + AT_ONCE, stream).numpy(stream=stream)
         parts.append(keys.copy() if mask is None else keys[mask[start : start + AT_ONCE]])
     return np.concatenate(parts), mask

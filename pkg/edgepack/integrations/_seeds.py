@@ -12,12 +12,10 @@ from edgepack._errors import InputError
 from edgepack.integrations._masks import is_mask, masked_keys
 from edgepack.memory.arrays._inputs import host_ids
 from edgepack.memory.arrays._lazy import check_host_room
-from edgepack.sampling._links import LinkSampler
-from edgepack.sampling._neighbors import NeighborSampler
 from edgepack.sampling._options import check_times
-from edgepack.sampling._walker import RandomWalker
+from edgepack.sampling._protocols import AnySampler, SamplesLinks, SamplesNodes, TakesWalks
+from edgepack.table._schema import schema_of
 
-AnySampler = NeighborSampler | LinkSampler | RandomWalker
 Rows = NDArray[np.int64]
 
 
@@ -35,25 +33,26 @@ class Seeds:
 
     def __init__(self, sampler: AnySampler, seeds: Any, times: Any) -> None:
         self._sampler = sampler
-        graph = sampler._graph
+        schema = schema_of(sampler.graph)
         self.columns: dict[str | None, list[NDArray[Any]]] = {}  # Keys, or sources and destinations.
         self.times: dict[str | None, NDArray[Any]] = {}
-        if isinstance(sampler, RandomWalker):
+        if isinstance(sampler, TakesWalks):
             if times is not None:
                 raise InputError("walks ignore time, so they take no seed_times")
-            self.columns[None] = [self._keys(seeds, "seeds", sampler._plan.types[0])]
-        elif isinstance(sampler, LinkSampler):
-            graph._relation(sampler._edge_type)
+            self.columns[None] = [self._keys(seeds, "seeds", schema.node_type_number(sampler.start_type))]
+        elif isinstance(sampler, SamplesLinks):
+            schema.relation_number(sampler.edge_type)
             self.columns[None] = self._links(seeds)
-        elif graph._typed and isinstance(seeds, Mapping):
+        elif schema.typed and isinstance(seeds, Mapping):
             if not seeds:
                 raise InputError("seeds names no node type")
-            for number, kind in sorted((graph._node_type(instance(kind, "a node type", str)), kind) for kind in seeds):
+            numbers = {kind: schema.node_type_number(instance(kind, "a node type", str)) for kind in seeds}
+            for kind, number in sorted(numbers.items(), key=lambda each: each[1]):
                 self.columns[kind] = [self._keys(seeds[kind], f"seeds[{kind!r}]", number)]
         else:
-            only = graph._header.node_types[graph._node_type(None)].name if graph._typed else None
+            only = schema.node_types[schema.node_type_number(None)].name if schema.typed else None
             self.columns[only] = [self._keys(seeds, "seeds", 0)]
-        if not isinstance(sampler, RandomWalker):
+        if not isinstance(sampler, TakesWalks):
             self._read_times(sampler, times)
 
     def __len__(self) -> int:
@@ -88,7 +87,7 @@ class Seeds:
     def _keys(self, values: Any, name: str, node_type: int) -> NDArray[Any]:
         if values is not None and not is_mask(values):
             return _copy(values, name)
-        return masked_keys(self._sampler._graph, node_type, values, name, None)[0]
+        return masked_keys(self._sampler.graph, node_type, values, name, None)[0]
 
     def _links(self, seeds: Any) -> list[NDArray[Any]]:
         try:
@@ -100,13 +99,13 @@ class Seeds:
             raise InputError(f"src has {len(ends[0])} entries, but dst has {len(ends[1])}")
         return ends
 
-    def _read_times(self, sampler: NeighborSampler | LinkSampler, times: Any) -> None:
+    def _read_times(self, sampler: SamplesNodes | SamplesLinks, times: Any) -> None:
         by_type = isinstance(times, Mapping) and None not in self.columns
         if by_type and (stray := [kind for kind in times if kind not in self.columns]):
             raise InputError(f"seed_times has {stray[0]!r}, but the seeds are of {', '.join(map(repr, self.columns))}")
         for kind, (keys, *_) in self.columns.items():
             name, given = (f"seed_times[{kind!r}]", times.get(kind)) if by_type else ("seed_times", times)
-            if (checked := check_times(sampler._graph, sampler._options, given, name)) is not None:
+            if (checked := check_times(schema_of(sampler.graph), bool(sampler.temporal), given, name)) is not None:
                 self.times[kind] = _copy(checked, name, any_number=True)
                 if len(self.times[kind]) != len(keys):
                     raise InputError(f"{name} has {len(self.times[kind])} entries for {len(keys)} seeds")

@@ -10,11 +10,11 @@ from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack.integrations._loader import BaseLoader, Fields
 from edgepack.integrations._require import cannot_use_gpu, require
-from edgepack.integrations._seeds import AnySampler, Rows
+from edgepack.integrations._seeds import Rows
 from edgepack.memory.arrays._array import Array, alias, block_of
-from edgepack.sampling._buffers import BatchBuffers
-from edgepack.sampling._links import LinkSampler
-from edgepack.sampling._neighbors import NeighborSampler
+from edgepack.sampling._buffers import free_workspace
+from edgepack.sampling._neighbors import buffer_maker
+from edgepack.sampling._protocols import AnySampler, SamplesLinks
 from edgepack.table._features import FeatureTable
 
 jax = require("jax", "jax")
@@ -78,7 +78,7 @@ class Loader(BaseLoader):
         # XLA captures CUDA graphs while it runs a step, and another thread that waited for the device would end the
         # capture. No thread is needed anyway: a step returns once it is queued, and the next batch is sampled under it.
         self._prefetch &= self._gpu is None
-        if isinstance(sampler, LinkSampler) or self._pairs is not None:
+        if isinstance(sampler, SamplesLinks) or self._pairs is not None:
             raise InputError("links and pairs have no fixed shape; sample them yourself, and pass each to to_jax")
         for name, table in self._features.items():
             if not isinstance(table, FeatureTable):
@@ -87,15 +87,19 @@ class Loader(BaseLoader):
                 raise InputError(f"JAX would narrow features[{name!r}] from {table.dtype}. Store 32 bits, or {_X64}.")
         self._wide = not _narrows(np.dtype(np.int64))
         size = self._schedule.batch_size
-        if isinstance(sampler, NeighborSampler):
-            if size > (sampler.batch_size or size) and None in (max_nodes, max_edges):
-                raise InputError(f"batch_size is {size}, but the sampler's is {sampler.batch_size}; make them equal")
-            self._plan, index_bytes = sampler._fixed_plan(max_nodes, max_edges), sampler._options.index_bytes
-        elif max_nodes is None and max_edges is None:
-            index_bytes = sampler._plan.index_dtype.itemsize
+        if self._takes_walks:
+            if max_nodes is not None or max_edges is not None:
+                raise InputError("walks have one shape already, and take no max_nodes or max_edges")
+        elif not hasattr(sampler, "sample_into"):
+            raise InputError(f"batches of one shape need buffers and sample_into, which {sampler!r} lacks")
         else:
-            raise InputError("walks have one shape already, and take no max_nodes or max_edges")
-        if not self._wide and (index_bytes > 4 or len(self._seeds) > 2**31):
+            usual = getattr(sampler, "batch_size", None)
+            if size > (usual or size) and None in (max_nodes, max_edges):
+                raise InputError(f"batch_size is {size}, but the sampler's is {usual}; make them equal")
+            self._new_buffers = buffer_maker(sampler, max_nodes, max_edges)
+        if not self._wide and (
+            _narrows(getattr(sampler, "index_dtype", np.dtype(np.int32))) or len(self._seeds) > 2**31
+        ):
             raise InputError(f"JAX would narrow 64-bit indices. Give the sampler index_dtype='int32', or {_X64}.")
 
     def _prepare(self, order: Rows, epoch: int, step: int) -> Fields:
@@ -112,18 +116,18 @@ class Loader(BaseLoader):
         return padded
 
     def _sample(self, rows: Mapping[str | None, Rows], random_seed: tuple[int, ...]) -> Fields:
-        sampler, wide = self._sampler, ["nodes", "edge_ids"] * self._wide
-        if not isinstance(sampler, NeighborSampler):
+        sampler: Any = self._sampler
+        wide = ["nodes", "edge_ids"] * self._wide
+        if self._takes_walks:
             walks = super()._sample({None: np.resize(rows[None], self._schedule.batch_size)}, random_seed)
             return {name: walks[name] for name in ["indices", "lengths", *wide] if name in walks}
         # JAX takes an array to be immutable, and we cannot tell when it has finished, so each batch has its own.
-        block = sampler._pool.allocate(self._plan.result_bytes + self._plan.workspace_bytes, sampler._batch_owner)
-        buffers = BatchBuffers(sampler, self._plan, block)
+        buffers = self._new_buffers()
         (seeds,), keywords = self._seeds.arguments(rows)
         sampler.sample_into(buffers, seeds, random_seed=random_seed, **keywords).check()
         fields = {name: getattr(buffers, name) for name in ["indices", "edge_index", "seed_index", *wide]}
         fields |= {name: _counts(getattr(buffers, name)) for name in ("nodes_per_hop", "edges_per_hop")}
-        block.shrink(self._plan.result_bytes)
+        free_workspace(buffers)
         fields |= self._gather(buffers)
         return {name: value for name, value in fields.items() if value is not None}
 

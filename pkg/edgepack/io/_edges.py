@@ -21,7 +21,7 @@ from edgepack.io._request import Chunk, Declared, DefaultColumn, DefaultDirectio
 from edgepack.memory._reservation import Reservation
 from edgepack.memory.arrays._inputs import host_ids
 from edgepack.table._build import EdgeOptions, NodeOptions, host_scratch
-from edgepack.table._builder import GraphBuilder
+from edgepack.table._builder import GraphBuilder, add_isolated_nodes, build_with_names
 from edgepack.table._graph import GraphTable
 from edgepack.table._names import as_names
 from edgepack.table.saving._container import is_saved_table
@@ -139,7 +139,7 @@ def read_with_dialect(path: object, **keywords: Any) -> tuple[GraphTable, Dialec
             _add_chunks(building.enter_context(builder), chunks, list(request.columns)[2:])
         if request.doubt:
             warn(request.doubt)
-        return builder._build(*dictionary.finish()) if dictionary else builder.build(), request.dialect
+        return build_with_names(builder, *dictionary.finish()) if dictionary else builder.build(), request.dialect
 
 
 def _declared_nodes(declared: range, more: object, stream: object) -> Any:
@@ -171,7 +171,7 @@ def _add_chunks(builder: GraphBuilder, chunks: Iterable[Chunk], columns: list[st
     dated = None
     for chunk in chunks:
         if chunk.nodes_only:
-            builder._add_nodes(chunk.src)
+            add_isolated_nodes(builder, chunk.src)
             continue
         is_dated = chunk.times is not None and chunk.times.dtype.kind == "M"
         if dated not in (None, is_dated):

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 from edgepack.memory.arrays._array import Array
 from edgepack.sampling._random_seed import RandomSeed
-from edgepack.table._format import EdgeType, Header
+from edgepack.table._format import EdgeType
+from edgepack.table._schema import HasSchema, Schema
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
-class Batch:
+class Batch(HasSchema):
     """A sampled subgraph. A *position* is a place in ``nodes``.
 
     Attributes
@@ -42,14 +43,14 @@ class Batch:
     edge_ids: Array | None
     edges_per_hop: list[int]
     random_seed: RandomSeed
-    _header: Header
+    _schema: Schema
 
     def __repr__(self) -> str:
         return _describe(self)
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
-class TypedBatch:
+class TypedBatch(HasSchema):
     """A ``Batch`` of a ``TypedGraph``: each field is a mapping, by node type or by edge type.
 
     Every type is present, if only with no entries; but ``edge_ids`` has only the relations that keep them.
@@ -66,7 +67,7 @@ class TypedBatch:
     edge_ids: dict[EdgeType, Array] | None
     edges_per_hop: dict[EdgeType, list[int]]
     random_seed: RandomSeed
-    _header: Header
+    _schema: Schema
 
     def __repr__(self) -> str:
         return _describe(self)

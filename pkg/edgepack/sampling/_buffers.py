@@ -1,17 +1,22 @@
 """BatchBuffers: the fixed-shape form of a batch, for CUDA graphs and ``jax.jit``."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from edgepack._arguments import integer
 from edgepack._errors import InputError, OutOfMemoryError, UnknownKeyError
-from edgepack.memory.allocator._heap import Block
 from edgepack.memory.arrays._array import Array
 from edgepack.sampling import _fixed
 from edgepack.sampling._compiled import Plan
+from edgepack.sampling._engine import BatchEngine
 from edgepack.sampling._fields import FIELD_NAMES, SeedFault, public_fields
-from edgepack.sampling._sampler import Sampler
+from edgepack.sampling._options import SeedsOfType
+from edgepack.sampling._plan import MAX_ITEMS, SeedCounts, fixed_segment, worst_case
+from edgepack.sampling._seeds import NodeSeeds
+from edgepack.table._schema import HasSchema
 
 
-class BatchBuffers:
+class BatchBuffers(HasSchema):
     """The fields of a ``Batch`` or ``TypedBatch`` at fixed shapes, which each ``sample_into`` overwrites.
 
     ``sampler.buffers`` makes them. Past the real entries, ``nodes`` holds 0 and every other field -1.
@@ -37,19 +42,19 @@ class BatchBuffers:
     edges_per_hop: Any
     status: Array
 
-    def __init__(self, sampler: Sampler, plan: Plan, block: Block) -> None:
-        graph = sampler._graph
-        self._sampler, self._header, self._block = sampler, graph._header, block
+    def __init__(self, engine: BatchEngine, plan: Plan) -> None:
+        self._engine, self._schema = engine, engine.schema
         self._plan = plan  # Every call has its own, with the same capacities.
+        self._block = engine.pool.allocate(plan.result_bytes + plan.workspace_bytes, engine.batch_owner)
         self._captured: list[object] = []
-        fields, self.status = _fixed.arrays(graph._views[sampler._pool], plan, block)
+        fields, self.status = _fixed.arrays(engine.image.views[engine.pool], plan, self._block)
         self._keys = [each.nodes for each in fields.nodes]
-        vars(self).update(zip(FIELD_NAMES, public_fields(fields, self._header, graph._typed), strict=True))
+        vars(self).update(zip(FIELD_NAMES, public_fields(fields, self._schema), strict=True))
 
     def check(self, *, stream: object = None) -> None:
         """Wait for ``stream``, and raise what ``status`` says of the last call or replay."""
         unknown, nan_time, overflow = _fixed.faults(self._plan, self._block, stream)
-        if unknown and self._sampler._strict:
+        if unknown and self._engine.strict:
             key = int(self._keys[unknown.node_type].numpy(stream=stream)[unknown.place])
             raise UnknownKeyError(f"seeds{self._item(unknown)} is {key}, which is not a key of the table", key)
         if nan_time:
@@ -58,13 +63,68 @@ class BatchBuffers:
             return
         (hop, node_type, relation), capacity = overflow, self._plan.segment
         if node_type is not None:
-            full = f"max_nodes{self._label(self._header.node_types[node_type].name)}={capacity.nodes[node_type]}"
+            full = f"max_nodes{self._label(self._schema.node_types[node_type].name)}={capacity.nodes[node_type]}"
         elif relation is not None:
-            full = f"max_edges{self._label(self._header.relations[relation].name)}={capacity.edges[relation]}"
+            full = f"max_edges{self._label(self._schema.relations[relation].name)}={capacity.edges[relation]}"
         raise OutOfMemoryError(f"hop {hop + 1} of the batch did not fit {full}; make larger buffers")
 
     def _label(self, kind: object) -> str:
-        return f"[{kind!r}]" if self._sampler._graph._typed else ""
+        return f"[{kind!r}]" if self._schema.typed else ""
 
     def _item(self, fault: SeedFault) -> str:
-        return f"{self._label(self._header.node_types[fault.node_type].name)}[{fault.place}]"
+        return f"{self._label(self._schema.node_types[fault.node_type].name)}[{fault.place}]"
+
+
+def plan_buffers(engine: BatchEngine, max_nodes: object, max_edges: object) -> Plan:
+    """The plan for buffers that are full of seeds, which needs at least as much memory as any other."""
+    schema, types = engine.schema, len(engine.schema.node_types)
+    compiled = engine.recipe(tuple(range(types)))
+    worst = worst_case(compiled.recipe, engine.usual[0][1]) if engine.usual else None
+    nodes = _capacities(max_nodes, "max_nodes", types, schema.node_type_number, worst and worst.nodes)
+    edges = _capacities(max_edges, "max_edges", len(schema.relations), schema.relation_number, worst and worst.edges)
+    if (items := max(sum(nodes), sum(edges))) > MAX_ITEMS:
+        raise InputError(f"buffers hold at most {MAX_ITEMS} nodes, and as many edges, not {items}")
+    seeds = SeedCounts(nodes)
+    return Plan(compiled, seeds, fixed_segment(compiled.recipe, seeds, nodes, edges))
+
+
+def _capacities(
+    value: Any, name: str, count: int, number_of: Callable[[object], int], worst: tuple[int, ...] | None
+) -> tuple[int, ...]:
+    given = (
+        {number_of(key): size for key, size in value.items()}
+        if isinstance(value, Mapping)
+        else dict.fromkeys(range(count), value)
+    )
+    if worst is None and any(given.get(number) is None for number in range(count)):
+        raise InputError(f"give {name}{' for every type' * (count > 1)}, or give the sampler a batch_size")
+    sizes = (worst[number] if worst and given.get(number) is None else given[number] for number in range(count))
+    return tuple(integer(size, name, 0, MAX_ITEMS) for size in sizes)
+
+
+def check_owner(buffers: BatchBuffers, engine: BatchEngine) -> None:
+    if buffers._engine is not engine:
+        raise InputError("these buffers were made by another sampler")
+
+
+def fill(buffers: BatchBuffers, given: list[SeedsOfType], random: object, stream: object) -> None:
+    """Queue a batch. ``random`` is the generator's state, or a vector on the device to make that from."""
+    engine, full = buffers._engine, buffers._plan
+    seeded, nodes, edges = tuple([each.node_type for each in given]), full.segment.nodes, full.segment.edges
+    call, view = engine.open(stream, buffers._captured)
+    with call:
+        seeds = NodeSeeds(call, view, random, engine.strict, given)
+
+        def make() -> Plan:
+            for node_type, label, *_ in given:
+                if (count := seeds.counts.by_type[node_type]) > nodes[node_type]:
+                    raise InputError(f"seeds{label} has {count} entries, but max_nodes is {nodes[node_type]}")
+            compiled = engine.recipe(seeded)
+            return Plan(compiled, full.seeds, fixed_segment(compiled.recipe, seeds.counts, nodes, edges))
+
+        _fixed.launch(call, view, engine.cached_plan((seeds.counts, seeded, nodes, edges), make), seeds, buffers._block)
+
+
+def free_workspace(buffers: BatchBuffers) -> None:
+    """Keep only the batch. The buffers cannot be filled again, and their counts and status are gone."""
+    buffers._block.shrink(buffers._plan.result_bytes)

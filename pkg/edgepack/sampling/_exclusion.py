@@ -6,7 +6,7 @@ from edgepack._arguments import choice, flag
 from edgepack._errors import InputError, warn
 from edgepack.sampling._recipe import CENTER_IS_DESTINATION, CENTER_IS_SOURCE, OWN_TIME, Exclusions, Options
 from edgepack.table._format import Relation
-from edgepack.table._stored import StoredGraph
+from edgepack.table._schema import Schema
 
 
 def link_ends(relation: Relation) -> tuple[int, int]:
@@ -52,17 +52,17 @@ def _originals(relations: tuple[Relation, ...]) -> list[int]:
     return [original(number) for number in range(len(relations))]
 
 
-def _named_reverses(graph: StoredGraph, edge_type: object, given: object) -> dict[int, int]:
+def _named_reverses(schema: Schema, edge_type: object, given: object) -> dict[int, int]:
     """From ``reverse_edge_type``: the reverse of each relation for which it names one."""
-    relations = graph._header.relations
+    relations = schema.relations
     if edge_type is None and not isinstance(given, Mapping):  # It serves every type of link that it can.
-        reverse = graph._relation(given)
+        reverse = schema.relation_number(given)
         served = [n for n, each in enumerate(relations) if n != reverse and _opposite(each, relations[reverse])]
         if not served:
             raise InputError(f"reverse_edge_type is {relations[reverse].name!r}, but no relation has the opposite ends")
         return dict.fromkeys(served, reverse)
     pairs = given.items() if isinstance(given, Mapping) else [(edge_type, given)]
-    named = {graph._relation(name): graph._relation(reverse) for name, reverse in pairs}
+    named = {schema.relation_number(name): schema.relation_number(reverse) for name, reverse in pairs}
     for number, reverse in named.items():
         if not _opposite(relations[number], relations[reverse]):
             raise InputError(
@@ -76,17 +76,17 @@ class Exclusion:
     """A sampler's ``exclude_seed_edges`` and ``reverse_edge_type``, checked."""
 
     def __init__(
-        self, graph: StoredGraph, options: Options, exclude: object, edge_type: object, reverse_edge_type: object
+        self, schema: Schema, options: Options, exclude: object, edge_type: object, reverse_edge_type: object
     ) -> None:
         self.mode = _check_mode(exclude, options.temporal)
-        self._relations, self._options = graph._header.relations, options
+        self._relations, self._options = schema.relations, options
         self._originals = _originals(self._relations)
         self._no_other_reverse = reverse_edge_type is False
         self._named: dict[int, int] = {}
         if reverse_edge_type is not None and not self._no_other_reverse:
             if self.mode is None:
                 raise InputError("reverse_edge_type says where to hide the links, so it needs exclude_seed_edges")
-            self._named = _named_reverses(graph, edge_type, reverse_edge_type)
+            self._named = _named_reverses(schema, edge_type, reverse_edge_type)
         self._checked: dict[int, Exclusions] = {}
 
     def exclusions(self, relation: int) -> Exclusions:

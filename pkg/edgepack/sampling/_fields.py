@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from edgepack.memory.arrays._array import Array
-from edgepack.table._format import Header
+from edgepack.table._schema import Schema
 
 
 class NodeFields(NamedTuple):
@@ -70,13 +70,13 @@ class Faults(NamedTuple):
 FIELD_NAMES = NodeFields._fields + EdgeFields._fields
 
 
-def public_fields(fields: BatchFields, header: Header, typed: bool) -> tuple[Any, ...]:
+def public_fields(fields: BatchFields, schema: Schema) -> tuple[Any, ...]:
     """The values of ``FIELD_NAMES``. Of a typed graph, each is a mapping by type."""
-    if not typed:
+    if not schema.typed:
         return fields.nodes[0] + fields.edges[0]
     return (
-        *_by_type(NodeFields._fields, [node_type.name for node_type in header.node_types], fields.nodes),
-        *_by_type(EdgeFields._fields, [relation.name for relation in header.relations], fields.edges),
+        *_by_type(NodeFields._fields, [node_type.name for node_type in schema.node_types], fields.nodes),
+        *_by_type(EdgeFields._fields, [relation.name for relation in schema.relations], fields.edges),
     )
 
 

@@ -1,24 +1,26 @@
 """LinkSampler: neighbourhoods of links and of negative examples."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, overload
 
 from numpy.typing import DTypeLike
 
 from edgepack._arguments import instance
 from edgepack._errors import InputError
-from edgepack.memory._reservation import new_owner
 from edgepack.sampling import _random_seed
 from edgepack.sampling._batch import LinkBatch, TypedLinkBatch
 from edgepack.sampling._exclusion import Exclusion, link_ends
 from edgepack.sampling._negatives import Negatives, upload_weights
 from edgepack.sampling._options import check_options, check_request, check_times
-from edgepack.sampling._sampler import Sampler
+from edgepack.sampling._sampler import AnyGraph, Sampler
 from edgepack.sampling._seeds import LinkSeeds, link_seed_counts
-from edgepack.table._stored import StoredGraph, check_graph
+from edgepack.table._graph import GraphTable
+from edgepack.table._schema import schema_of
+from edgepack.table._stored import check_graph
+from edgepack.table._typed import TypedGraph
 
 
-class LinkSampler(Sampler):
+class LinkSampler(Sampler[AnyGraph]):
     """Draws batches around links, for link prediction. The links need not be edges of the graph.
 
     The other keywords are those of ``NeighborSampler``; ``batch_size`` counts links.
@@ -49,7 +51,7 @@ class LinkSampler(Sampler):
 
     def __init__(
         self,
-        graph: StoredGraph,
+        graph: AnyGraph,
         fanouts: Sequence[int] | Mapping[Any, Sequence[int]],
         *,
         negatives: Negatives | None = None,
@@ -68,27 +70,71 @@ class LinkSampler(Sampler):
         device: str | None = None,
     ) -> None:
         request = check_request(method, replace, weighted, temporal, disjoint)
-        options = check_options(check_graph(graph), fanouts, request, revisit, index_dtype)
+        options = check_options(schema_of(check_graph(graph)), fanouts, request, revisit, index_dtype)
         self._negatives = None if negatives is None else instance(negatives, "negatives", Negatives)
-        relations = range(len(options.relations)) if edge_type is None else [graph._relation(edge_type)]
+        schema = schema_of(graph)
+        relations = range(len(options.relations)) if edge_type is None else [schema.relation_number(edge_type)]
         self._edge_type = edge_type
-        self._exclusion = Exclusion(graph, options, exclude_seed_edges, edge_type, reverse_edge_type)
+        self._exclusion = Exclusion(schema, options, exclude_seed_edges, edge_type, reverse_edge_type)
         if edge_type is not None:  # A warning is best given here, and not on a loader's thread.
             self._exclusion.checked_exclusions(relations[0])
-        super().__init__(graph, options, batch_size, missing, device, new_owner(graph.memory, "LinkSampler"))
+        super().__init__(graph, options, batch_size, missing, device, "LinkSampler")
+        engine = self._engine
         try:
             if self._negatives is not None:
-                self._kept.sums |= upload_weights(self._negatives, graph, self._pool, self._workspace_owner)
+                weights = upload_weights(self._negatives, graph, engine.pool, engine.workspace_owner)
+                engine.kept.negative_weights |= weights
             if self._batch_size is not None and relations:
                 usual = []
                 for relation in relations:
-                    ends = link_ends(graph._header.relations[relation])
+                    ends = link_ends(schema.relations[relation])
                     seeds = link_seed_counts(len(options.num_nodes), *ends, self._batch_size, self._negatives)
-                    usual.append((self._recipe(ends, self._exclusion.exclusions(relation)), seeds))
-                self._take_workspace(usual)
+                    usual.append((engine.recipe(ends, self._exclusion.exclusions(relation)), seeds))
+                engine.take_workspace(usual)
         except BaseException:
-            self._kept.close()
+            engine.kept.close()
             raise
+
+    @property
+    def edge_type(self) -> object:
+        """The links' type, if the sampler was given one."""
+        return self._edge_type
+
+    @overload
+    def sample(
+        self: "LinkSampler[GraphTable]",
+        src: object,
+        dst: object,
+        *,
+        edge_type: object = None,
+        random_seed: int | Sequence[int] | None = None,
+        seed_times: object = None,
+        stream: object = None,
+    ) -> LinkBatch: ...
+
+    @overload
+    def sample(
+        self: "LinkSampler[TypedGraph]",
+        src: object,
+        dst: object,
+        *,
+        edge_type: object = None,
+        random_seed: int | Sequence[int] | None = None,
+        seed_times: object = None,
+        stream: object = None,
+    ) -> TypedLinkBatch: ...
+
+    @overload
+    def sample(
+        self: "LinkSampler[GraphTable | TypedGraph]",
+        src: object,
+        dst: object,
+        *,
+        edge_type: object = None,
+        random_seed: int | Sequence[int] | None = None,
+        seed_times: object = None,
+        stream: object = None,
+    ) -> LinkBatch | TypedLinkBatch: ...
 
     def sample(
         self,
@@ -99,21 +145,22 @@ class LinkSampler(Sampler):
         random_seed: int | Sequence[int] | None = None,
         seed_times: object = None,
         stream: object = None,
-    ) -> Any:
+    ) -> LinkBatch | TypedLinkBatch:
         """Sample around the links ``src[i] -> dst[i]``, and return a ``LinkBatch``, or ``TypedLinkBatch``.
 
         ``seed_times`` has one time for each link, which its negatives share.
         """
-        graph, negatives = self._graph, self._negatives
+        engine, schema, negatives = self._engine, self._engine.schema, self._negatives
         recorded, state = _random_seed.resolve(random_seed)
-        relation = graph._relation(self._edge_type if edge_type is None else edge_type)
-        times = check_times(graph, self._options, seed_times, "seed_times")
-        ends, exclusions = link_ends(graph._header.relations[relation]), self._exclusion.checked_exclusions(relation)
-        if negatives is not None and not all(self._options.num_nodes[end] for end in ends):
+        relation = schema.relation_number(self._edge_type if edge_type is None else edge_type)
+        times = check_times(schema, engine.options.temporal, seed_times, "seed_times")
+        ends, exclusions = link_ends(schema.relations[relation]), self._exclusion.checked_exclusions(relation)
+        if negatives is not None and not all(engine.options.num_nodes[end] for end in ends):
             raise InputError("there is no node to draw a negative from")
-        call, view = graph._call(self._pool, self._workspace_owner, stream)
+        call, view = engine.open(stream)
         with call:
-            links = relation, src, dst, times, negatives, self._kept.sums, self._exclusion.mode == "any_time"
-            seeds = LinkSeeds(call, view, self._options, state, self._strict, *links)
-            fields = self._draw(call, view, seeds, ends, exclusions)
-        return (TypedLinkBatch if graph._typed else LinkBatch)(*self._batch_arguments(fields, recorded))
+            weights, needs_set = engine.kept.negative_weights, self._exclusion.mode == "any_time"
+            links = relation, src, dst, times, negatives, weights, needs_set
+            seeds = LinkSeeds(call, view, engine.options, state, engine.strict, *links)
+            fields = engine.draw(call, view, seeds, ends, exclusions)
+        return (TypedLinkBatch if schema.typed else LinkBatch)(*engine.batch_arguments(fields, recorded))

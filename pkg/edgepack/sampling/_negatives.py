@@ -11,6 +11,7 @@ from edgepack.backend._encode import sum_weights
 from edgepack.memory.allocator._heap import Block
 from edgepack.memory.budget._pool import Pool
 from edgepack.table._columns import read_weights
+from edgepack.table._schema import schema_of
 from edgepack.table._stored import StoredGraph
 
 
@@ -48,8 +49,11 @@ def upload_weights(negatives: Negatives, graph: StoredGraph, pool: Pool, owner: 
     given = negatives.weights if isinstance(negatives.weights, Mapping) else {None: negatives.weights}
     sums = {}
     for node_type, values in given.items():
-        number, name = graph._node_type(node_type), "weights" if node_type is None else f"weights[{node_type!r}]"
-        weights = read_weights(values, name, graph._header.node_types[number].size, "nodes")
+        number, name = (
+            schema_of(graph).node_type_number(node_type),
+            "weights" if node_type is None else f"weights[{node_type!r}]",
+        )
+        weights = read_weights(values, name, schema_of(graph).node_types[number].size, "nodes")
         if not weights.any():
             raise InputError(f"{name} are all zero, so no negative can be drawn")
         sums[number] = sum_weights(np.ascontiguousarray(weights, np.float64)).view(np.uint8)

@@ -1,29 +1,31 @@
 """NeighborSampler: multi-hop neighbourhoods, as GraphSAGE trains on."""
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, overload
 
 from numpy.typing import DTypeLike
 
 from edgepack._arguments import flag, instance, integer
-from edgepack._errors import InputError
-from edgepack.memory._reservation import new_owner
-from edgepack.sampling import _fixed, _random_seed
+from edgepack.sampling import _random_seed
 from edgepack.sampling._batch import Batch, TypedBatch
-from edgepack.sampling._buffers import BatchBuffers
+from edgepack.sampling._buffers import BatchBuffers, check_owner, fill, plan_buffers
 from edgepack.sampling._compiled import CompiledRecipe, Plan
 from edgepack.sampling._options import check_fanouts, check_options, check_request, index_bytes, seeds_by_type
-from edgepack.sampling._plan import MAX_ITEMS, SeedCounts, first_segment, fixed_segment, worst_case
+from edgepack.sampling._plan import MAX_ITEMS, SeedCounts, first_segment, worst_case
 from edgepack.sampling._recipe import Options, RelationOptions, make_recipe
-from edgepack.sampling._sampler import Sampler
+from edgepack.sampling._sampler import AnyGraph, Sampler, engine_of
 from edgepack.sampling._seeds import NodeSeeds
 from edgepack.sampling.methods import method_for
 from edgepack.table._edges import MAX_NODES
 from edgepack.table._format import MAX_DEGREE
-from edgepack.table._stored import StoredGraph, check_graph
+from edgepack.table._graph import GraphTable
+from edgepack.table._schema import schema_of
+from edgepack.table._stored import check_graph
+from edgepack.table._typed import TypedGraph
 
 
-class NeighborSampler(Sampler):
+class NeighborSampler(Sampler[AnyGraph]):
     """Draws multi-hop batches from a graph. It may be used from several threads and streams at once.
 
     Parameters
@@ -66,7 +68,7 @@ class NeighborSampler(Sampler):
 
     def __init__(
         self,
-        graph: StoredGraph,
+        graph: AnyGraph,
         fanouts: Sequence[int] | Mapping[Any, Sequence[int]],
         *,
         batch_size: int | None = None,
@@ -81,11 +83,11 @@ class NeighborSampler(Sampler):
         device: str | None = None,
     ) -> None:
         request = check_request(method, replace, weighted, temporal, disjoint)
-        options = check_options(check_graph(graph), fanouts, request, revisit, index_dtype)
-        super().__init__(graph, options, batch_size, missing, device, new_owner(graph.memory, "NeighborSampler"))
+        options = check_options(schema_of(check_graph(graph)), fanouts, request, revisit, index_dtype)
+        super().__init__(graph, options, batch_size, missing, device, "NeighborSampler")
         if self._batch_size is not None:  # The seeds may be of any type.
             types = tuple(range(len(options.num_nodes)))
-            self._take_workspace([(self._recipe(types), SeedCounts((self._batch_size,) * len(types)))])
+            self._engine.take_workspace([(self._engine.recipe(types), SeedCounts((self._batch_size,) * len(types)))])
 
     @staticmethod
     def estimate_nbytes(
@@ -130,6 +132,36 @@ class NeighborSampler(Sampler):
         workspaces = 3 if first_segment(recipe, counts).counted_centers else 1
         return workspaces * worst.workspace_bytes + worst.result_bytes + (1 + disjoint) * (8 * seeds + 256)
 
+    @overload
+    def sample(
+        self: "NeighborSampler[GraphTable]",
+        seeds: object,
+        *,
+        random_seed: int | Sequence[int] | None = None,
+        seed_times: object = None,
+        stream: object = None,
+    ) -> Batch: ...
+
+    @overload
+    def sample(
+        self: "NeighborSampler[TypedGraph]",
+        seeds: object,
+        *,
+        random_seed: int | Sequence[int] | None = None,
+        seed_times: object = None,
+        stream: object = None,
+    ) -> TypedBatch: ...
+
+    @overload
+    def sample(
+        self: "NeighborSampler[GraphTable | TypedGraph]",
+        seeds: object,
+        *,
+        random_seed: int | Sequence[int] | None = None,
+        seed_times: object = None,
+        stream: object = None,
+    ) -> Batch | TypedBatch: ...
+
     def sample(
         self,
         seeds: object,
@@ -137,7 +169,7 @@ class NeighborSampler(Sampler):
         random_seed: int | Sequence[int] | None = None,
         seed_times: object = None,
         stream: object = None,
-    ) -> Any:
+    ) -> Batch | TypedBatch:
         """Sample around ``seeds``, and return a finished ``Batch``, or ``TypedBatch``.
 
         It waits for the stream once, and once more for each hop that is too large to guess at, as one of
@@ -157,12 +189,13 @@ class NeighborSampler(Sampler):
             By default the legacy default stream.
         """
         recorded, state = _random_seed.resolve(random_seed)
-        given = seeds_by_type(self._graph, self._options, seeds, seed_times)
-        call, view = self._graph._call(self._pool, self._workspace_owner, stream)
+        engine = self._engine
+        given = seeds_by_type(engine.schema, engine.options, seeds, seed_times)
+        call, view = engine.open(stream)
         with call:
-            inputs = NodeSeeds(call, view, state, self._strict, given)
-            fields = self._draw(call, view, inputs, tuple([each.node_type for each in given]))
-        return (TypedBatch if self._graph._typed else Batch)(*self._batch_arguments(fields, recorded))
+            inputs = NodeSeeds(call, view, state, engine.strict, given)
+            fields = engine.draw(call, view, inputs, tuple([each.node_type for each in given]))
+        return (TypedBatch if engine.schema.typed else Batch)(*engine.batch_arguments(fields, recorded))
 
     def buffers(
         self, max_nodes: int | Mapping[str, int] | None = None, max_edges: int | Mapping[Any, int] | None = None
@@ -172,13 +205,12 @@ class NeighborSampler(Sampler):
         For a TypedGraph each capacity is one number for every type, or a mapping. One that is not given is the
         worst case of ``batch_size`` seeds, which cannot overflow.
         """
-        graph, options, plan = self._graph, self._options, self._fixed_plan(max_nodes, max_edges)
-        self._pool.backend.check_usable()
-        buffers = BatchBuffers(
-            self, plan, self._pool.allocate(plan.result_bytes + plan.workspace_bytes, self._batch_owner)
-        )
-        empty: object = {} if graph._typed else []
-        self.sample_into(buffers, empty, seed_times=empty if options.temporal else None).check()
+        engine = self._engine
+        plan = plan_buffers(engine, max_nodes, max_edges)
+        engine.pool.backend.check_usable()
+        buffers = BatchBuffers(engine, plan)
+        empty: object = {} if engine.schema.typed else []
+        self.sample_into(buffers, empty, seed_times=empty if engine.options.temporal else None).check()
         return buffers
 
     def sample_into(
@@ -208,48 +240,16 @@ class NeighborSampler(Sampler):
         >>> buffers.indices.tolist(), buffers.center.tolist(), buffers.status.tolist()
         ([0, 1, 2, -1], [0, 0, -1], [0])
         """
-        if instance(buffers, "buffers", BatchBuffers)._sampler is not self:
-            raise InputError("these buffers were made by another sampler")
+        check_owner(instance(buffers, "buffers", BatchBuffers), self._engine)
         is_vector = hasattr(random_seed, "__dlpack__") and getattr(random_seed, "shape", None) != ()
         random = random_seed if is_vector else _random_seed.resolve(random_seed)[1]
-        given, full = seeds_by_type(self._graph, self._options, seeds, seed_times), buffers._plan
-        seeded, nodes, edges = tuple([each.node_type for each in given]), full.segment.nodes, full.segment.edges
-        call, view = self._graph._call(self._pool, self._workspace_owner, stream, buffers._captured)
-        with call:
-            inputs = NodeSeeds(call, view, random, self._strict, given)
-
-            def make() -> Plan:
-                for node_type, label, *_ in given:
-                    if (count := inputs.counts.by_type[node_type]) > nodes[node_type]:
-                        raise InputError(f"seeds{label} has {count} entries, but max_nodes is {nodes[node_type]}")
-                compiled = self._recipe(seeded)
-                return Plan(compiled, full.seeds, fixed_segment(compiled.recipe, inputs.counts, nodes, edges))
-
-            _fixed.launch(call, view, self._plan((inputs.counts, seeded, nodes, edges), make), inputs, buffers._block)
+        fill(buffers, seeds_by_type(self._engine.schema, self._engine.options, seeds, seed_times), random, stream)
         return buffers
 
-    def _fixed_plan(self, max_nodes: object, max_edges: object) -> Plan:
-        """The plan for buffers that are full of seeds, which needs at least as much memory as any other."""
-        graph, options = self._graph, self._options
-        compiled = self._recipe(tuple(range(len(options.num_nodes))))
-        worst = worst_case(compiled.recipe, self._usual[0][1]) if self._usual else None
-        nodes = _capacities(max_nodes, "max_nodes", len(options.num_nodes), graph._node_type, worst and worst.nodes)
-        edges = _capacities(max_edges, "max_edges", len(options.relations), graph._relation, worst and worst.edges)
-        if (items := max(sum(nodes), sum(edges))) > MAX_ITEMS:
-            raise InputError(f"buffers hold at most {MAX_ITEMS} nodes, and as many edges, not {items}")
-        seeds = SeedCounts(nodes)
-        return Plan(compiled, seeds, fixed_segment(compiled.recipe, seeds, nodes, edges))
 
-
-def _capacities(
-    value: Any, name: str, count: int, number_of: Callable[[object], int], worst: tuple[int, ...] | None
-) -> tuple[int, ...]:
-    given = (
-        {number_of(key): size for key, size in value.items()}
-        if isinstance(value, Mapping)
-        else dict.fromkeys(range(count), value)
-    )
-    if worst is None and any(given.get(number) is None for number in range(count)):
-        raise InputError(f"give {name}{' for every type' * (count > 1)}, or give the sampler a batch_size")
-    sizes = (worst[number] if worst and given.get(number) is None else given[number] for number in range(count))
-    return tuple(integer(size, name, 0, MAX_ITEMS) for size in sizes)
+def buffer_maker(sampler: Any, max_nodes: Any, max_edges: Any) -> Callable[[], BatchBuffers]:
+    """``sampler.buffers``, for a caller that fills new buffers with each batch. Ours then need not pad them first."""
+    if not isinstance(sampler, NeighborSampler):
+        return functools.partial(sampler.buffers, max_nodes, max_edges)
+    engine = engine_of(sampler)
+    return functools.partial(BatchBuffers, engine, plan_buffers(engine, max_nodes, max_edges))

@@ -16,7 +16,7 @@ from edgepack.sampling._recipe import TIME_KINDS, Options, RelationOptions
 from edgepack.sampling.methods import method_for
 from edgepack.sampling.methods._method import ALL, Request
 from edgepack.table._dates import as_datetime64
-from edgepack.table._stored import StoredGraph
+from edgepack.table._schema import Schema
 
 MAX_HOPS = 2**16
 
@@ -41,12 +41,13 @@ def index_bytes(index_dtype: DTypeLike, num_nodes: int = 0) -> int:
     return np.dtype(index_dtype).itemsize
 
 
-def _fanouts_by_relation(graph: StoredGraph, fanouts: Any, replace: bool) -> tuple[int, dict[int, tuple[int, ...]]]:
-    if not (graph._typed and isinstance(fanouts, Mapping)):
+def _fanouts_by_relation(schema: Schema, fanouts: Any, replace: bool) -> tuple[int, dict[int, tuple[int, ...]]]:
+    if not (schema.typed and isinstance(fanouts, Mapping)):
         checked = check_fanouts(fanouts, replace)
-        return len(checked), dict.fromkeys(range(len(graph._header.relations)), checked)
+        return len(checked), dict.fromkeys(range(len(schema.relations)), checked)
     given = {
-        graph._relation(name): check_fanouts(each, replace, f"fanouts[{name!r}]") for name, each in fanouts.items()
+        schema.relation_number(name): check_fanouts(each, replace, f"fanouts[{name!r}]")
+        for name, each in fanouts.items()
     }
     if len(lengths := sorted({len(each) for each in given.values()})) > 1:
         raise InputError(f"every edge type needs a fanout for each hop, but the lists have lengths {lengths}")
@@ -60,22 +61,22 @@ def check_request(method: str, replace: bool, weighted: bool, temporal: str | No
 
 
 def check_options(
-    graph: StoredGraph, fanouts: object, request: Request, revisit: bool = False, index_dtype: DTypeLike = "int64"
+    schema: Schema, fanouts: object, request: Request, revisit: bool = False, index_dtype: DTypeLike = "int64"
 ) -> Options:
     method = method_for(request)
     columns = {**method.columns, "times": "temporal"} if request.temporal else method.columns
-    hops, given = _fanouts_by_relation(graph, fanouts, request.replace)
+    hops, given = _fanouts_by_relation(schema, fanouts, request.replace)
     relations = []
-    for number, stored in enumerate(graph._header.relations):
+    for number, stored in enumerate(schema.relations):
         each = given.get(number, (0,) * hops)
         for column, argument in columns.items():
-            if column not in stored.columns and (not graph._typed or (any(each) and stored.num_edges)):
-                where = f"edge type {stored.name!r}" if graph._typed else "the table"
+            if column not in stored.columns and (not schema.typed or (any(each) and stored.num_edges)):
+                where = f"edge type {stored.name!r}" if schema.typed else "the table"
                 raise InputError(f"{argument} needs {column}, and {where} was built without {column}=")
         types, counts = (stored.rows, stored.targets), (stored.num_edges, stored.max_degree)
         time_kind = TIME_KINDS.get(stored.time_dtype or "", 0)
         relations.append(RelationOptions(*types, *counts, "edge_ids" in stored.columns, time_kind, each))
-    num_nodes = tuple(node_type.size for node_type in graph._header.node_types)
+    num_nodes = tuple(node_type.size for node_type in schema.node_types)
     return Options(
         num_nodes=num_nodes,
         relations=tuple(relations),
@@ -95,32 +96,36 @@ class SeedsOfType(NamedTuple):
     times: object
 
 
-def seeds_by_type(graph: StoredGraph, options: Options, seeds: Any, times: Any) -> list[SeedsOfType]:
+def seeds_by_type(schema: Schema, options: Options, seeds: Any, times: Any) -> list[SeedsOfType]:
     """Those of each type that has seeds, in the graph's order. There is always at least one type."""
-    if not (graph._typed or options.temporal) and times is None:
+    if not (schema.typed or options.temporal) and times is None:
         return [SeedsOfType(0, "", seeds, None)]
-    if not (graph._typed and isinstance(seeds, Mapping)):
-        return [SeedsOfType(graph._node_type(None), "", seeds, check_times(graph, options, times, "seed_times"))]
+    if not (schema.typed and isinstance(seeds, Mapping)):
+        return [
+            SeedsOfType(
+                schema.node_type_number(None), "", seeds, check_times(schema, options.temporal, times, "seed_times")
+            )
+        ]
     if not isinstance(times, Mapping):
         times = dict.fromkeys(seeds, times)
     if stray := [key for key in times if key not in seeds]:
         raise InputError(f"seed_times has {stray[0]!r}, but the seeds are of {', '.join(map(repr, seeds))}")
     given = []
     for key, keys in seeds.items():
-        node_type, label = graph._node_type(instance(key, "a node type", str)), f"[{key!r}]"
-        checked = check_times(graph, options, times.get(key), f"seed_times{label}")
+        node_type, label = schema.node_type_number(instance(key, "a node type", str)), f"[{key!r}]"
+        checked = check_times(schema, options.temporal, times.get(key), f"seed_times{label}")
         given.append(SeedsOfType(node_type, label, keys, checked))
     return sorted(given, key=lambda each: each.node_type) or [SeedsOfType(0, "", [], [] if options.temporal else None)]
 
 
-def check_times(graph: StoredGraph, options: Options, times: object, name: str) -> object:
+def check_times(schema: Schema, temporal: bool, times: object, name: str) -> object:
     """Dates become counts of the table's unit, rounded down. Kernels compare all other numbers as they are."""
-    if (times is None) == options.temporal:
+    if (times is None) == temporal:
         raise InputError(f"a temporal sampler needs {name}" if times is None else f"{name} needs temporal=")
     if times is None or gpu_of(times := as_datetime64(times, name)) is not None:
         return times
     values = host_ids(times, name, any_number=True)
-    stored = (relation.time_dtype or "" for relation in graph._header.relations)
+    stored = (relation.time_dtype or "" for relation in schema.relations)
     unit = next((dtype for dtype in stored if dtype.startswith("datetime64")), None)
     if values.dtype.kind != "M":
         return values

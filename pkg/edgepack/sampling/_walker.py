@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from edgepack._arguments import tolerates_missing
@@ -12,13 +14,14 @@ from edgepack.memory.allocator._heap import Block
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._call import Call
 from edgepack.sampling import _random_seed, _walking
+from edgepack.sampling._engine import KeptBlocks
 from edgepack.sampling._negatives import Negatives, upload_weights
 from edgepack.sampling._random_seed import RandomSeed
-from edgepack.sampling._sampler import Kept
 from edgepack.sampling._walk_plan import plan_pairs, plan_walks, warn_of_watchdog
 from edgepack.table._format import EdgeType
 from edgepack.table._graph import GraphTable
-from edgepack.table._stored import check_graph
+from edgepack.table._schema import schema_of
+from edgepack.table._stored import check_graph, image_of
 from edgepack.table._typed import TypedGraph
 from edgepack.table._view import GraphView
 
@@ -78,11 +81,10 @@ class Walks:
     @property
     def node_types(self) -> list[str] | None:
         """The node type of each column, as far as a row's length; None for a ``GraphTable``."""
-        graph, types = self._walker.graph, self._walker._plan.types
-        if not isinstance(graph, TypedGraph):
+        if not isinstance(self._walker.graph, TypedGraph):
             return None
-        names = graph.node_types
-        return [names[types[column % len(types)]] for column in range(self.nodes.shape[1])]
+        types = node_types_of(self._walker)
+        return [types[column % len(types)] for column in range(self.nodes.shape[1])]
 
     def pairs(
         self,
@@ -122,7 +124,7 @@ class Walks:
         ([10, 20, 20, 30], [20, 10, 30, 20], (4, 3))
         """
         walker = self._walker
-        plan = plan_pairs(walker.graph, walker._plan, window, shrink, negatives, exclude, keys)
+        plan = plan_pairs(schema_of(walker.graph), walker._plan, window, shrink, negatives, exclude, keys)
         recorded, state = _random_seed.resolve(random_seed)
         visited, owner = self.nodes if keys else self.indices, f"{walker._name} pairs"
         call, view = walker._call(stream)
@@ -185,15 +187,15 @@ class RandomWalker:
         index_dtype: DTypeLike = "int64",
         device: str | None = None,
     ) -> None:
-        self._plan = plan_walks(check_graph(graph), steps, p, q, restart, weighted, metapath, index_dtype)
+        self._plan = plan_walks(schema_of(check_graph(graph)), steps, p, q, restart, weighted, metapath, index_dtype)
         self._graph, self._strict = graph, not tolerates_missing(missing)
         self._pool = pool_on(graph.memory, device)
         self._pool.backend.check_process()
         self._pool.check_open()
         if device is None and self._pool.backend.has_watchdog():
-            warn_of_watchdog(graph, self._plan, self.device)
+            warn_of_watchdog(schema_of(graph), self._plan, self.device)
         self._name = new_owner(graph.memory, "RandomWalker")
-        self._uploaded = WeakKeyDictionary[Negatives, Kept]()
+        self._uploaded = WeakKeyDictionary[Negatives, KeptBlocks]()
 
     @property
     def graph(self) -> GraphTable | TypedGraph:
@@ -202,6 +204,15 @@ class RandomWalker:
     @property
     def steps(self) -> int:
         return self._plan.steps
+
+    @property
+    def start_type(self) -> str | None:
+        """The node type at which walks start; None for a ``GraphTable``."""
+        return node_types_of(self)[0] if isinstance(self._graph, TypedGraph) else None
+
+    @property
+    def index_dtype(self) -> np.dtype[Any]:
+        return self._plan.index_dtype
 
     @property
     def device(self) -> str:
@@ -226,18 +237,30 @@ class RandomWalker:
             return Walks(*arrays, recorded, self)
 
     def _call(self, stream: object) -> tuple[Call, GraphView]:
-        return self._graph._call(self._pool, f"{self._name} workspace", stream)
+        return image_of(self._graph).open(self._pool, f"{self._name} workspace", stream)
 
     def _sums(self, negatives: object) -> dict[int, Block]:
         """Kept while both the walker and the Negatives live, since making them reads a weight for every node."""
         if not isinstance(negatives, Negatives):
             return {}
         if negatives not in self._uploaded:
-            kept = Kept()
-            kept.sums = upload_weights(negatives, self._graph, self._pool, f"{self._name} negatives")
+            kept = KeptBlocks()
+            kept.negative_weights = upload_weights(negatives, self._graph, self._pool, f"{self._name} negatives")
             self._uploaded[negatives] = kept
             register(self._graph.memory, kept)
-        return self._uploaded[negatives].sums
+        return self._uploaded[negatives].negative_weights
 
     def __repr__(self) -> str:
         return f"RandomWalker(steps={self.steps}, device={self.device!r})"
+
+
+def node_types_of(walker: RandomWalker) -> list[str]:
+    """The node type of each column of a walk, until they repeat."""
+    return [schema_of(walker.graph).node_types[number].name for number in walker._plan.types]
+
+
+def check_pairs(
+    walker: RandomWalker, window: int, shrink: bool, negatives: object, exclude: object, keys: bool
+) -> None:
+    """Raise now what ``Walks.pairs`` would raise for these arguments."""
+    plan_pairs(schema_of(walker.graph), walker._plan, window, shrink, negatives, exclude, keys)

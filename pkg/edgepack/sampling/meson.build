@@ -1,8 +1,8 @@
 py.install_sources(
   '__init__.py', '_batch.py', '_batch_run.pyi', '_buffers.py', '_compiled.pyi', '_detached.pyi', '_draw.py',
-  '_exclusion.py', '_fields.py', '_fixed.pyi', '_induced.pyi', '_links.py', '_negatives.py', '_neighbors.py',
-  '_options.py', '_plan.py', '_random_seed.py', '_recipe.py', '_sampler.py', '_seeds.pyi', '_subgraph.py',
-  '_walk_plan.py', '_walker.py', '_walking.pyi',
+  '_engine.py', '_exclusion.py', '_fields.py', '_fixed.pyi', '_induced.pyi', '_links.py', '_negatives.py',
+  '_neighbors.py', '_options.py', '_plan.py', '_protocols.py', '_random_seed.py', '_recipe.py', '_sampler.py',
+  '_seeds.pyi', '_subgraph.py', '_walk_plan.py', '_walker.py', '_walking.pyi',
   subdir: 'edgepack/sampling',
 )
 

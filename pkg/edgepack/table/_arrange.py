@@ -17,7 +17,8 @@ from edgepack.memory.storage._storage import Storage
 from edgepack.table._degrees import degrees
 from edgepack.table._edges import Words
 from edgepack.table._format import VALUES_ALIGN, RowsHeader
-from edgepack.table._stored import check_graph
+from edgepack.table._schema import schema_of
+from edgepack.table._stored import check_graph, image_of
 
 Bytes = NDArray[np.uint8]
 Rows = NDArray[np.intp]
@@ -46,14 +47,14 @@ class Arrangement:
         if self._edges:
             if node_type is not None:
                 raise InputError("give node_type or edge_type, not both")
-            self._number = self.graph._relation(None if edge_type is True else edge_type)
-            relation = self.graph._header.relations[self._number]
+            self._number = schema_of(self.graph).relation_number(None if edge_type is True else edge_type)
+            relation = schema_of(self.graph).relations[self._number]
             self.rows, self._what, name = relation.num_inputs, "input edges", relation.name
         else:
-            self._number = self.graph._node_type(node_type)
-            nodes = self.graph._header.node_types[self._number]
+            self._number = schema_of(self.graph).node_type_number(node_type)
+            nodes = schema_of(self.graph).node_types[self._number]
             self.rows, self._what, name = nodes.size, "nodes", nodes.name
-        self._what += f" of type {name!r}" if self.graph._typed else ""
+        self._what += f" of type {name!r}" if schema_of(self.graph).typed else ""
 
     def sources(self, keys: object, count: int, name: str) -> Rows | None:
         """Which of the ``count`` rows of ``name`` each stored row is. None if they stay as they are."""
@@ -64,9 +65,9 @@ class Arrangement:
             return sources
         if keys is None:
             advice = "Give each row's key with keys=, which for index order is graph.keys()."
-            self.graph._warn_of_signed_order(self._number, name, advice)
+            image_of(self.graph).warn_of_signed_order(self._number, name, advice)
         if self._memory is not self.graph.memory:  # Whose pages these devices may not be able to read.
-            nodes = self.graph._header.node_types[self._number]
+            nodes = schema_of(self.graph).node_types[self._number]
             self._first_key = nodes.first_key
             if nodes.codec != "consecutive":
                 self.add_ascending("keys", self._keys)
@@ -106,16 +107,18 @@ class Arrangement:
         keys = np.arange(self.rows, dtype=np.uint64)
         if self._edges:
             return keys
-        nodes = self.graph._header.node_types[self._number]
+        nodes = schema_of(self.graph).node_types[self._number]
         if nodes.codec == "consecutive":
             return keys + np.uint64(nodes.first_key)
         for start in range(0, self.rows, _KEYS_AT_ONCE):
-            some = self.graph._keys(self._number, start, start + _KEYS_AT_ONCE, None)
+            some = image_of(self.graph).keys(self._number, start, start + _KEYS_AT_ONCE, None)
             keys[start : start + _KEYS_AT_ONCE] = some.numpy().view(np.uint64)
         return keys
 
     def _degrees(self) -> NDArray[np.uint32]:
-        call, view = self.graph._call(pool_on(self.graph.memory), f"{self.graph._storage.owner} queries", None)
+        call, view = image_of(self.graph).open(
+            pool_on(self.graph.memory), f"{image_of(self.graph).storage.owner} queries", None
+        )
         with call:
             counts = degrees(call, view, self._number)
         return counts.numpy()
@@ -136,7 +139,7 @@ class Arrangement:
             advice = "" if self._edges else "; from_edges takes nodes= for those without an edge"
             raise UnknownKeyError(message + advice, int(keys[at]))
         absent = self._keys[~np.isin(self._keys, patterns)]
-        key = absent.astype("int64" if self._edges else self.graph._header.node_types[self._number].key_dtype)[0]
+        key = absent.astype("int64" if self._edges else schema_of(self.graph).node_types[self._number].key_dtype)[0]
         raise InputError(f"keys lacks {len(absent)} of the graph's {self.rows} {self._what}, the first being {key}")
 
 

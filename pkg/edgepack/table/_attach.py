@@ -1,7 +1,5 @@
 """The other end of ``share``."""
 
-from typing import Any
-
 import numpy as np
 
 from edgepack._arguments import instance
@@ -12,11 +10,12 @@ from edgepack.memory._sharing import TableHandle
 from edgepack.memory.sharing._socket import SharedTable, fetch
 from edgepack.memory.storage._storage import Storage
 from edgepack.table._format import Header, RowsHeader
-from edgepack.table._kinds import GRAPHS, open_graph, open_rows
+from edgepack.table._kinds import GRAPHS, Table, open_graph, open_rows
 from edgepack.table._names import Names
+from edgepack.table._stored import check_graph
 
 
-def attach(handle: TableHandle, memory: Reservation | None = None) -> Any:
+def attach(handle: TableHandle, memory: Reservation | None = None) -> Table:
     """Use a table that was shared on this machine, without copying it.
 
     ``memory`` says which devices read the table, and holds workspaces and results; the table's own bytes count
@@ -41,7 +40,7 @@ def attach(handle: TableHandle, memory: Reservation | None = None) -> Any:
             names = Names(arrays[0].view(np.int64), arrays[1]) if arrays else None
             return open_graph(table["kind"], header, _mapped(shared, memory, header.parts), names)
         alike = table["graph"]["on_host"] == (kind == "cpu")
-        graph = attach(TableHandle(table["graph"]["handle"]), memory if alike else None)
+        graph = check_graph(attach(TableHandle(table["graph"]["handle"]), memory if alike else None))
         rows = RowsHeader.from_json(table["header"])
         return open_rows(table["kind"], graph, rows, _mapped(shared, memory, rows.parts))
 

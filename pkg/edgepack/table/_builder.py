@@ -214,6 +214,14 @@ class GraphBuilder:
             self.close()
 
 
+def add_isolated_nodes(builder: GraphBuilder, ids: Ids) -> None:
+    builder._add_nodes(ids)
+
+
+def build_with_names(builder: GraphBuilder, names: Names, codes: NDArray[np.uint32]) -> GraphTable:
+    return builder._build(names, codes)
+
+
 _builders = WeakList[GraphBuilder]()
 
 

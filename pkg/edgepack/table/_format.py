@@ -105,11 +105,6 @@ class Header(Sections):
             plain["checksum"],
         )
 
-    def reverse_made_from(self, relation: int) -> EdgeType | None:
-        """The relation that ``reverse=`` added for this one, and that has its edge ids. It always comes later."""
-        other = self.relations[relation].reverse
-        return self.relations[other].name if other is not None and other > relation else None
-
     @property
     def parts(self) -> dict[str, int]:
         return dict.fromkeys(PARTS[:3], 0) | super().parts

@@ -166,11 +166,11 @@ class GraphTable(StoredGraph):
     @property
     def names(self) -> Names | None:
         """The dictionary of a graph that was read from a file of names, whose keys are their codes; else None."""
-        return self._names
+        return self._schema.names
 
     def degree(self, keys: object, *, missing: str = "raise", stream: object = None) -> Array:
         """The length of each key's list, as int64."""
-        return self._query(_queries.degree, stream, 0, keys, not tolerates_missing(missing))
+        return self._image.query(_queries.degree, stream, 0, keys, not tolerates_missing(missing))
 
     def neighbors(self, keys: object, *, missing: str = "raise", stream: object = None) -> tuple[Array, Array]:
         """``(offsets, found)``: the list of ``keys[i]`` is ``found[offsets[i]:offsets[i + 1]]``, in no set order.
@@ -183,30 +183,30 @@ class GraphTable(StoredGraph):
         >>> offsets.tolist(), found.tolist()
         ([0, 1, 1], [3])
         """
-        return self._query(_queries.neighbors, stream, 0, keys, not tolerates_missing(missing))
+        return self._image.query(_queries.neighbors, stream, 0, keys, not tolerates_missing(missing))
 
     def contains(self, keys: object, *, stream: object = None) -> Array:
         """Whether each key is a node, as bool."""
-        return self._query(_queries.contains, stream, 0, keys)
+        return self._image.query(_queries.contains, stream, 0, keys)
 
     def has_edges(self, src: object, dst: object, *, missing: str = "raise", stream: object = None) -> Array:
         """Whether each ``src[i] -> dst[i]`` is an edge as it was given, whichever end it is stored under.
 
         With ``direction="both"``, its reverse counts too.
         """
-        return self._query(_queries.has_edges, stream, 0, src, dst, not tolerates_missing(missing))
+        return self._image.query(_queries.has_edges, stream, 0, src, dst, not tolerates_missing(missing))
 
     def index(self, keys: object, *, missing: str = "raise", stream: object = None) -> Array:
         """Each key's index, as int64."""
-        return self._query(_queries.index, stream, 0, keys, not tolerates_missing(missing))
+        return self._image.query(_queries.index, stream, 0, keys, not tolerates_missing(missing))
 
     def keys(self, start: int = 0, stop: int | None = None, *, stream: object = None) -> Array:
         """The keys in index order, cut as by the slice ``[start:stop]``."""
-        return self._keys(0, start, stop, stream)
+        return self._image.keys(0, start, stop, stream)
 
     def keys_at(self, indices: object, *, stream: object = None) -> Array:
         """The key at each index."""
-        return self._query(_queries.keys_at, stream, 0, indices)
+        return self._image.query(_queries.keys_at, stream, 0, indices)
 
     def __repr__(self) -> str:
         return (

@@ -5,19 +5,21 @@ from edgepack.table._features import FeatureTable
 from edgepack.table._format import Header, RowsHeader
 from edgepack.table._graph import GraphTable
 from edgepack.table._names import Names
+from edgepack.table._rows import open_image
 from edgepack.table._slots import SlotTable
 from edgepack.table._stored import StoredGraph
 from edgepack.table._typed import TypedGraph
 
-GRAPHS: dict[str, type[StoredGraph]] = {"GraphTable": GraphTable, "TypedGraph": TypedGraph}
+Graph = GraphTable | TypedGraph
+Table = Graph | FeatureTable | SlotTable
+
+GRAPHS: dict[str, type[Graph]] = {"GraphTable": GraphTable, "TypedGraph": TypedGraph}
 _ROWS: dict[str, type[FeatureTable | SlotTable]] = {"FeatureTable": FeatureTable, "SlotTable": SlotTable}
 
 
-def open_graph(kind: str, header: Header, storage: Storage, names: Names | None) -> StoredGraph:
+def open_graph(kind: str, header: Header, storage: Storage, names: Names | None) -> Graph:
     return GRAPHS[kind](header, storage, names)
 
 
 def open_rows(kind: str, graph: StoredGraph, header: RowsHeader, storage: Storage) -> FeatureTable | SlotTable:
-    rows = object.__new__(_ROWS[kind])
-    rows._open(graph, header, storage)
-    return rows
+    return open_image(_ROWS[kind], graph, header, storage)

@@ -116,3 +116,8 @@ def as_names(values: Any, label: str) -> list[str]:
     except UnicodeEncodeError as error:
         raise InputError(f"{label} holds {error.object[error.start]!r}, which is not Unicode text") from None
     return names
+
+
+def name_arrays(names: Names) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+    """The offsets and the text, as they are saved and shared."""
+    return names._offsets, names._text

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,9 +17,12 @@ from edgepack.memory.arrays._call import Call
 from edgepack.memory.storage._storage import Storage
 from edgepack.table._format import RowsHeader
 from edgepack.table._gather import RowsView
-from edgepack.table._stored import StoredGraph
+from edgepack.table._schema import HasSchema, schema_of
+from edgepack.table._stored import StoredGraph, contents_of, image_of
 from edgepack.table._table import StoredTable
 from edgepack.table.saving._save import Contents, rows_contents
+
+R = TypeVar("R", bound="StoredRows")
 
 
 class StoredRows(StoredTable):
@@ -29,7 +32,9 @@ class StoredRows(StoredTable):
         self._captured: list[object] = []  # What CUDA graphs read and write, at any time for all we know.
         self._borrows_keys = not header.edges and header.first_key is None
         self._views = {
-            pool: RowsView(header, storage.region(pool).address, graph._views[pool] if self._borrows_keys else None)
+            pool: RowsView(
+                header, storage.region(pool).address, image_of(graph).views[pool] if self._borrows_keys else None
+            )
             for pool in storage.pools
         }
 
@@ -49,7 +54,7 @@ class StoredRows(StoredTable):
         return self._storage.share({"version": __version__, "kind": self._kind, "header": header, "graph": graph})
 
     def _contents(self) -> Contents:
-        return rows_contents(self._kind, self._header, self._storage, self._graph._contents())
+        return rows_contents(self._kind, self._header, self._storage, contents_of(self._graph))
 
     def _describe(self, contents: str) -> str:
         return f"{self._kind}({contents}, {format_size(self.nbytes)} on {', '.join(self.memory.devices)})"
@@ -61,7 +66,7 @@ class StoredRows(StoredTable):
         keepalive = None if strict or out is None else self._captured
         pools = pools_of(self.memory)
         pool = pools[0] if len(pools) == 1 else pool_near(self.memory, ids if out is None else out)
-        read = [self._storage, self._graph._storage] if by_key and self._borrows_keys else [self._storage]
+        read = [self._storage, image_of(self._graph).storage] if by_key and self._borrows_keys else [self._storage]
         # No local may name the regions, or a traceback would keep them mapped.
         with Call(
             pool, [each.region(pool) for each in read], f"{self._storage.owner} results", stream, keepalive
@@ -74,9 +79,8 @@ class StoredRows(StoredTable):
             return None
         if hasattr(batch, "lengths"):
             raise InputError("gather takes a batch or a vector of keys, not walks; flatten walks.nodes")
-        graph, number = self._graph._header, self._header.number
-        sampled = getattr(batch, "_header", graph)
-        if sampled is not graph and sampled != graph:
+        graph, number = schema_of(self._graph), self._header.number
+        if isinstance(batch, HasSchema) and schema_of(batch) != graph:
             raise InputError(f"the batch was sampled from another graph than this {self._kind}'s")
         ids: Any
         name: object
@@ -86,8 +90,26 @@ class StoredRows(StoredTable):
             ids, name = batch.indices, graph.node_types[number].name
         found: Array | None = ids.get(name) if isinstance(ids, Mapping) else ids
         if found is None:
-            of_type = f" of type {name!r}" if self._graph._typed else ""
+            of_type = f" of type {name!r}" if graph.typed else ""
             if self._header.edges:
                 raise InputError(f"the batch has no edge ids{of_type}; build the graph with edge_ids=True")
             raise InputError(f"the batch has no nodes{of_type}")
         return found
+
+
+def open_image(kind: type[R], graph: StoredGraph, header: RowsHeader, storage: Storage) -> R:
+    """Make a table around an image that is in memory already."""
+    table = object.__new__(kind)
+    table._open(graph, header, storage)
+    return table
+
+
+def row_schema_of(table: StoredRows) -> RowsHeader:
+    """It is read-only, and says among other things whose rows these are."""
+    return table._header
+
+
+def gathering_device(table: StoredRows, wanted: object) -> str:
+    """Where a gather of these keys, or of this batch, runs: on their own GPU if it can, else on the first."""
+    ids = table._ids_of_batch(wanted)
+    return pool_near(table.memory, wanted if ids is None else ids).backend.name

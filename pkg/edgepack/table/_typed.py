@@ -128,34 +128,40 @@ class TypedGraph(StoredGraph):
 
     def degree(self, keys: object, edge_type: object = None, *, missing: str = "raise", stream: object = None) -> Array:
         """``keys`` are of the type whose lists are stored: the source type, or with "in" the target type."""
-        return self._query(_queries.degree, stream, self._relation(edge_type), keys, not tolerates_missing(missing))
+        return self._image.query(
+            _queries.degree, stream, self._schema.relation_number(edge_type), keys, not tolerates_missing(missing)
+        )
 
     def neighbors(
         self, keys: object, edge_type: object = None, *, missing: str = "raise", stream: object = None
     ) -> tuple[Array, Array]:
-        return self._query(_queries.neighbors, stream, self._relation(edge_type), keys, not tolerates_missing(missing))
+        return self._image.query(
+            _queries.neighbors, stream, self._schema.relation_number(edge_type), keys, not tolerates_missing(missing)
+        )
 
     def has_edges(
         self, src: object, dst: object, edge_type: object = None, *, missing: str = "raise", stream: object = None
     ) -> Array:
         strict = not tolerates_missing(missing)
-        return self._query(_queries.has_edges, stream, self._relation(edge_type), src, dst, strict)
+        return self._image.query(_queries.has_edges, stream, self._schema.relation_number(edge_type), src, dst, strict)
 
     def contains(self, keys: object, node_type: str | None = None, *, stream: object = None) -> Array:
-        return self._query(_queries.contains, stream, self._node_type(node_type), keys)
+        return self._image.query(_queries.contains, stream, self._schema.node_type_number(node_type), keys)
 
     def index(
         self, keys: object, node_type: str | None = None, *, missing: str = "raise", stream: object = None
     ) -> Array:
-        return self._query(_queries.index, stream, self._node_type(node_type), keys, not tolerates_missing(missing))
+        return self._image.query(
+            _queries.index, stream, self._schema.node_type_number(node_type), keys, not tolerates_missing(missing)
+        )
 
     def keys(
         self, node_type: str | None = None, start: int = 0, stop: int | None = None, *, stream: object = None
     ) -> Array:
-        return self._keys(self._node_type(node_type), start, stop, stream)
+        return self._image.keys(self._schema.node_type_number(node_type), start, stop, stream)
 
     def keys_at(self, indices: object, node_type: str | None = None, *, stream: object = None) -> Array:
-        return self._query(_queries.keys_at, stream, self._node_type(node_type), indices)
+        return self._image.query(_queries.keys_at, stream, self._schema.node_type_number(node_type), indices)
 
     def __repr__(self) -> str:
         return (

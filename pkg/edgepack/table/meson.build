@@ -1,6 +1,6 @@
 py.install_sources(
   '__init__.py', '_arrange.py', '_attach.py', '_borrowed.py', '_build.py', '_builder.py', '_columns.py',
-  '_degrees.pyi', '_edges.py', '_estimate.py', '_features.py', '_format.py', '_gather.pyi', '_graph.py', '_kinds.py',
+  '_degrees.pyi', '_edges.py', '_estimate.py', '_features.py', '_format.py', '_gather.pyi', '_graph.py', '_image.py', '_schema.py', '_kinds.py',
   '_names.py', '_queries.pyi', '_rows.py', '_slots.py', '_stored.py', '_table.py', '_tensors.pyi', '_typed.py',
   '_view.pyi',
   '_dates.py', '_feature_encoder.py', '_time_types.py',

@@ -77,6 +77,7 @@ def attach(step: Step, devices: list[str], handle: str, digest: str) -> Result:
     step("attach the table", name)
     with reserve(name) as memory:
         graph = ep.attach(ep.TableHandle(handle), memory)
+        assert isinstance(graph, ep.GraphTable)
         step("sample", name)
         _require(digest, graph, name)
     return "a second process attached the table, and drew the CPU's batch", {}

@@ -12,10 +12,11 @@ from torch_geometric.sampler import SamplerOutput
 from torch_geometric.typing import SparseTensor
 
 from edgepack.integrations.pyg._devices import to_device, to_host
-from edgepack.integrations.pyg._stores import FeatureStore, gather
+from edgepack.integrations.pyg._stores import FeatureStore, gather, tables_of
 from edgepack.integrations.pyg._tables import edge_stores, ends, has_edges, node_stores
 from edgepack.memory._reservation import Reservation
 from edgepack.table._borrowed import gather_borrowed
+from edgepack.table._rows import row_schema_of
 
 _LARGE = 2**20
 
@@ -145,9 +146,9 @@ class Assembly:
             for attr, rows in zip(wanted, features.multi_get_tensor(wanted), strict=True):
                 self._store(attr.group_name)[attr.attr_name] = rows
             return
-        for (kind, name), table in features._tables.items():
-            if (ids := (self._edges if table._header.edges else self._nodes).get(kind)) is not None:
-                self._store(kind)[name] = gather(table, ids if origin is None or table._header.edges else origin)
+        for (kind, name), table in tables_of(features).items():
+            if (ids := (self._edges if row_schema_of(table).edges else self._nodes).get(kind)) is not None:
+                self._store(kind)[name] = gather(table, ids if origin is None or row_schema_of(table).edges else origin)
 
 
 def _stacked(row: Tensor, col: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from edgepack.integrations.pyg._options import as_vector, edge_type_named
 from edgepack.integrations.pyg._stores import graph_store_of, node_counts, query, relations
 from edgepack.integrations.pyg._tables import edge_stores, edges_of, ends
 from edgepack.memory.arrays._inputs import host_ids
+from edgepack.table._schema import schema_of
 from edgepack.table._stored import StoredGraph
 
 
@@ -38,9 +39,9 @@ def _node_type(graph: StoredGraph, name: object, argument: str) -> Any:
     known = list(node_counts(graph))
     if name in known:
         return name
-    if graph._names is not None:
+    if schema_of(graph).names is not None:
         raise InputError(f"{argument} must be keys, not {name!r}; graph.names.encode gives those of names")
-    if not graph._typed:
+    if not schema_of(graph).typed:
         raise InputError(f"{argument} names the node type {name!r}, but the graph has no types")
     problem = f"{argument} must name a type" if name is None else f"unknown node type {name!r} in {argument}"
     raise InputError(f"{problem}; the graph has {', '.join(map(repr, known))}")
@@ -69,7 +70,7 @@ def read_nodes(graph: StoredGraph, input_nodes: Any) -> tuple[str | None, Tensor
     if values is not None and not is_mask(values):
         return node_type, _known_keys(graph, values, node_type, "input_nodes"), None
     stream = current_stream(graph.memory.devices[0])
-    keys, mask = masked_keys(graph, graph._node_type(node_type), values, "input_nodes", stream)
+    keys, mask = masked_keys(graph, schema_of(graph).node_type_number(node_type), values, "input_nodes", stream)
     places = None if mask is None else torch.from_numpy(np.flatnonzero(mask))
     return node_type, torch.from_numpy(keys.view(np.int64)), places
 
@@ -77,7 +78,7 @@ def read_nodes(graph: StoredGraph, input_nodes: Any) -> tuple[str | None, Tensor
 def read_links(graph: StoredGraph, data: Any, edge_label_index: Any) -> tuple[Any, Tensor]:
     """Their edge type, and their sources and destinations as two rows."""
     edge_type, values = _split(edge_label_index)
-    if not graph._typed:
+    if not schema_of(graph).typed:
         _node_type(graph, edge_type, "edge_label_index")
     elif edge_type is None:
         raise InputError(f"edge_label_index must name an edge type; the graph has {list(relations(graph))}")

@@ -14,10 +14,20 @@ from edgepack.integrations.pyg._batches import Assembly
 from edgepack.integrations.pyg._devices import check_device, memory_for
 from edgepack.integrations.pyg._inputs import check_negatives, read_links, read_negatives, read_nodes
 from edgepack.integrations.pyg._options import Options, one_each, read_fanouts, subgraph_name
-from edgepack.integrations.pyg._sampler import NeighborSampler, Origin
-from edgepack.integrations.pyg._stores import FeatureStore, graph_store_of, node_counts, relations
+from edgepack.integrations.pyg._sampler import (
+    NeighborSampler,
+    Origin,
+    check_link_times,
+    check_node_times,
+    options_of,
+    samples_stores,
+    tensor_of_times,
+)
+from edgepack.integrations.pyg._stores import FeatureStore, graph_store_of, node_counts, relations, tables_of
 from edgepack.integrations.pyg._tables import edge_stores, ends, has_edges, node_stores
 from edgepack.memory._reservation import Reservation
+from edgepack.table._rows import row_schema_of
+from edgepack.table._schema import schema_of
 
 Transform = Callable[[Any], Any]
 
@@ -78,14 +88,14 @@ class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
         options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr)
         sampler, self._gpus = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
         node_type, keys, places = read_nodes(sampler.graph, input_nodes)
-        sampler._check_times(node_type, input_time)
+        check_node_times(sampler, node_type, input_time)
         input_id = one_each(kwargs.pop("input_id", None), "input_id", len(keys), "seeds", rows=True)
         pyg.NodeLoader.__init__(
             self,
             data,
             sampler,
             input_nodes=keys if node_type is None else (node_type, keys),
-            input_time=sampler._tensor_of_times(input_time, "input_time", len(keys), "seeds"),
+            input_time=tensor_of_times(sampler, input_time, "input_time", len(keys), "seeds"),
             transform=transform,
             transform_sampler_output=transform_sampler_output,
             filter_per_worker=filter_per_worker,
@@ -150,7 +160,7 @@ class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
         if negatives is not None and negatives.is_triplet() and edge_label is not None:
             raise InputError("triplets have no edge_label; a batch has src_index, dst_pos_index and dst_neg_index")
         sampler, self._gpus = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
-        sampler._check_link_times(edge_label_time)
+        check_link_times(sampler, edge_label_time)
         edge_type, links = read_links(sampler.graph, data, edge_label_index)
         if negatives is not None:
             check_negatives(negatives, sampler.graph, edge_type)
@@ -161,7 +171,7 @@ class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
             sampler,
             edge_label_index=(edge_type, links) if edge_type or graph_store_of(data) else links,
             edge_label=one_each(edge_label, "edge_label", count, "links", rows=True),
-            edge_label_time=sampler._tensor_of_times(edge_label_time, "edge_label_time", count, "links"),
+            edge_label_time=tensor_of_times(sampler, edge_label_time, "edge_label_time", count, "links"),
             neg_sampling=negatives,
             transform=transform,
             transform_sampler_output=transform_sampler_output,
@@ -217,7 +227,7 @@ def _sampler_for(
     store = graph_store_of(data)
     if given is not None:
         _check_reuse(given, data, num_neighbors, options, memory)
-        options, reservations = given._options, [given.graph.memory]
+        options, reservations = options_of(given), [given.graph.memory]
     elif store is None:
         memory = memory_for(data, device, memory)
         reservations = [memory]
@@ -226,9 +236,9 @@ def _sampler_for(
     if store is None:
         _check_data(data, options, keywords)
     elif isinstance(data[0], FeatureStore):
-        reservations += [table.memory for table in data[0]._tables.values()]
-        for (kind, name), table in data[0]._tables.items():
-            if table._header.edges and "edge_ids" not in relations(store.graph)[kind].columns:
+        reservations += [table.memory for table in tables_of(data[0]).values()]
+        for (kind, name), table in tables_of(data[0]).items():
+            if row_schema_of(table).edges and "edge_ids" not in relations(store.graph)[kind].columns:
                 raise InputError(f"the edge attribute {name!r} needs a graph that was built with edge_ids=True")
     _check_keywords(keywords, device)
     sampler = given or NeighborSampler(data, num_neighbors, **asdict(options), device=device, memory=memory)
@@ -240,18 +250,18 @@ def _check_reuse(given: Any, data: Any, num_neighbors: Any, options: Options, me
     if not isinstance(given, NeighborSampler):
         kind = type(given)
         raise InputError(f"neighbor_sampler must be one of edgepack.integrations.pyg, not {kind.__module__}'s")
-    options.check_agree(given._options)
+    options.check_agree(options_of(given))
     if read_fanouts(num_neighbors, list(relations(given.graph)), False) != given.num_neighbors:
         raise InputError(f"num_neighbors is {num_neighbors}, but that of neighbor_sampler is {given.num_neighbors}")
     if memory not in (None, given.graph.memory):
         raise InputError("memory is not the reservation of neighbor_sampler")
     if (store := graph_store_of(data)) is not None:
-        same = store.graph._header == given.graph._header
+        same = schema_of(store.graph) == schema_of(given.graph)
     else:
         counts = {kind: each.num_nodes for kind, each in node_stores(data).items()}
         sizes = {kind: relation.num_inputs for kind, relation in relations(given.graph).items()}
         edges = {kind: each.num_edges if has_edges(each) else 0 for kind, each in edge_stores(data).items()}
-        same = not given._keyed and (counts, edges) == (node_counts(given.graph), sizes)
+        same = not samples_stores(given) and (counts, edges) == (node_counts(given.graph), sizes)
     if not same:
         raise InputError("neighbor_sampler was made for another graph than data's")
 

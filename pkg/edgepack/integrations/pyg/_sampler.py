@@ -27,6 +27,7 @@ from edgepack.integrations.pyg._stores import GraphStore, graph_store_of, node_c
 from edgepack.integrations.pyg._tables import Source, ends
 from edgepack.sampling._options import check_times
 from edgepack.table._dates import as_datetime64
+from edgepack.table._schema import schema_of
 
 
 class Origin:
@@ -147,7 +148,7 @@ class NeighborSampler(BaseSampler):
 
     def sample_from_nodes(self, index: NodeSamplerInput) -> SamplerOutput | HeteroSamplerOutput:
         kind, times = index.input_type, index.time
-        self._check_times(kind, times)
+        check_node_times(self, kind, times)
         if times is None and self._node_times:
             times = self._node_times[kind][index.node]
         out = self._sample(index.node, times) if kind is None else self._sample({kind: index.node}, {kind: times})
@@ -158,35 +159,17 @@ class NeighborSampler(BaseSampler):
         self, index: EdgeSamplerInput, neg_sampling: NegativeSampling | None = None
     ) -> SamplerOutput | HeteroSamplerOutput:
         graph, kind, negatives = self.graph, index.input_type, None
-        self._check_link_times(index.time)
+        check_link_times(self, index.time)
         if neg_sampling is not None:
             check_negatives(neg_sampling, graph, kind)
             negatives = _TableNegatives(neg_sampling, graph if self._keyed else None, kind)
         src, dst = as_keys(index.row, "edge_label_index"), as_keys(index.col, "edge_label_index")
         links = EdgeSamplerInput(index.input_id, src, dst, index.label, index.time, kind)
-        node_times = (self._node_times or None) if graph._typed else self._node_times.get(None)
+        node_times = (self._node_times or None) if schema_of(graph).typed else self._node_times.get(None)
         # PyG's own function lays out seeds, labels and negatives, so they are the same in every mode.
         return self._finish(
             edge_sample(links, self._sample, graph.num_nodes, self._options.trees, node_times, negatives)
         )
-
-    def _check_times(self, node_type: object, times: object) -> None:
-        time_attr = self._options.time_attr
-        if times is not None and time_attr is None:
-            raise InputError("input_time needs time_attr")
-        if times is None and time_attr is not None and node_type not in self._node_times:
-            raise InputError(f"the seeds have no {time_attr!r} of their own, so time_attr needs input_time")
-
-    def _tensor_of_times(self, times: object, name: str, count: int, unit: str) -> Tensor | None:
-        """A tensor holds no dates, so those become counts of the table's unit."""
-        times = as_datetime64(as_vector(times), name)
-        if isinstance(times, np.ndarray) and times.dtype.kind == "M":
-            times = check_times(self.graph, self._sampler._options, times, name)
-        return one_each(times, name, count, unit)
-
-    def _check_link_times(self, times: object) -> None:
-        if (times is None) != (self._options.time_attr is None):
-            raise InputError("edge_label_time and time_attr must be given together")
 
     def _sample(self, seeds: Any, times: Any) -> SamplerOutput | HeteroSamplerOutput:
         stream = current_stream(self.device)
@@ -198,7 +181,7 @@ class NeighborSampler(BaseSampler):
                 (None, None),
             )
         node, pairs, ids, trees = map(_tensors, (batch.nodes, edges.edge_index, edges.edge_ids, batch.seed_index))
-        if not self.graph._typed:
+        if not schema_of(self.graph).typed:
             out = SamplerOutput(node, pairs[0], pairs[1], ids, trees, *counts)
         else:
             row, col = ({kind: both[end] for kind, both in pairs.items()} for end in (0, 1))
@@ -241,3 +224,33 @@ def _tensors(arrays: Any) -> Any:
     if isinstance(arrays, Mapping):
         return {kind: to_tensor(array) for kind, array in arrays.items()}
     return None if arrays is None else to_tensor(arrays)
+
+
+def check_node_times(sampler: NeighborSampler, node_type: object, times: object) -> None:
+    time_attr = sampler._options.time_attr
+    if times is not None and time_attr is None:
+        raise InputError("input_time needs time_attr")
+    if times is None and time_attr is not None and node_type not in sampler._node_times:
+        raise InputError(f"the seeds have no {time_attr!r} of their own, so time_attr needs input_time")
+
+
+def tensor_of_times(sampler: NeighborSampler, times: object, name: str, count: int, unit: str) -> Tensor | None:
+    """A tensor holds no dates, so those become counts of the table's unit."""
+    times = as_datetime64(as_vector(times), name)
+    if isinstance(times, np.ndarray) and times.dtype.kind == "M":
+        times = check_times(schema_of(sampler.graph), sampler._options.time_attr is not None, times, name)
+    return one_each(times, name, count, unit)
+
+
+def check_link_times(sampler: NeighborSampler, times: object) -> None:
+    if (times is None) != (sampler._options.time_attr is None):
+        raise InputError("edge_label_time and time_attr must be given together")
+
+
+def options_of(sampler: NeighborSampler) -> Options:
+    return sampler._options
+
+
+def samples_stores(sampler: NeighborSampler) -> bool:
+    """Whether it was made for a GraphStore, whose node ids are keys, rather than for a Data or HeteroData."""
+    return sampler._keyed

@@ -10,13 +10,14 @@ from torch import Tensor
 from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack.integrations.pyg._devices import current_stream, private_memory, to_host, to_tensor
-from edgepack.memory._reservation import pool_near
 from edgepack.memory._sharing import TableHandle
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._inputs import gpu_of
 from edgepack.table._attach import attach
 from edgepack.table._features import FeatureTable
 from edgepack.table._format import EdgeType, Relation
+from edgepack.table._rows import gathering_device, row_schema_of
+from edgepack.table._schema import schema_of
 from edgepack.table._stored import StoredGraph, check_graph
 
 Group = str | EdgeType | None
@@ -38,12 +39,12 @@ def _attach(handle: TableHandle, device: str) -> Any:
 
 def node_counts(graph: StoredGraph) -> dict[Any, int]:
     """By PyG's name for each node type, which for a GraphTable is None."""
-    return {kind.name if graph._typed else None: kind.size for kind in graph._header.node_types}
+    return {kind.name if schema_of(graph).typed else None: kind.size for kind in schema_of(graph).node_types}
 
 
 def relations(graph: StoredGraph) -> dict[Any, Relation]:
     """By PyG's name for each edge type, which for a GraphTable is None."""
-    return {relation.name if graph._typed else None: relation for relation in graph._header.relations}
+    return {relation.name if schema_of(graph).typed else None: relation for relation in schema_of(graph).relations}
 
 
 def query(graph: StoredGraph, name: str, values: Tensor, node_type: str | None) -> Tensor:
@@ -129,7 +130,7 @@ class FeatureStore(pyg.FeatureStore):
     def __init__(self, graph: StoredGraph, attributes: Mapping[Any, object] | None = None) -> None:
         super().__init__()
         self._graph = check_graph(graph)
-        self._reverses = {name: graph._header.reverse_made_from(i) for i, name in enumerate(relations(graph))}
+        self._reverses = {name: schema_of(graph).reverse_made_from(i) for i, name in enumerate(relations(graph))}
         self._given: dict[tuple[Group, str], FeatureTable] = {}
         given = {} if attributes is None else instance(attributes, "attributes", Mapping)  # type: ignore[type-abstract]
         for key, values in given.items():
@@ -147,7 +148,9 @@ class FeatureStore(pyg.FeatureStore):
 
     def get_all_tensor_attrs(self) -> list[pyg.TensorAttr]:
         """Without the edge attributes of a GraphTable, which PyG's own loaders would index by node."""
-        listed = (key for key, table in self._tables.items() if self._graph._typed or not table._header.edges)
+        listed = (
+            key for key, table in self._tables.items() if schema_of(self._graph).typed or not row_schema_of(table).edges
+        )
         return [pyg.TensorAttr(*key) for key in listed]
 
     def update_tensor(self, tensor: object, *args: Any, **kwargs: Any) -> bool:
@@ -171,11 +174,11 @@ class FeatureStore(pyg.FeatureStore):
         return True
 
     def _check_belongs(self, table: FeatureTable, group: Group, name: str) -> None:
-        header, graph = table._header, self._graph
-        if table.graph._header != graph._header:
+        header, graph = row_schema_of(table), self._graph
+        if schema_of(table.graph) != schema_of(graph):
             raise InputError(f"the FeatureTable for {name!r} was made for another graph")
         own = list(relations(graph) if header.edges else node_counts(graph))[header.number]
-        reverse = graph._header.relations[header.number].reverse if header.edges else None
+        reverse = schema_of(graph).relations[header.number].reverse if header.edges else None
         if group != own and (reverse is None or group != list(relations(graph))[reverse]):
             raise InputError(f"the FeatureTable for {name!r} has the rows of {own!r}, not of {group!r}")
 
@@ -185,7 +188,7 @@ class FeatureStore(pyg.FeatureStore):
         index: Any = slice(None) if attr.index is None else attr.index
         if isinstance(index, slice):
             index = np.arange(*index.indices(table.shape[0]))
-            if not table._header.edges:
+            if not row_schema_of(table).edges:
                 index = query(self._graph, "keys_at", index, attr.group_name)
         if isinstance(index, list | tuple | Array) or np.ndim(index):
             return gather(table, index)
@@ -208,11 +211,13 @@ class FeatureStore(pyg.FeatureStore):
         return self.__dict__ | {"_graph": _Shared(self._graph), "_given": tables}
 
 
+def tables_of(store: FeatureStore) -> dict[tuple[Group, str], FeatureTable]:
+    return store._tables
+
+
 def gather(table: FeatureTable, wanted: Any) -> Tensor:
-    """``wanted`` is keys or a batch. The table reads on the GPU that they lie on, if it can, else on its first."""
-    ids = table._ids_of_batch(wanted)
-    device = pool_near(table.memory, wanted if ids is None else ids).backend.name
-    return to_tensor(table.gather(wanted, stream=current_stream(device)))
+    """``wanted`` is keys or a batch."""
+    return to_tensor(table.gather(wanted, stream=current_stream(gathering_device(table, wanted))))
 
 
 def graph_store_of(data: Any) -> GraphStore | None:
@@ -228,6 +233,6 @@ def graph_store_of(data: Any) -> GraphStore | None:
     features, store = data
     if not isinstance(store, GraphStore):
         raise InputError(f"data[1] must be an edgepack.integrations.pyg.GraphStore, not a {type(store).__name__}")
-    if isinstance(features, FeatureStore) and features._graph._header != store.graph._header:
+    if isinstance(features, FeatureStore) and schema_of(features._graph) != schema_of(store.graph):
         raise InputError("data's FeatureStore was made for another graph than its GraphStore")
     return store

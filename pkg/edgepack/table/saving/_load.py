@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,11 @@ from edgepack.memory.storage._storage import Storage
 from edgepack.table._features import FeatureTable
 from edgepack.table._format import VALUES_ALIGN, RowsHeader, Sections, key_sections
 from edgepack.table._graph import GraphTable
-from edgepack.table._kinds import open_graph, open_rows
+from edgepack.table._kinds import Graph, Table, open_graph, open_rows
 from edgepack.table._names import Names
+from edgepack.table._schema import schema_of
 from edgepack.table._slots import SlotTable
-from edgepack.table._stored import StoredGraph, check_graph
+from edgepack.table._stored import StoredGraph, check_graph, image_of, kind_of
 from edgepack.table._typed import TypedGraph
 from edgepack.table.saving import _verify
 from edgepack.table.saving._container import Container, Path, opened
@@ -35,7 +36,7 @@ def load(
     placement: str | None = None,
     graph: GraphTable | TypedGraph | None = None,
     progress: bool = True,
-) -> Any:
+) -> Table:
     """Read what a table's ``save`` wrote, straight into a reservation.
 
     Every byte is checked on the way, and a file that is damaged or forged raises ``InputError``.
@@ -74,7 +75,7 @@ def load(
         try:
             return loaded if reader.description.rows is None else reader.rows(loaded, memory, placement)
         except BaseException:
-            loaded._storage.discard()
+            image_of(loaded).storage.discard()
             raise
 
 
@@ -117,8 +118,9 @@ class _Reader:
         described, name = self.description, self.file.name
         if described.rows is None:
             raise InputError(f"graph= is for feature and slot tables, and {name} holds a {described.kind}")
-        names = name_tensors(graph._names)
-        if (graph._kind, graph._header, bool(names)) != (described.graph_kind, described.graph, described.named) or any(
+        names = name_tensors(schema_of(graph).names)
+        given = kind_of(schema_of(graph)), image_of(graph).header, bool(names)
+        if given != (described.graph_kind, described.graph, described.named) or any(
             not self.file.holds(tensor, array.data) for tensor, array in names.items()
         ):
             upload(self.discarded("names/").values(), [], 0)  # If their checksums are at fault, this says so.
@@ -127,7 +129,7 @@ class _Reader:
                 "pass the one that it was made with, or leave graph= out to load the file's own copy"
             )
 
-    def graph(self, memory: Reservation, placement: str) -> StoredGraph:
+    def graph(self, memory: Reservation, placement: str) -> Graph:
         kind, header, threads = self.description.graph_kind, self.description.graph, memory.settings.threads
         storage, hot = Storage(memory, kind, header.parts), header.parts["keys"] + header.parts["row_index"]
         with storage.writing(placement, hot) as write:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgepack._errors import InputError
 from edgepack.memory.storage._storage import Storage
 from edgepack.table._format import Header, RowsHeader, Sections
-from edgepack.table._names import Names
+from edgepack.table._names import Names, name_arrays
 from edgepack.table.saving import _schema
 from edgepack.table.saving._container import VERSION, DamageError, OutgoingTensor, Path, write
 
@@ -31,7 +31,8 @@ def save(path: Path, contents: Contents, progress: bool) -> None:
 def name_tensors(names: Names | None) -> dict[str, NDArray[np.uint8]]:
     if names is None:
         return {}
-    arrays: dict[str, NDArray[Any]] = {_schema.NAME_OFFSETS: names._offsets, _schema.NAME_TEXT: names._text}
+    offsets, text = name_arrays(names)
+    arrays: dict[str, NDArray[Any]] = {_schema.NAME_OFFSETS: offsets, _schema.NAME_TEXT: text}
     return {name: np.ascontiguousarray(array).view(np.uint8) for name, array in arrays.items()}
 
 

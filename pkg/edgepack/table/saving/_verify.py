@@ -10,7 +10,7 @@ import numpy as np
 from edgepack._errors import EdgepackError
 from edgepack.backend import _check
 from edgepack.table._format import Header, RowsHeader, key_sections, stream_sections
-from edgepack.table._names import Names
+from edgepack.table._names import Names, name_arrays
 from edgepack.table.saving._container import BLOCK, DamageError, blocks
 from edgepack.table.saving._upload import IncomingTensor, Task, upload
 
@@ -63,7 +63,7 @@ def upload_rows(header: RowsHeader, image: IncomingImage, threads: int) -> int:
 
 
 def check_names(names: Names) -> None:
-    offsets, text = names._offsets, names._text
+    offsets, text = name_arrays(names)
     pieces = (offsets[start : start + BLOCK + 1] for start in blocks(len(offsets)))
     if offsets[0] != 0 or offsets[-1] != len(text) or any((piece[1:] < piece[:-1]).any() for piece in pieces):
         raise DamageError("the offsets of its names do not rise from 0 to the end of their text")

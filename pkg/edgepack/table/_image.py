@@ -1,0 +1,60 @@
+"""A graph's bytes in a reservation, and how a call reads them."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from edgepack._arguments import integer
+from edgepack._errors import warn
+from edgepack.memory._reservation import pool_near
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._call import Call
+from edgepack.memory.budget._pool import Pool
+from edgepack.memory.storage._storage import Storage
+from edgepack.table import _queries
+from edgepack.table._format import Header
+from edgepack.table._view import GraphView
+
+T = TypeVar("T")
+
+
+class GraphImage:
+    """Node types and relations are given by number."""
+
+    def __init__(self, header: Header, storage: Storage) -> None:
+        self.header, self.storage = header, storage
+        self.views = {pool: GraphView(header, storage.region(pool).address) for pool in storage.pools}
+
+    def open(
+        self, pool: Pool, owner: str, stream: object, keepalive: list[object] | None = None
+    ) -> tuple[Call, GraphView]:
+        """A call on that pool's device, which keeps the bytes mapped, and the view through which it reads them."""
+        return Call(pool, [self.storage.region(pool)], owner, stream, keepalive), self.views[pool]
+
+    def query(self, run: Callable[..., T], stream: object, number: int, first: object, *more: object) -> T:
+        """Run one of `_queries`, on the device that holds its first input."""
+        call, view = self.open(pool_near(self.storage.memory, first), f"{self.storage.owner} queries", stream)
+        with call:
+            return run(call, view, number, first, *more)
+
+    def keys(self, node_type: int, start: int, stop: int | None, stream: object) -> Array:
+        everyone = range(self.header.node_types[node_type].size)
+        chosen = everyone[integer(start, "start") : None if stop is None else integer(stop, "stop")]
+        return self.query(_queries.keys, stream, node_type, chosen.start, chosen.start + len(chosen))
+
+    def degrees(self, relation: int, keys: object) -> Array:
+        return self.query(_queries.degree, None, relation, keys, True)
+
+    def warn_of_signed_order(self, node_type: int, name: str, advice: str) -> None:
+        """``name`` has an entry for each node in index order, which a caller may take for the order of the keys."""
+        nodes = self.header.node_types[node_type]
+        if nodes.key_dtype != "int64" or nodes.size < 2 or nodes.first_key >= 2**63:
+            return
+        if nodes.codec == "consecutive":
+            has_negative = nodes.first_key + nodes.size > 2**63
+        else:
+            has_negative = self.keys(node_type, -1, None, None).tolist()[0] < 0
+        if has_negative:
+            warn(
+                f"{name} is taken in index order, in which the graph's negative keys come after the others: its first "
+                f"entry goes to the key {nodes.first_key}, not to the smallest. {advice}"
+            )
