@@ -66,6 +66,31 @@ void check_weights_and_zeros(ColumnCheck::Cursor sums, ColumnCheck::Cursor zeros
   }
 }
 
+class DegreeTally {
+ public:
+  void add(const u32* degrees, u32 size) {
+    u64 sum = 0;
+    u32 largest = 0;
+    for (u32 j = 0; j < size; ++j) sum += degrees[j], largest = std::max(largest, degrees[j]);
+    found_.sum += sum, found_.largest = std::max<u64>(found_.largest, largest);
+    for (u32 j = 0; j < size; ++j) ++counts_[63 - __builtin_clzll(2 * u64{degrees[j]} + 1)][j % kLanes];
+  }
+
+  Degrees total() const {
+    Degrees total = found_;
+    for (u32 bits = 0; bits <= 32; ++bits)
+      for (u64 count : counts_[bits]) total.histogram[bits] += count;
+    return total;
+  }
+
+ private:
+  // Neighbouring rows have like degrees, so with one counter for each size, every increment would wait for the last.
+  static constexpr u32 kLanes = 4;
+
+  Degrees found_{};
+  u64 counts_[33][kLanes] = {};
+};
+
 template <class Check>
 void each_group(u64 begin, u64 end, const char* item, Check check) {
   try {
@@ -87,17 +112,13 @@ void check_ascending(const AscendingSections& numbers, u64 begin, u64 end, u64 h
 }
 
 Degrees check_rows(const RelationSections& relation, u64 begin, u64 end) {
-  Degrees found{};
+  DegreeTally tally;
   UncheckedLists lists(relation.starts, relation.bits, relation.far_bits, relation.targets);
   ColumnCheck weights(relation.weights), zeros(relation.zeros), times(relation.times), order(relation.order),
       edge_ids(relation.edge_ids);
   each_group(begin, end, "rows", [&](u64 g) {
     u32 degrees[kGroup], size = lists.check_group(relation.codec, g, degrees);
-    for (u32 j = 0; j < size; ++j) {
-      found.sum += degrees[j];
-      found.largest = std::max<u64>(found.largest, degrees[j]);
-      ++found.histogram[63 - __builtin_clzll(2 * u64{degrees[j]} + 1)];
-    }
+    tally.add(degrees, size);
     auto each_row = [&](ColumnCheck& column, auto check) {
       if (!column) return;
       at_best_speed([&] {
@@ -119,7 +140,7 @@ Degrees check_rows(const RelationSections& relation, u64 begin, u64 end) {
     each_row(edge_ids,
              [&](auto ids, u32, u32 degree) { check_below(ids, degree, relation.inputs, "an edge id is too large"); });
   });
-  return found;
+  return tally.total();
 }
 
 u64 first_misplaced_name(const i64* offsets, u64 count, const unsigned char* text) noexcept {

@@ -88,7 +88,15 @@ struct Induced {
     for (u64 next = first; next < last && wanted >> ((next - first) >> shift);) {
       u32 center = candidates.owner(next, from.size()), end = 0;
       Row row = rows[center];
-      for (u32 j = next - candidates[center]; j < candidates_of(row) && next < last; ++j, ++next) {
+      u32 j = next - candidates[center];
+      if (wanted == kAllParts && !searches(row)) {  // No entry is skipped, so a cursor can decode them.
+        ListCursor{lists, row, j}.take(lesser<u64>(row.degree - j, last - next), [&](u32 index) {
+          visit(Candidate{center, index, j, j + 1, u64{1} << ((next - first) >> shift)});
+          ++j, ++next;
+        });
+        continue;
+      }
+      for (; j < candidates_of(row) && next < last; ++j, ++next) {
         u64 part = u64{1} << ((next - first) >> shift);
         if (!(wanted & part)) continue;
         u32 index, begin;

@@ -130,10 +130,12 @@ class RowCheck {
 
   // Where this succeeds, read_golomb finds the same number.
   static EDGEPACK_HD u32 golomb(const u64* words, u64& at, u64 stop, u32 order) {
-    u32 zeros = trailing_zeros(peek(words, at) | u64{1} << kPeekBits), width = zeros + order;
+    u64 bits = peek(words, at);
+    u32 zeros = trailing_zeros(bits | u64{1} << kPeekBits), width = zeros + order, length = zeros + 1 + width;
     require(width <= 32, "a number in a list's header has over 32 bits");
-    u64 number = (peek(words, at + zeros + 1) & low_mask(width)) + (low_mask(zeros) << order);
-    at += zeros + 1 + width;
+    bits = __builtin_expect(length <= kPeekBits, 1) ? bits >> (zeros + 1) : peek(words, at + zeros + 1);
+    u64 number = (bits & low_mask(width)) + (low_mask(zeros) << order);
+    at += length;
     require(number <= kNone && at <= stop, kOverrun);
     return number;
   }

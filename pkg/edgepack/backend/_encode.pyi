@@ -25,7 +25,7 @@ def drop_repeats(values: _Words) -> _Words: ...
 def pack_edges(
     rows: NDArray[Any], neighbors: NDArray[Any], first: Ranker, second: Ranker, mirror: bool, extras: _Words
 ) -> _Words | None:
-    """A row for each record; or None if a key is unknown."""
+    """Returns a matrix with a row for each record, or None if a key is unknown."""
 
 def scatter(records: _Words, first_row: int, shift: int, buckets: int) -> tuple[_Words, list[int]]:
     """The records by bucket, and where each bucket ends."""

@@ -36,7 +36,7 @@ def read_weights(values: object, name: str, size: int, unit: str, stream: object
 
 
 def read_times(values: object, name: str, size: int, stream: object) -> NDArray[Any]:
-    """As int64, uint64, float64 or datetime64, each of which holds its inputs exactly."""
+    """Returns int64, uint64, float64 or datetime64, each of which holds its inputs exactly."""
     times = _numbers(as_datetime64(values, name), name, size, "edges", stream)
     _refuse_any(times != times, times, name, "every edge needs a time")
     widest = {"i": np.int64, "u": np.uint64, "f": np.float64}.get(times.dtype.kind, times.dtype)
@@ -44,7 +44,7 @@ def read_times(values: object, name: str, size: int, stream: object) -> NDArray[
 
 
 def time_codes(times: NDArray[Any]) -> Words:
-    """Unsigned numbers in the same order. cuda/ops/times.h does the same to a seed's time."""
+    """Returns unsigned numbers that order as the times do. cuda/ops/times.h does the same to a seed's time."""
     if times.dtype.kind == "f":
         bits = (times + 0.0).view(np.uint64)  # Adding zero makes -0.0 into 0.0.
         codes: Words = np.where(bits & _SIGN, ~bits, bits | _SIGN)
