@@ -68,7 +68,7 @@ def test_chunks_in_any_order_under_any_limit_make_the_same_table(small_pieces, t
 def test_columns_follow_their_edges(small_pieces, memory, build):
     rng = np.random.default_rng(3)
     src, dst = skewed_edges(3, 1000, 9000)
-    # Zeros lie in few runs. Slabs differ in their times' floor and step, of which only 2 is common to all.
+    # Zeros lie in few runs. Runs differ in their times' floor and step, of which only 2 is common to all.
     weights = rng.choice([1, 2, 7, 10**6], 9000) * ((dst > 3) | (rng.random(9000) < 0.5))
     times = rng.integers(-40, 40, 9000) * np.where(dst < 500, 6, 10) + 2 * (dst % 7) + 1
     build |= {"num_nodes": 1000, "weights": weights, "times": times}

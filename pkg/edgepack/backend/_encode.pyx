@@ -22,7 +22,9 @@ cdef extern from "cpu/pack.h" namespace "edgepack::cpu" nogil:
     u64 table_words "edgepack::cpu::Ranker::table_words"(const u64* sorted, u32 size)
     u64 unknown_keys(Ids, const CRanker&, u64* out)
     u64 c_pack_edges "edgepack::cpu::pack_edges"(Ids, Ids, const CRanker&, const CRanker&, bint, const u64*, u32, u64*)
-    void c_scatter "edgepack::cpu::scatter"(const u64*, u64 size, u32 width, u32 first_row, u32 shift, u32, u64*, u64* ends)
+    void c_scatter "edgepack::cpu::scatter"(
+        const u64* records, u64 size, u32 width, u32 first_row, u32 shift, u32 buckets, u64* out, u64* ends
+    )
 
 
 cdef extern from "cpu/encode.h" namespace "edgepack::cpu" nogil:

@@ -61,9 +61,9 @@ class Scratch:
             if self._free:
                 return heapq.heappop(self._free)
             if len(self._arenas) * _BUFFERS_PER_ARENA <= self._created < self._resident:
-                pages = _anonymous(
-                    min(_BUFFERS_PER_ARENA, self._resident - self._created) * BUFFER_BYTES, huge=bool(self._arenas)
-                )
+                count = min(_BUFFERS_PER_ARENA, self._resident - self._created)
+                # The first arena has small pages, so that a small build touches little memory.
+                pages = _anonymous(count * BUFFER_BYTES, huge=bool(self._arenas))
                 self._arenas.append((pages, np.frombuffer(pages, np.uint8)))
             self._created += 1
             return self._created - 1
@@ -98,9 +98,9 @@ class Scratch:
         """Give the pages of free buffers back to the system."""
         self._free.sort()
         resident = enumerate(buffer for buffer in self._free if buffer < self._resident)
-        for (arena, _), pairs in itertools.groupby(
-            resident, lambda pair: (pair[1] // _BUFFERS_PER_ARENA, pair[1] - pair[0])
-        ):
+        # In the sorted list, adjacent buffers all have the same difference between their number and their place.
+        spans = itertools.groupby(resident, lambda pair: (pair[1] // _BUFFERS_PER_ARENA, pair[1] - pair[0]))
+        for (arena, _), pairs in spans:
             adjacent = [buffer for _, buffer in pairs]
             start = adjacent[0] % _BUFFERS_PER_ARENA * BUFFER_BYTES
             with contextlib.suppress(OSError):  # The system refuses if the process has locked its pages.
