@@ -13,6 +13,7 @@ import pytest
 
 import edgepack as ep
 from edgepack import _progress
+from edgepack.memory.storage import _storage
 from edgepack.table.pipeline import _context, _records, _runs
 from support.oracle import Oracle, contents, lists_of, patterns, skewed_edges
 
@@ -218,7 +219,7 @@ def test_a_full_disk_refuses_the_chunk_and_keeps_the_rest(python):
         (_records._Splitter, "scatter"),
         (_runs, "_sorted"),
         (_runs, "_encoded"),
-        (ep.Reservation, "_owner"),
+        (_storage, "new_owner"),
     ],
 )
 def test_ctrl_c_leaves_nothing_behind(small_pieces, monkeypatch, tmp_path, memory, owner, step):

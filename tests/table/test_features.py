@@ -1,5 +1,6 @@
 """Feature tables on one device, against NumPy indexing."""
 
+import dataclasses
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -212,7 +213,7 @@ def test_types_and_edges(memory):
 
     ids = ep.FeatureTable(graph, [2, -1, 0], node_type="item").gather([5, 7, 9])
     wild = ep.FeatureTable(graph, [3, 2**32, -(2**63)], node_type="item").gather([5, 7, 9])
-    batch = SimpleNamespace(indices={"item": ids}, edge_ids={BUYS: ids})
+    batch = dataclasses.replace(ep.induced_subgraph(graph, {}), indices={"item": ids}, edge_ids={BUYS: ids})
     assert (items.gather(batch).tolist(), prices.gather(batch).tolist()) == ([9, 0, 5], [30, 0, 10])
     assert items.gather(SimpleNamespace(indices={"item": wild})).tolist() == [0, 0, 0]
     for table, words in [
