@@ -132,7 +132,8 @@ def test_on_a_gpu_no_other_thread_calls_the_driver_while_xla_may_capture(stand_i
     """JAX cannot use the stand-in, so the arrays are handed over as they are."""
     monkeypatch.setattr("edgepack.integrations.jax._check_gpu", lambda device: None)
     monkeypatch.setattr(Loader, "_tensor", lambda self, array: array)
-    sampler, before = ep.NeighborSampler(ep.GraphTable.from_edges([1, 2], [2, 3]), [2]), threading.enumerate()
+    graph = ep.GraphTable.from_edges([1, 2], [2, 3])
+    sampler, before = ep.NeighborSampler(graph, [2], index_dtype="int32"), threading.enumerate()
     loader = Loader(sampler, [1, 2], 1, max_nodes=4, max_edges=4, prefetch=True)
     assert [threading.enumerate() for _ in loader] == [before] * 2
 
