@@ -83,10 +83,14 @@ struct BatchArrays {
   }
 
  private:
-  // Takes the smaller kind of map: a word for every node of the type, or two for each slot at a load of two thirds.
+  // A direct map has a word for every node of the type. A hashed one costs four words for each entry: three for its
+  // slots at a load of two thirds, and one for the step's array of slots. It is taken only if it is smaller even after
+  // those arrays are rounded up, so that a smaller batch never needs a larger workspace. `largest_direct_map` in
+  // sampling/_plan.py has the same rule.
   static PositionMap take_map(Arena& arena, const Recipe& recipe, const Capacity& capacity, u64 type) {
     u64 entries = capacity.map_entries[type], slots = lesser<u64>(entries + entries / 2 + 1, kNone);
-    if (recipe.disjoint || 2 * slots < recipe.num_nodes[type]) return {arena.take<u32>(2 * slots), u32(slots)};
+    bool is_hashed = recipe.disjoint || 4 * entries + Arena::kAlignment < recipe.num_nodes[type];
+    if (is_hashed) return {arena.take<u32>(2 * slots), u32(slots)};
     return {arena.take<u32>(recipe.num_nodes[type]), 0};
   }
 };

@@ -119,6 +119,23 @@ def test_the_estimates_are_upper_bounds(fanouts, replace, revisit):
         assert memory.peak - graph.nbytes <= estimate <= ep.NeighborSampler.estimate_nbytes(fanouts, 5, **options)
 
 
+@pytest.mark.parametrize("num_nodes", [60, 400, 3300, 4000, 4500, 4650, 4700])
+@pytest.mark.parametrize("fanouts", [[10], [11], [2, 4]])
+def test_a_smaller_batch_fits_the_workspace_and_the_estimates(num_nodes, fanouts):
+    # These sizes lie around those at which the map of positions changes from direct to hashed.
+    memory, src = ep.Reservation("cpu"), np.repeat(np.arange(num_nodes), 10)
+    graph = ep.GraphTable.from_edges(src, np.arange(len(src)) % num_nodes, num_nodes=num_nodes, memory=memory)
+    for batch_size in 2, 100:
+        sampler = ep.NeighborSampler(graph, fanouts, batch_size=batch_size)
+        before = memory.used
+        for size in range(1, batch_size + 1):
+            sampler.sample(np.arange(size) % num_nodes, random_seed=0)
+        assert memory.peak <= before + sampler.max_batch_bytes
+        for counts in {}, {"num_nodes": num_nodes, "num_edges": len(src)}:
+            assert memory.peak - graph.nbytes <= ep.NeighborSampler.estimate_nbytes(fanouts, batch_size, **counts)
+        del sampler
+
+
 def test_a_workspace_is_taken_at_once_only_with_a_batch_size(memory):
     graph = ep.GraphTable.from_edges(*EDGES, memory=memory)
     assert ep.NeighborSampler(graph, [5, 5]).max_batch_bytes is None

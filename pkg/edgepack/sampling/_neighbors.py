@@ -12,7 +12,7 @@ from edgepack.sampling._batch import Batch, TypedBatch
 from edgepack.sampling._buffers import BatchBuffers, check_owner, fill, plan_buffers
 from edgepack.sampling._compiled import CompiledRecipe, Plan
 from edgepack.sampling._options import check_fanouts, check_options, check_request, index_bytes, seeds_by_type
-from edgepack.sampling._plan import MAX_ITEMS, SeedCounts, first_segment, worst_case
+from edgepack.sampling._plan import MAX_ITEMS, SeedCounts, first_segment, largest_direct_map, worst_case
 from edgepack.sampling._recipe import Options, RelationOptions, make_recipe
 from edgepack.sampling._sampler import AnyGraph, Sampler, engine_of
 from edgepack.sampling._seeds import NodeSeeds
@@ -111,7 +111,7 @@ class NeighborSampler(Sampler[AnyGraph]):
         Examples
         --------
         >>> ep.NeighborSampler.estimate_nbytes([15, 10, 5], 1024) // 2**20
-        59
+        60
         """
         nodes, edges = integer(num_nodes, "num_nodes", 0, MAX_NODES), integer(num_edges, "num_edges", 0)
         seeds, each = integer(batch_size, "batch_size", 1, MAX_ITEMS), check_fanouts(fanouts, replace)
@@ -128,9 +128,13 @@ class NeighborSampler(Sampler[AnyGraph]):
         )
         recipe, counts = make_recipe(options, [0]), SeedCounts((seeds,))
         worst = Plan(CompiledRecipe(recipe), counts, worst_case(recipe, counts))
+        # A graph with fewer nodes may get a direct map of positions, which can be a little larger than a hashed one.
+        fewer = min(nodes, largest_direct_map(worst.segment.capacity.map_entries[0]))
+        direct = Plan(CompiledRecipe(make_recipe(options._replace(num_nodes=(fewer,)), [0])), counts, worst.segment)
+        workspace_bytes = max(worst.workspace_bytes, direct.workspace_bytes)
         # After a hop is counted first, the batch moves to new arrays, beside the last ones and its first workspace.
         workspaces = 3 if first_segment(recipe, counts).counted_centers else 1
-        return workspaces * worst.workspace_bytes + worst.result_bytes + (1 + disjoint) * (8 * seeds + 256)
+        return workspaces * workspace_bytes + worst.result_bytes + (1 + disjoint) * (8 * seeds + 256)
 
     @overload
     def sample(

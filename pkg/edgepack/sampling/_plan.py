@@ -182,6 +182,11 @@ def fixed_segment(recipe: Recipe, seeds: SeedCounts, nodes: tuple[int, ...], edg
     return builder.segment()._replace(nodes=nodes, edges=edges, capacity=capacity, is_fixed=True)
 
 
+def largest_direct_map(entries: int) -> int:
+    """The most nodes for which ``take_map``, in cuda/sampling/workspace.h, gives each a word instead of hashing."""
+    return 4 * entries + 256
+
+
 def holds(capacity: Capacity, segment: Segment) -> bool:
     pairs = zip(segment.nodes + segment.edges, capacity.nodes + capacity.edges, strict=True)
     return all(needed <= room for needed, room in pairs)
