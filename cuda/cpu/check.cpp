@@ -66,7 +66,7 @@ void check_weights_and_zeros(ColumnCheck::Cursor sums, ColumnCheck::Cursor zeros
   }
 }
 
-class DegreeTally {
+class DegreeStatistics {
  public:
   void add(const u32* degrees, u32 size) {
     u64 sum = 0;
@@ -112,13 +112,13 @@ void check_ascending(const AscendingSections& numbers, u64 begin, u64 end, u64 h
 }
 
 Degrees check_rows(const RelationSections& relation, u64 begin, u64 end) {
-  DegreeTally tally;
+  DegreeStatistics statistics;
   UncheckedLists lists(relation.starts, relation.bits, relation.far_bits, relation.targets);
   ColumnCheck weights(relation.weights), zeros(relation.zeros), times(relation.times), order(relation.order),
       edge_ids(relation.edge_ids);
   each_group(begin, end, "rows", [&](u64 g) {
     u32 degrees[kGroup], size = lists.check_group(relation.codec, g, degrees);
-    tally.add(degrees, size);
+    statistics.add(degrees, size);
     auto each_row = [&](ColumnCheck& column, auto check) {
       if (!column) return;
       at_best_speed([&] {
@@ -140,7 +140,7 @@ Degrees check_rows(const RelationSections& relation, u64 begin, u64 end) {
     each_row(edge_ids,
              [&](auto ids, u32, u32 degree) { check_below(ids, degree, relation.inputs, "an edge id is too large"); });
   });
-  return tally.total();
+  return statistics.total();
 }
 
 u64 first_misplaced_name(const i64* offsets, u64 count, const unsigned char* text) noexcept {

@@ -1,4 +1,4 @@
-// Decoding in stages.
+// Decodes edges on the CPU, in groups, so that each load has been prefetched; see cpu/prefetch.h.
 #pragma once
 
 #include "cpu/loops.h"
@@ -7,7 +7,7 @@
 
 namespace edgepack::cpu {
 
-// Is given consecutive edges of a step, and decodes and writes them a stage at a time.
+// Takes consecutive edges of a step, and decodes and writes them kStage at a time.
 class StagedDecoder {
  public:
   StagedDecoder(const Lists& lists, const EdgeWriter& writer, u32 first_edge)

@@ -9,8 +9,8 @@
 
 namespace edgepack::cpu {
 
-// As op.for_candidates, but a stage of candidates is decoded, and their places in the map fetched, before any is
-// visited.
+// This is like op.for_candidates, but it decodes kStage candidates and prefetches their slots in the map before it
+// visits any of them.
 template <class Visit>
 inline void for_staged_candidates(const Induced& op, u64 piece, u64 wanted, const Visit& visit) {
   Candidate staged[kStage];

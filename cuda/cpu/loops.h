@@ -9,7 +9,7 @@
 
 namespace edgepack::cpu {
 
-constexpr u64 kGrain = 8192;
+constexpr u64 kGrain = 8192;  // The items in one thread's task.
 
 // Each task works on its own copy of the operation, which the compiler knows that no store can change.
 template <class Op>
@@ -54,7 +54,7 @@ void run(const Op& shared, Scan, Workers& workers) {
   });
 }
 
-// body(item, j, unit) for the units in [begin, end): one search, and then a walk.
+// Calls body(item, j, unit) for the units in [begin, end). It searches only for the first unit's item.
 template <class Op, class Body>
 inline void for_units(const Op& op, u64 begin, u64 end, Body&& body) {
   auto prefix = op.prefix();

@@ -32,7 +32,7 @@ struct Rows {
     return largest;
   }
 
-  // The room that an encoder is given. No codec may take more than a word for an edge and three for a row.
+  // The size of the buffer that an encoder gets. No codec may take more than a word for an edge and three for a row.
   u64 most_words() const { return size + 3 * u64{count}; }
 
   // Calls put(sink, index, first edge, degree) to write each row, which must take at least one bit so that `starts`

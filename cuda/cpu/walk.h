@@ -11,12 +11,12 @@ namespace edgepack::cpu {
 constexpr u32 kWalkers = 128;
 
 // A step of node2vec may cost as much as its row is long, so it looks for an interrupt on the way.
-struct Interruptible : Alone {
+struct Interruptible : SingleThread {
   static constexpr u64 kRoundsBetweenPolls = 256;
 
   Workers& workers;
 
-  bool gives_up(u64 round) const { return (round + 1) % kRoundsBetweenPolls == 0 && workers.interrupted(); }
+  bool interrupted(u64 round) const { return (round + 1) % kRoundsBetweenPolls == 0 && workers.interrupted(); }
 };
 
 template <class Op>

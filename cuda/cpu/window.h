@@ -17,7 +17,7 @@ struct Section {
 
 class Window {
  public:
-  // So many words hold 64 fields of up to 120 bits, and the padding that a read may run into.
+  // This many words hold 64 fields of up to 120 bits, and the padding that a read may run into.
   static constexpr u64 kReach = 128;
 
   const u64* words = nullptr;

@@ -9,7 +9,7 @@ namespace edgepack::gpu {
 
 constexpr u32 kInFlight = 4;  // Loads that a lane issues before its first store.
 
-// A unit of a tile.
+// Where one unit lies in a tile.
 struct Place {
   u32 row, unit;
 };
@@ -44,7 +44,7 @@ __device__ inline void run(const Gather& op, Custom) {
   for (u64 base = u64{warp} * tile; base < op.size(); base += u64{warps} * tile) {
     u32 count = lesser<u64>(tile, op.size() - base);
     u64 found = lane < count ? reinterpret_cast<u64>(op.source(base + lane)) : 0;
-    // Not hoisted: holding these across the lookup makes ptxas spill on sm_120.
+    // These are not hoisted out of the loop, because holding them across the lookup makes ptxas spill on sm_120.
     Place first{lane / units, lane % units}, step{kWarp / units, kWarp % units};
     char* out = op.out + static_cast<i64>(base) * op.pitch;
     op.with_codec([&](auto coder) { gather_tile<decltype(coder)>(op, found, count, out, first, step); });

@@ -14,7 +14,7 @@ __device__ inline void run(const Op& op, Map) {
   for (u64 i = thread(), size = op.size(); i < size; i += threads()) op(i);
 }
 
-// body(item, j, unit) for this thread's units.
+// Calls body(item, j, unit) for this thread's units.
 template <class Op, class Body>
 __device__ inline void for_units(const Op& op, const Body& body) {
   auto prefix = op.prefix();

@@ -43,9 +43,9 @@ __device__ inline void run(const Op& op, Scan) {
 
   __shared__ bool last;
   if (threadIdx.x == 0) {
-    __threadfence();  // Publishes this thread's tile sums before its ticket.
+    __threadfence();  // This publishes the thread's tile sums before it takes its ticket.
     last = atomicAdd(prefix.ticket, 1u) - kIdleTicket == gridDim.x - 1;
-    __threadfence();  // And orders the other blocks' tickets before the reads of their sums.
+    __threadfence();  // This orders the other blocks' tickets before the reads of their sums.
   }
   __syncthreads();
   if (!last) return;

@@ -21,15 +21,15 @@ __device__ inline void advance(const Op& op, u32 column, Walker& walker) {
 // So the whole warp finishes each such step.
 __device__ inline void advance(const Node2vecWalk& op, u32 column, Walker& walker) {
   const Lists& lists = op.graph.lists;
-  bool settled = walker.length != column;
+  bool decided = walker.length != column;
   u32 next = kNone;
-  if (!settled) {
+  if (!decided) {
     Node2vecWalk::Step step = op.step_from(walker, lists.row(walker.at));
     u32 entry;
-    settled = op.try_first(step, entry);
+    decided = op.try_first(step, entry);
     if (entry != kNone) next = lists.neighbor(step.row, entry);
   }
-  for (u32 waiting = __ballot_sync(~0u, !settled); waiting; waiting &= waiting - 1) {
+  for (u32 waiting = __ballot_sync(~0u, !decided); waiting; waiting &= waiting - 1) {
     u32 lane = trailing_zeros(waiting), at = __shfl_sync(~0u, walker.at, lane);
     Walker theirs{
         {__shfl_sync(~0u, walker.random.state, lane)}, kNone, __shfl_sync(~0u, walker.previous, lane), at, column};

@@ -11,7 +11,7 @@ struct Warp {
 
   static __device__ u32 member() { return threadIdx.x % kWarp; }
 
-  static __device__ bool gives_up(u64) { return false; }
+  static __device__ bool interrupted(u64) { return false; }
 
   static __device__ u32 first(u32 value) {
     u32 lanes = __ballot_sync(~0u, value != kNone);

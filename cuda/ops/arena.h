@@ -28,7 +28,7 @@ class Arena {
     return reinterpret_cast<T*>(address);
   }
 
-  // Room for the result of a scan over up to `items` items.
+  // Takes the arrays for the result of a scan over up to `items` items.
   template <class T>
   Prefix<T> take_prefix(u64 items, u32* ticket) {
     return {take<T>(items), take<T>((items + Prefix<T>::kTile - 1) / Prefix<T>::kTile), ticket};

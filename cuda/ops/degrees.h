@@ -1,5 +1,5 @@
 // Counts each node's edges, as a row and as a neighbour, over a window of rows. A feature table that may spill is
-// stored in this order, since it is how often a node is sampled.
+// stored in the order of these counts, since they predict how often a node is sampled.
 #pragma once
 
 #include "ops/operation.h"

@@ -14,12 +14,12 @@ struct Gather {
 
   Selection selection;
   const char* values;
-  u64 stride;  // Bytes from one stored row to the next.
+  u64 stride;  // The bytes from one stored row to the next.
   Codec codec;
   char* out;
-  i64 pitch, step;  // Bytes of `out` from one row to the next, and from one unit to the next.
-  u32 unit;         // Bytes written at once: a power of two up to 16, and 4 or 16 when decoding.
-  u32 units;        // In a row.
+  i64 pitch, step;  // The bytes of `out` from one row to the next, and from one unit to the next.
+  u32 unit;         // The bytes that are written at once: a power of two up to 16, and 4 or 16 when decoding.
+  u32 units;        // The number of units in a row.
 
   EDGEPACK_HD u64 size() const { return selection.ids.size; }
 
@@ -32,7 +32,7 @@ struct Gather {
     return row == kNoRow ? nullptr : values + row * stride;
   }
 
-  // loop(a codec of table/values.h)
+  // Calls `loop` with the codec of table/values.h that fits, so that each loop is compiled for one codec and unit.
   template <class Loop>
   EDGEPACK_HD void with_codec(Loop loop) const {
     if (codec == Codec::kFloat16) return unit == 16 ? loop(Halves<Float16, 4>{}) : loop(Halves<Float16, 1>{});

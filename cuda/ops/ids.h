@@ -7,9 +7,9 @@ namespace edgepack {
 
 struct Ids {
   const char* data;
-  i64 stride;  // In bytes.
+  i64 stride;  // The bytes from one integer to the next.
   u64 size;
-  int width;  // In bytes; negative for a signed type.
+  int width;  // The bytes of one integer. It is negative for a signed type.
 
   EDGEPACK_HD u64 operator[](u64 i) const {
     const char* p = data + static_cast<i64>(i) * stride;

@@ -7,8 +7,8 @@
 namespace edgepack {
 
 struct NodeDraw {
-  const u64* sums;  // Running sums of the nodes' integer weights, the last positive. Null for equal weights.
-  u32 size;         // Positive.
+  const u64* sums;  // The running sums of the nodes' integer weights, with a positive total; null if all are equal.
+  u32 size;         // The number of nodes, which must be positive.
 
   EDGEPACK_HD u64 weight(u32 index) const {
     return sums ? load(sums + index) - (index ? load(sums + index - 1) : 0) : 1;

@@ -30,7 +30,8 @@ constexpr u64 operation_id(const char* name) {
   return hash;
 }
 
-// The blocks of an operation that ptxas must leave room for on a multiprocessor. With 0, it chooses.
+// The second argument of a kernel's __launch_bounds__: how many blocks must fit on a multiprocessor at once. With 0,
+// ptxas chooses.
 template <class Op>
 struct MinBlocks {
   static constexpr u32 value = 0;

@@ -5,10 +5,10 @@
 
 namespace edgepack {
 
-// Empty when all its bytes are 0xff.
+// It probes linearly, and is empty when all its bytes are 0xff.
 struct PairSet {
   u64* words;
-  u32 slots;  // More than will be filled.
+  u32 slots;  // There must be more than will be filled, so that every search ends.
 
   EDGEPACK_HD void insert(u32 first, u32 second) const {
     u64 pair = u64{first} << 32 | second;
@@ -16,7 +16,7 @@ struct PairSet {
       if (u64 old = atomic_swap_if(words + slot, ~u64{0}, pair); old == ~u64{0} || old == pair) return;
   }
 
-  // In a later operation than the inserts.
+  // It must be called in a later operation than the inserts, since it reads through the read-only cache.
   EDGEPACK_HD bool holds(u32 first, u32 second) const {
     u64 pair = u64{first} << 32 | second;
     for (u32 slot = hash_below(pair, slots);; slot = slot + 1 == slots ? 0 : slot + 1)

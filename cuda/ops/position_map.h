@@ -30,7 +30,7 @@ struct PositionMap {
     return insert_in(0, value, position, [](u32) { return true; });
   }
 
-  // For a hashed map in which each group has values of its own. A slot has no room for the group, so
+  // For a hashed map in which each group has values of its own. A slot does not store the group, so
   // `in_group(position)` says whether an equal value, inserted at that position, belongs to this one.
   template <class InGroup>
   EDGEPACK_HD u32 insert_in(u32 group, u32 value, u32 position, InGroup in_group) const {

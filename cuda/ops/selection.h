@@ -11,10 +11,10 @@ constexpr u64 kNoRow = ~u64{0};
 
 struct Selection {
   Ids ids;
-  Keys keys;         // Empty where the ids are indices or edge ids.
-  u64 rows;          // Of the table.
-  const u32* order;  // The row of each index. Null where that is the index itself.
-  Status* status;    // Null where unknown ids are allowed.
+  Keys keys;         // It is empty where the ids are indices or edge ids.
+  u64 rows;          // The number of rows in the table.
+  const u32* order;  // The row of each index. It is null where that is the index itself.
+  Status* status;    // It is null where unknown ids are allowed.
 
   EDGEPACK_HD u64 row(u64 i) const {
     u64 index = keys.size ? keys.index(ids[i]) : ids[i];

@@ -3,10 +3,10 @@
 
 namespace edgepack {
 
-// op(i) for every i below op.size().
+// Calls op(i) for every i below op.size(), in any order.
 struct Map {};
 
-// The running sums of op(i), for i below op.size(), into op.prefix(); then op.finish(total), once.
+// Writes the running sums of op(i), for i below op.size(), into op.prefix(). Then one thread calls op.finish(total).
 struct Scan {};
 
 // A Scan whose items are the centres of a step, each of which reads the header of its row. The CPU prefetches those.
@@ -24,7 +24,7 @@ struct SpreadOverLists : Spread {};
 // Many walks advance a column at a time, and are written a few columns at a time; see walks/walk.h.
 struct Lockstep {};
 
-// A loop of the operation's own on each target.
+// Each target has a loop that was written for this operation alone.
 struct Custom {};
 
 }  // namespace edgepack

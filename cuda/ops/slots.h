@@ -13,10 +13,10 @@ struct Slots {
   Ascending starts;  // For each stored cell and the end: its first value plus its own number, which ascends strictly.
   Ids values;
   u32 slots;
-  u32 out_width;  // 4 or 8 bytes.
+  u32 out_width;  // The bytes of one value in the result, which are 4 or 8.
   Status* status;
-  u64* rows;    // For each id.
-  u64* firsts;  // For each cell of the result: where its values are stored.
+  u64* rows;          // The stored row of each id.
+  u64* value_starts;  // For each cell of the result: where its values are stored.
   Prefix<u64> offsets;
   void* out;
 
@@ -41,7 +41,7 @@ struct CountSlots : Slots {
     if (row == kNoRow) return 0;
     u32 cell = row * slots + slot;
     u64 start = starts[cell];
-    firsts[i] = start - cell;
+    value_starts[i] = start - cell;
     return starts[cell + 1] - start - 1;
   }
   EDGEPACK_HD void finish(u64 total) const { status->total = total; }
@@ -61,7 +61,7 @@ struct SlotValues : Slots {
 
   EDGEPACK_HD u64 size() const { return status->total; }
   EDGEPACK_HD void operator()(u64 i, u64 j, u64 unit) const {
-    u64 value = values[firsts[i] + j];
+    u64 value = values[value_starts[i] + j];
     if (out_width == sizeof(u64))
       static_cast<u64*>(out)[unit] = value;
     else

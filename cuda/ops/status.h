@@ -7,8 +7,8 @@ namespace edgepack {
 
 struct Status {
   u64 refused;  // The first item of the input that names no node.
-  u64 total;    // Of a query's scan.
-  u32 ticket;   // See Prefix.
+  u64 total;    // The total of a query's scan.
+  u32 ticket;   // The counter by which a scan's blocks learn which of them is the last; see ops/prefix.h.
 
   EDGEPACK_HD void refuse(u64 item) { atomic_min(&refused, item); }
 };

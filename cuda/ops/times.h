@@ -10,7 +10,7 @@ enum TimeKind : u32 { kSignedTime, kUnsignedTime, kFloatTime };
 struct Time {
   static constexpr u64 kSign = u64{1} << 63;
 
-  u64 bits;  // Of an i64, a u64 or a double.
+  u64 bits;  // These are the bits of an i64, a u64 or a double, as `kind` says.
   u32 kind;
 
   // The time that a stored code stands for.

@@ -52,7 +52,7 @@ struct DetachedStep {
   u64 max_picks, random_state;
   DetachedCenters centers;
 
-  // The results have room for `max_picks` edges.
+  // Each of these results can hold `max_picks` edges.
   u32 *center_positions, *neighbors;
   u64* ids;  // It is null unless the relation has edge ids.
 };

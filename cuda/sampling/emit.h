@@ -138,7 +138,7 @@ struct Emit {
   }
 };
 
-// Left to itself, ptxas would make room for more blocks, and spill.
+// Without this bound, ptxas would use fewer registers so that more blocks fit, and would spill.
 template <>
 struct MinBlocks<Emit> {
   static constexpr u32 value = 4;

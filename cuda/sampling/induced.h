@@ -4,7 +4,7 @@
 // A centre's *candidates* are the entries of its list, each of which is looked up among the members; or, where the list
 // is far longer than the set, the members, each of which is searched for in the list. Nothing is stored for a
 // candidate. They are cut into equal pieces, whose edges are counted and then found again to be written.
-// For that, a piece remembers which of its 64 parts had any.
+// Each piece records which of its 64 parts had any edge, so that the second pass can skip the others.
 #pragma once
 
 #include "ops/ids.h"
@@ -22,10 +22,10 @@ constexpr u64 kAllParts = ~u64{0};
 
 // The members of one node type.
 struct Members {
-  Ids indices;  // At each position; -1 for an unknown key.
+  Ids indices;  // The index at each position, or -1 for an unknown key.
   PositionMap positions;
-  Ids sorted;  // The distinct indices, ascending. Empty if no list is long enough to be searched.
-  Prefix<u32> firsts;
+  Ids sorted;            // The distinct indices, ascending. It is empty if no list is long enough to be searched.
+  Prefix<u32> distinct;  // The scan over the first appearances, of which only the total is read.
   Status* status;
 
   EDGEPACK_HD u64 size() const { return indices.size; }
@@ -45,7 +45,7 @@ EDGEPACK_OPERATION(InsertMembers);
 struct CountMembers : Members {
   using Shape = Scan;
 
-  EDGEPACK_HD Prefix<u32> prefix() const { return firsts; }
+  EDGEPACK_HD Prefix<u32> prefix() const { return distinct; }
   EDGEPACK_HD u32 operator()(u64 i) const { return index(i) != kNone && positions.find(index(i)) == i; }
   EDGEPACK_HD void finish(u32 total) const { status->total = total; }
 };
@@ -66,19 +66,19 @@ struct Induced {
   Graph graph;
   Members from, to;  // The centres' type and the neighbours'.
   InducedTotals* totals;
-  Row* rows;               // For each centre.
-  Prefix<u64> candidates;  // For each centre.
+  Row* rows;               // The decoded header of each centre.
+  Prefix<u64> candidates;  // The number of each centre's first candidate.
   u64 max_pieces, min_piece_length;
-  Prefix<u64> edges;  // For each piece.
+  Prefix<u64> edges;  // The number of each piece's first edge.
   u64* parts;         // For each piece, a bit for each part that has an edge.
   void* edge_index;
   u32 index_bytes;
-  u64* ids;  // Null unless the relation has them.
+  u64* ids;  // It is null unless the relation has edge ids.
 
   EDGEPACK_HD bool searches(Row row) const { return to.sorted.size && row.degree > kSearchCost * to.sorted.size; }
   EDGEPACK_HD u32 candidates_of(Row row) const { return searches(row) ? to.sorted.size : row.degree; }
 
-  // visit(candidate), in the order of the lists, for those in the `wanted` parts of a piece that have any entry.
+  // Calls visit(candidate), in the order of the lists, for those in a piece's `wanted` parts that have any entry.
   template <class Visit>
   EDGEPACK_HD void for_candidates(u64 piece, u64 wanted, Visit&& visit) const {
     const Lists& lists = graph.lists;
@@ -202,7 +202,7 @@ struct ListInduced : Induced {
   }
 };
 
-// Left to itself, ptxas would make room for more blocks, and spill.
+// Without this bound, ptxas would use fewer registers so that more blocks fit, and would spill.
 template <>
 struct MinBlocks<ListInduced> {
   static constexpr u32 value = 2;

@@ -18,7 +18,7 @@ enum Side : u32 { kSources = 1, kDestinations = 2 };
 // Each of these has an entry for every end, numbered as sampling/seed_links.h says.
 struct LinkEnds {
   u32* indices;
-  u32* slots;  // In the map of positions.
+  u32* slots;  // Its slot in the map of positions.
   u32* positions;
   Prefix<u32> ranks;  // How many earlier ends are the first appearance of their node.
 };
@@ -28,17 +28,17 @@ struct Links {
   Graph graph;
   Ids src, dst;
   Times times;
-  Time* seed_times;  // By end. Null unless temporal.
-  PairSet excluded;  // Has no slots unless seed edges are excluded at any time.
+  Time* seed_times;  // The time of each end. It is null unless the batch is temporal.
+  PairSet excluded;  // It has no slots unless seed edges are excluded at any time.
   NodeDraw source_draw, destination_draw;
   u32 k;
   bool triplet, true_only, incoming, one_type;
-  bool persist;        // DrawNegatives goes on after one of its draws has failed.
-  const u32* settled;  // The negatives' destinations, if they are known already.
+  bool tries_all;    // If this is false, DrawNegatives stops early once one negative has failed.
+  const u32* found;  // The negatives' destinations, if a scan has found them; otherwise null.
 
   LinkEnds ends;
 
-  // The node type being placed.
+  // The node type whose ends are being given positions, and the Side flags of those ends.
   Nodes nodes;
   u32 sides;
   u64* seed_count;
@@ -47,8 +47,11 @@ struct Links {
   EDGEPACK_HD u64 negatives() const { return links() * k; }
   EDGEPACK_HD u64 count() const { return 2 * links() + (triplet ? 1 : 2) * negatives(); }
   EDGEPACK_HD u64 link_of(u64 end) const { return link_of_end(end, links(), k); }
-  EDGEPACK_HD u32& negative(u64 j) const { return ends.indices[count() - negatives() + j]; }    // Its destination.
-  EDGEPACK_HD u64 key(u64 end) const { return end < links() ? src[end] : dst[end - links()]; }  // Not of a negative.
+  // The index of negative j's destination.
+  EDGEPACK_HD u32& negative(u64 j) const { return ends.indices[count() - negatives() + j]; }
+  // The caller's key for an end, which must not be a negative's.
+  EDGEPACK_HD u64 key(u64 end) const { return end < links() ? src[end] : dst[end - links()]; }
+  // Whether an end is of the node type that is being given positions.
   EDGEPACK_HD bool placing(u64 end) const {
     bool source = end < links() || (end >= 2 * links() && end < count() - negatives());
     return sides & (source ? kSources : kDestinations);

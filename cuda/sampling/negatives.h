@@ -2,7 +2,8 @@
 //
 // DrawNegatives finds true negatives by rejection. If a triplet uses up its tries, the host has its source scanned:
 // WeighNegatives sums the weight of all the destinations that the source is allowed, and PickNegatives draws from those
-// sums for each of its negatives that has none yet. Both ways have one law. sampling/_true_negatives.pyx has the order.
+// sums for each of its negatives that has none yet. Both ways give the same distribution.
+// sampling/_true_negatives.pyx launches the scans.
 #pragma once
 
 #include "sampling/links.h"
@@ -30,10 +31,10 @@ struct DrawNegatives : Links {
   EDGEPACK_HD void operator()(u64 j) const {
     Random random = negative_random(status, j);
     u64 link = j / k;
-    u32 source = ends.indices[link], destination = settled ? load(settled + j) : kNone;
+    u32 source = ends.indices[link], destination = found ? load(found + j) : kNone;
     for (u32 attempt = 0; attempt < kTries && destination == kNone; ++attempt) {
       // After a failure the batch is refused or begun again. Earlier links go on, so that the first failure is known.
-      if (attempt && !persist && atomic_load(&status->exhausted) <= link) break;
+      if (attempt && !tries_all && atomic_load(&status->exhausted) <= link) break;
       if (!triplet) source = source_draw(random[2 * attempt]);
       if (u32 drawn = destination_draw(random[2 * attempt + 1]); allowed(source, drawn)) destination = drawn;
     }
@@ -44,12 +45,12 @@ struct DrawNegatives : Links {
 };
 EDGEPACK_OPERATION(DrawNegatives);
 
-// The scan for one source. The destinations are cut into spans, and no thread looks at more than one span an item.
+// The scan for one source. The destinations are cut into spans, and each item reads only one span, so none takes long.
 struct NegativeScan {
   static constexpr u32 kSpan = 64;
 
   Links links;
-  u64 link;  // One that has this source.
+  u64 link;  // The number of a link that has this source.
   Prefix<u64> weights;
   Ids waiting;  // The numbers of its negatives that have no destination yet.
 
@@ -57,7 +58,7 @@ struct NegativeScan {
 
   struct Sum {
     u64 weight;
-    u32 node;  // Where it stopped.
+    u32 node;  // The node at which the sum stopped.
   };
 
   // Adds the weights of a span's allowed nodes, until the span ends or their sum passes `limit`.

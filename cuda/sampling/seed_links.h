@@ -1,6 +1,7 @@
 // The links that a batch starts from, as its hops see them.
 //
-// The ends are numbered: sources, destinations, the negatives' sources unless triplets, the negatives' destinations.
+// The links' ends are numbered in this order: the sources, the destinations, the negatives' sources, and the negatives'
+// destinations. Triplets have no sources of their own.
 // In a disjoint batch, each end's number is that of its tree.
 #pragma once
 
@@ -15,8 +16,8 @@ EDGEPACK_HD u64 link_of_end(u64 end, u64 links, u32 k) {
 
 struct SeedLinks {
   PairSet pairs;    // Each link's source and destination, if they are excluded at any time.
-  const u32* ends;  // The index of each.
-  u32 count, k;
+  const u32* ends;  // The index of each end.
+  u32 count, k;     // The number of links, and of negatives for each.
 
   // Whether these are the ends of the link that the tree belongs to.
   EDGEPACK_HD bool is_own(u32 tree, u32 source, u32 destination) const {

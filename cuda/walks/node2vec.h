@@ -1,4 +1,4 @@
-// node2vec: an edge's weight is multiplied by a bias, for how far it leads from the node before.
+// node2vec walks. An edge's weight is multiplied by a bias, which depends on how far it leads from the previous node.
 #pragma once
 
 #include "ops/team.h"
@@ -6,31 +6,32 @@
 
 namespace edgepack {
 
-// bias[kinds][kind] is a chance: that kind's bias over the largest in the set `kinds`. A row for each set keeps the
-// ratio of two small biases when no edge has the huge third one.
+// An edge leads back to the previous node, to a neighbour of that node (near), or to any other (far).
+// bias[kinds][kind] is a threshold for `happens`: that kind's bias divided by the largest in the bit set `kinds`. A row
+// for each set keeps the ratio of two small biases precise when no edge has the huge third one.
 struct Node2vecWalk : Walk {
   using u128 = unsigned __int128;
 
   enum Kind : u32 { kBack, kNear, kFar };
   static constexpr u32 kAllKinds = 7;
 
-  // So many proposals are nearly always enough, so a GPU's thread makes them without the help of its warp.
+  // This many proposals are nearly always enough, so a GPU's thread makes them without the help of its warp.
   static constexpr u32 kFirstAttempts = 32;
 
   // One step from the node `at`, which was reached from `previous`.
   struct Step {
-    Exits exits;
-    Row row, behind;
+    OutEdges out_edges;
+    Row row, previous_row;
     u32 previous;
     Random random;
   };
 
   EDGEPACK_HD Step step_from(const Walker& walker, Row row) const {
-    return {Exits(graph, walker.at, row.degree, weighted), row,
+    return {OutEdges(graph, walker.at, row.degree, weighted), row,
             walker.previous == kNone ? Row{} : graph.lists.row(walker.previous), walker.previous, next_random(walker)};
   }
 
-  // The whole step, for a team of one.
+  // Makes the whole step, for a team of one thread.
   template <class Team>
   EDGEPACK_HD u32 pick(const Walker& walker, Row row, Team team) const {
     Step step = step_from(walker, row);
@@ -38,10 +39,10 @@ struct Node2vecWalk : Walk {
     return try_first(step, entry) ? entry : decide(step, team);
   }
 
-  // Whether the first attempts settle the step. If so, `entry` is the one taken, or kNone at a dead end.
+  // Returns whether the first attempts decide the step. If so, `entry` is the one taken, or kNone at a dead end.
   EDGEPACK_HD bool try_first(const Step& step, u32& entry) const {
-    if (step.exits.total == 0 || step.previous == kNone) {
-      entry = step.exits.total ? step.exits.draw(step.random) : kNone;
+    if (step.out_edges.total == 0 || step.previous == kNone) {
+      entry = step.out_edges.total ? step.out_edges.draw(step.random) : kNone;
       return true;
     }
     for (u32 attempt = 0; attempt < kFirstAttempts; ++attempt)
@@ -54,7 +55,7 @@ struct Node2vecWalk : Walk {
   template <class Team>
   EDGEPACK_HD u32 decide(const Step& step, Team team) const {
     u32 attempts = kFirstAttempts + step.row.degree / 2;
-    for (u32 first = kFirstAttempts; first < attempts && !team.gives_up(first); first += Team::kSize) {
+    for (u32 first = kFirstAttempts; first < attempts && !team.interrupted(first); first += Team::kSize) {
       u32 attempt = first + team.member(), entry = team.first(attempt < attempts ? propose(step, attempt) : kNone);
       if (entry != kNone) return entry;
     }
@@ -64,32 +65,33 @@ struct Node2vecWalk : Walk {
   // The entry that an attempt proposes, or kNone if it is rejected.
   EDGEPACK_HD u32 propose(const Step& step, u32 attempt) const {
     Random proposal = step.random[1][attempt], coin = proposal[0];
-    u32 entry = step.exits.draw(proposal), next = graph.lists.neighbor(step.row, entry);
+    u32 entry = step.out_edges.draw(proposal), next = graph.lists.neighbor(step.row, entry);
     bool if_near = happens(coin, bias[kAllKinds][kNear]), if_far = happens(coin, bias[kAllKinds][kFar]);
+    // If near and far edges fare alike, the previous node's list need not be searched.
     bool accepted = next == step.previous ? happens(coin, bias[kAllKinds][kBack])
-                    : if_near == if_far   ? if_near  // No need to search.
-                                          : if_near == graph.lists.holds(step.behind, next);
+                    : if_near == if_far   ? if_near
+                                          : if_near == graph.lists.holds(step.previous_row, next);
     return accepted ? entry : kNone;
   }
 
   // Weighs each kind of edge, draws a kind, and then draws one of its edges.
   template <class Team>
   EDGEPACK_HD u32 scan(const Step& step, Team team) const {
-    const Exits& exits = step.exits;
+    const OutEdges& out_edges = step.out_edges;
     auto kind_of = [&](u32 rank) {
-      u32 next = graph.lists.neighbor(step.row, exits.entry(rank));
-      return next == step.previous ? kBack : graph.lists.holds(step.behind, next) ? kNear : kFar;
+      u32 next = graph.lists.neighbor(step.row, out_edges.entry(rank));
+      return next == step.previous ? kBack : graph.lists.holds(step.previous_row, next) ? kNear : kFar;
     };
-    auto weight_of = [&](u32 rank) { return exits.before(rank + 1) - exits.before(rank); };
+    auto weight_of = [&](u32 rank) { return out_edges.before(rank + 1) - out_edges.before(rank); };
 
     u64 back = 0, near = 0;
-    for (u64 rank = team.member(); rank < exits.degree && !team.gives_up(rank); rank += Team::kSize) {
+    for (u64 rank = team.member(); rank < out_edges.degree && !team.interrupted(rank); rank += Team::kSize) {
       Kind kind = kind_of(rank);
       if (kind == kBack) back += weight_of(rank);
       if (kind == kNear) near += weight_of(rank);
     }
     back = team.add(back).total, near = team.add(near).total;
-    u64 far = exits.total - back - near;
+    u64 far = out_edges.total - back - near;
     const u64* biases = bias[(back > 0) << kBack | (near > 0) << kNear | (far > 0) << kFar];
     u128 to_back = u128{back} * biases[kBack], to_near = to_back + u128{near} * biases[kNear];
     Random random = step.random[2];
@@ -97,16 +99,16 @@ struct Node2vecWalk : Walk {
     Kind chosen = point < to_back ? kBack : point < to_near ? kNear : kFar;
 
     u64 rest = random[1].below64(chosen == kBack ? back : chosen == kNear ? near : far);
-    for (u64 first = 0; first < exits.degree && !team.gives_up(first); first += Team::kSize) {
+    for (u64 first = 0; first < out_edges.degree && !team.interrupted(first); first += Team::kSize) {
       u64 rank = first + team.member();
-      Sums sums = team.add(rank < exits.degree && kind_of(rank) == chosen ? weight_of(rank) : 0);
-      if (rest < sums.total) return exits.entry(team.first(rest < sums.running ? rank : kNone));
+      Sums sums = team.add(rank < out_edges.degree && kind_of(rank) == chosen ? weight_of(rank) : 0);
+      if (rest < sums.total) return out_edges.entry(team.first(rest < sums.running ? rank : kNone));
       rest -= sums.total;
     }
-    return exits.entry(exits.degree - 1);
+    return out_edges.entry(out_edges.degree - 1);
   }
 
-  // Exactly uniform. Each round succeeds more often than not.
+  // Draws a number below `bound` by rejection, so it is exactly uniform. Each round succeeds more often than not.
   static EDGEPACK_HD u128 below(Random random, u128 bound) {
     u128 mask = bound - 1;
     for (u32 shift = 1; shift < 128; shift *= 2) mask |= mask >> shift;
@@ -117,7 +119,7 @@ struct Node2vecWalk : Walk {
   }
 };
 
-// Left to itself, ptxas would make room for more blocks, and spill.
+// Without this bound, ptxas would use fewer registers so that more blocks fit, and would spill.
 template <>
 struct MinBlocks<Node2vecWalk> {
   static constexpr u32 value = 2;

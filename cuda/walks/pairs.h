@@ -14,7 +14,7 @@ struct NegativeSource {
 };
 
 struct SkipGram {
-  WalkArray visited, lengths;  // Keys or indices, which the pairs copy.
+  WalkArray visited, lengths;  // `visited` holds keys or indices, which the pairs copy.
   u64 walks;
   u32 columns, window;
   bool shrink;
@@ -28,7 +28,7 @@ struct SkipGram {
   Status* status;
   Prefix<u64> offsets;
   WalkArray center, context, negatives;
-  WalkArray center_type, context_type;  // Null for a graph without types.
+  WalkArray center_type, context_type;  // Their data is null for a graph without types.
 
   // A centre's column, and the columns [begin, end) around it.
   struct Window {

@@ -25,7 +25,7 @@ struct WalkArray {
   }
 };
 
-// One walk under way. It has ended once `length` falls behind the column.
+// The state of one walk. Each step adds one to `length`, so a walk whose length is below the current column has ended.
 struct Walker {
   Random random;
   u32 origin, previous, at;  // `previous` is kNone at the start and after a restart.
@@ -33,8 +33,8 @@ struct Walker {
 };
 
 // The edges by which a walk can leave a node: by rank if their weights count, and otherwise by entry.
-struct Exits {
-  EDGEPACK_HD Exits(const Graph& graph, u32 index, u32 degree, bool weighted)
+struct OutEdges {
+  EDGEPACK_HD OutEdges(const Graph& graph, u32 index, u32 degree, bool weighted)
       : graph(graph),
         index(index),
         degree(degree),
@@ -47,7 +47,7 @@ struct Exits {
 
   EDGEPACK_HD u32 entry(u32 rank) const { return weighted ? graph.entry(index, rank) : rank; }
 
-  // An entry, in proportion to its weight. `total` must be positive.
+  // Draws an entry in proportion to its weight. `total` must be positive.
   EDGEPACK_HD u32 draw(Random random) const {
     u64 point = random.below64(total);
     return entry(weighted ? graph.weights.count_to(sums, degree, point) : point);
@@ -60,20 +60,20 @@ struct Exits {
   u64 total;
 };
 
-// A chance is a count out of 2^63.
-EDGEPACK_HD bool happens(Random random, u64 chance) { return random.state >> 1 < chance; }
+// Returns true with the probability `threshold` / 2^63. Integer thresholds give the same result on every target.
+EDGEPACK_HD bool happens(Random random, u64 threshold) { return random.state >> 1 < threshold; }
 
 // Each operation adds pick(relation, walker, row): the entry that the next step takes, or kNone at a dead end.
 struct Walk {
   using Shape = Lockstep;
 
   Graph graph;        // The first hop's relation.
-  const Graph* path;  // PathWalk: that of each hop.
+  const Graph* path;  // The relation of each hop. Only PathWalk reads it.
   u32 hops;
   u32 columns;
   bool weighted;
-  u64 restart;     // A chance.
-  u64 bias[8][3];  // Node2vecWalk.
+  u64 restart;     // The probability of a restart, as a threshold for `happens`.
+  u64 bias[8][3];  // Only Node2vecWalk reads these, and walks/node2vec.h describes them.
   Random random;
   Ids starts;
   Status* status;
@@ -111,7 +111,7 @@ struct Walk {
   }
 };
 
-// Over one relation within one node type, without weights.
+// Walks over one relation within one node type, without weights.
 struct UniformWalk : Walk {
   EDGEPACK_HD u32 pick(const Graph&, const Walker& walker, Row row) const {
     return row.degree ? next_random(walker).below(row.degree) : kNone;
@@ -119,14 +119,14 @@ struct UniformWalk : Walk {
 };
 EDGEPACK_OPERATION(UniformWalk);
 
-// Along a path of relations, over and over, with or without weights.
+// Walks along a metapath, which it repeats, with or without weights.
 struct PathWalk : Walk {
   EDGEPACK_HD const Graph& relation(u32 column) const { return path[(column - 1) % hops]; }
   EDGEPACK_HD const Keys& keys_of(u32 column) const { return column ? relation(column).targets : path->keys; }
 
   EDGEPACK_HD u32 pick(const Graph& relation, const Walker& walker, Row row) const {
-    Exits exits(relation, walker.at, row.degree, weighted);
-    return exits.total ? exits.draw(next_random(walker)) : kNone;
+    OutEdges out_edges(relation, walker.at, row.degree, weighted);
+    return out_edges.total ? out_edges.draw(next_random(walker)) : kNone;
   }
 };
 EDGEPACK_OPERATION(PathWalk);

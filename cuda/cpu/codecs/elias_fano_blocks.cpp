@@ -149,21 +149,21 @@ class RowCheck {
     Window& directory = blocks > kLines ? lists_.far_bits : lists_.bits;
 
     for (u64 b = 0; b < blocks;) {
-      u32 firsts[kLines + 1], low_widths[kLines + 1], count = lesser<u64>(blocks - b, kLines);
+      u32 first_neighbors[kLines + 1], low_widths[kLines + 1], count = lesser<u64>(blocks - b, kLines);
       u64 starts[kLines + 1], at = directory.seek(start + b * line_width);
       starts[count] = end;
       for (u32 i = 0; i < count + (b + count < blocks); ++i, at += line_width) {
-        firsts[i] = field32(directory.words, at, codec_.index_width);
+        first_neighbors[i] = field32(directory.words, at, codec_.index_width);
         low_widths[i] = field32(directory.words, at + codec_.index_width, kLowWidthBits);
         starts[i] = start + (peek(directory.words, at + codec_.index_width + kLowWidthBits) & low_mask(offset_width));
       }
       for (u32 i = 0; i < count; ++i, ++b) {
         bool placed = start + blocks * line_width <= starts[i] && starts[i] <= starts[i + 1] && starts[i + 1] <= end;
         require(placed, "a block of a list is misplaced");
-        require(firsts[i] < targets_, kNotANode);
+        require(first_neighbors[i] < targets_, kNotANode);
         if (u32 rest = lesser<u64>(degree - b * kBlock, kBlock) - 1) {
           at = lists_.bits.seek(starts[i]);
-          block(lists_.bits.words, at, at + (starts[i + 1] - starts[i]), firsts[i], low_widths[i], rest);
+          block(lists_.bits.words, at, at + (starts[i + 1] - starts[i]), first_neighbors[i], low_widths[i], rest);
         }
       }
     }

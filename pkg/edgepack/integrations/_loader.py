@@ -191,7 +191,7 @@ class BaseLoader:
                 yield self._hand_over(next(prepared), place)
 
     def _prepare(self, order: Rows, epoch: int, step: int) -> Fields:
-        """On the worker. Every call waits for the side stream, so the result is ready for any other."""
+        """This runs on the worker. Every call waits for the side stream, so the result is ready for any other."""
         rows, is_padding = self._schedule.rows(order, step, self._rank)
         by_type = self._seeds.split(rows)
         fields = self._sample(by_type, (self._schedule.random_seed, epoch, step, self._rank))
@@ -222,7 +222,7 @@ class BaseLoader:
         return {"features": features} | ({"reverse_features": of_reverses} if of_reverses else {})
 
     def _hand_over(self, fields: Fields, place: "_Place") -> Any:
-        """On the caller's thread, so that DLPack names the stream that will read the batch."""
+        """This runs on the caller's thread, so that DLPack names the stream that will read the batch."""
         batch = self._pack(_convert(fields, self._tensor))
         place.step += 1
         return batch
@@ -237,11 +237,11 @@ class BaseLoader:
         return value
 
     def _side_stream(self, gpu: int) -> object:
-        """One that is never destroyed, and that does not wait for the framework's own."""
+        """A stream that is never destroyed, and that does not wait for the framework's own."""
         raise NotImplementedError
 
     def _tensor(self, array: Any) -> Any:
-        """From an Array, or from a NumPy array."""
+        """Make the framework's tensor from an Array, or from a NumPy array."""
         raise NotImplementedError
 
     def _pack(self, fields: Fields) -> Any:
@@ -250,12 +250,12 @@ class BaseLoader:
 
 @dataclasses.dataclass
 class _Place:
-    """A loop moves its own, so an abandoned one cannot disturb the loader."""
+    """Where a loop is in the epochs. Each loop advances its own, so an abandoned loop cannot disturb the loader."""
 
     epoch: int
     step: int
     begun: bool = False
-    chosen: bool = False  # By set_epoch.
+    chosen: bool = False  # Whether set_epoch chose this epoch.
 
 
 def public_fields(result: Any) -> Fields:

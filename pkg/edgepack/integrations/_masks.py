@@ -10,7 +10,7 @@ from edgepack.table._schema import schema_of
 from edgepack.table._stored import StoredGraph, image_of
 from edgepack.table._tensors import host_values
 
-AT_ONCE = 2**17  # Keys to a query, so that reading the seeds takes little of the reservation.
+AT_ONCE = 2**17  # One query gets this many keys, so that reading the seeds takes little of the reservation.
 
 
 def is_mask(values: Any) -> bool:
@@ -22,7 +22,7 @@ def is_mask(values: Any) -> bool:
 def masked_keys(
     graph: StoredGraph, node_type: int, mask: Any, name: str, stream: object
 ) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
-    """On the host: the keys that ``mask`` marks, or without one all of them; and the mask."""
+    """Returns the keys that ``mask`` marks, or without one all keys, and then the mask. Both are on the host."""
     count = schema_of(graph).node_types[node_type].size
     if mask is not None:
         mask, _ = host_values(mask, name, None)

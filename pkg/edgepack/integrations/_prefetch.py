@@ -10,7 +10,8 @@ from typing import TypeVar
 S = TypeVar("S")
 T = TypeVar("T")
 
-# Seconds. The collector may close a generator on any thread, even one that holds a lock which the worker wants.
+# The wait for the worker is limited to this many seconds, because the garbage collector may close a generator on any
+# thread, even one that holds a lock which the worker wants.
 _PATIENCE = 10
 
 

@@ -11,7 +11,7 @@ from edgepack._arguments import instance
 from edgepack._errors import InputError
 from edgepack.integrations._masks import is_mask, masked_keys
 from edgepack.memory.arrays._inputs import host_ids
-from edgepack.memory.arrays._lazy import check_host_room
+from edgepack.memory.arrays._lazy import check_host_memory
 from edgepack.sampling._options import check_times
 from edgepack.sampling._protocols import AnySampler, SamplesLinks, SamplesNodes, TakesWalks
 from edgepack.table._schema import schema_of
@@ -21,7 +21,7 @@ Rows = NDArray[np.int64]
 
 def _copy(values: object, name: str, *, any_number: bool = False) -> NDArray[Any]:
     array = host_ids(values, name, any_number=any_number)
-    check_host_room(array, name, array.itemsize)
+    check_host_memory(array, name, array.itemsize)
     return np.array(array)
 
 

@@ -64,7 +64,7 @@ def once_per_machine(
     tables: list[T] = []
 
     def offer() -> object:
-        """The handles, or why there are none."""
+        """On a machine's first rank, load the tables and return their handles."""
         if memory is not None:
             instance(memory, "memory", Reservation)
         if rank != first:

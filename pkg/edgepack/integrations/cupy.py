@@ -45,7 +45,7 @@ def use_reservation(memory: Reservation) -> None:
     check_gpu_reservation(memory, "CuPy")
     allocators = open_allocators(memory, "CuPy")
 
-    # Not through PythonFunctionAllocator, which never frees an array that is collected in a cycle.
+    # PythonFunctionAllocator would not do, since it never frees an array that is collected in a cycle.
     def allocate(nbytes: int) -> Any:
         if (gpu := cupy.cuda.runtime.getDevice()) not in allocators:
             raise InputError(f"CuPy asked for memory on cuda:{gpu}, which is not a device of its reservation")

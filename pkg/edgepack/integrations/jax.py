@@ -157,7 +157,7 @@ def _narrows(dtype: np.dtype[Any]) -> bool:
 
 
 def _counts(counts: Any) -> Any:
-    """Copied out of the workspace, which is freed."""
+    """The counts and the status lie in the workspace, so they are copied out before that is freed."""
     if isinstance(counts, dict):
         return {kind: _counts(each) for kind, each in counts.items()}
     return counts.numpy().astype(np.int32)

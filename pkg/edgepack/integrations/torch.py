@@ -13,7 +13,8 @@ torch = require("torch", "torch")
 
 __all__ = ["Loader", "once_per_machine", "use_reservation"]
 
-_serials = itertools.count()  # Of the loaders that split their seeds, which every rank makes in the same order.
+# This numbers the loaders that split their seeds, which every rank makes in the same order.
+_serials = itertools.count()
 
 
 class Loader(BaseLoader):
@@ -23,7 +24,7 @@ class Loader(BaseLoader):
         return ranks()
 
     def _first_ranks_value(self, value: str) -> str:
-        # Through the group's store: a collective would hang a program in which only some ranks make this loader.
+        # This uses the group's store, since a collective would hang if only some ranks made this loader.
         key = f"edgepack/loader/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}/{next(_serials)}"
         try:
             store = torch.distributed.distributed_c10d._get_default_store()  # PyTorch 2.3 has no public way to it.
@@ -34,7 +35,7 @@ class Loader(BaseLoader):
     def _side_stream(self, gpu: int) -> object:
         if not torch.cuda.is_available():
             raise cannot_use_gpu("PyTorch", f"cuda:{gpu}", "Install a CUDA build of it")
-        return torch.cuda.Stream(gpu, priority=-1).cuda_stream  # From a pool that lasts as long as the process.
+        return torch.cuda.Stream(gpu, priority=-1).cuda_stream  # PyTorch's pool of streams is never destroyed.
 
     def _tensor(self, array: Any) -> Any:
         return torch.from_dlpack(array)

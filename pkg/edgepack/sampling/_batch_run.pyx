@@ -115,7 +115,7 @@ cdef class BatchRun:
         self.launch(plan, True, 0, workspace.mark())
         cdef const BatchStatus* status = <const BatchStatus*>self.on_host(self.batch.counters.status)
         self.seeds.check(self.call, status)
-        if self.seeds.settle(self.call, self.batch, status):
+        if self.seeds.find_missing(self.call, self.batch, status):
             self.launch(plan, True, 0, workspace.mark())
         return 0
 

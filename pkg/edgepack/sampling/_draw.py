@@ -42,9 +42,9 @@ def _draw_in_segments(run: BatchRun, plan: Plan) -> BatchFields:
             return Plan(compiled, seeds, segment._replace(capacity=capacity))
         if moves >= _EXACT_MOVES and segment.counted_centers:
             worst = worst or worst_case(recipe, seeds)
-            roomy = Plan(compiled, seeds, segment._replace(capacity=with_headroom(segment, worst)))
-            if _fits(run, roomy):
-                return roomy
+            doubled = Plan(compiled, seeds, segment._replace(capacity=with_headroom(segment, worst)))
+            if _fits(run, doubled):
+                return doubled
         return Plan(compiled, seeds, segment)
 
     while True:

@@ -72,7 +72,7 @@ class BatchEngine:
         return self.image.open(self.pool, self.workspace_owner, stream, keepalive)
 
     def recipe(self, seeded: tuple[int, ...], exclusions: Exclusions = ()) -> CompiledRecipe:
-        """For a batch whose seeds are of the node types ``seeded``."""
+        """The recipe for a batch whose seeds are of the node types ``seeded``."""
         key = seeded, exclusions
         return _cached(self._recipes, key, lambda: CompiledRecipe(make_recipe(self.options, seeded, exclusions)))
 
@@ -101,5 +101,5 @@ class BatchEngine:
         return draw(BatchRun(call, view, seeds, self.kept.workspace, self.batch_owner), plan)
 
     def batch_arguments(self, fields: BatchFields, random_seed: RandomSeed) -> tuple[Any, ...]:
-        """Those of a Batch, or of one of its three relatives."""
+        """The arguments that make a Batch, TypedBatch, LinkBatch or TypedLinkBatch."""
         return public_fields(fields, self.schema) + (random_seed, self.schema) + (fields.links or ())

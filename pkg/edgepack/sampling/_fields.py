@@ -8,7 +8,7 @@ from edgepack.table._schema import Schema
 
 
 class NodeFields(NamedTuple):
-    """Those of one node type. In fixed buffers, the counts are an array on the device."""
+    """A batch's fields for one node type. In fixed buffers, the counts are an array on the device."""
 
     nodes: Array
     indices: Array
@@ -17,7 +17,7 @@ class NodeFields(NamedTuple):
 
 
 class EdgeFields(NamedTuple):
-    """Those of one relation."""
+    """A batch's fields for one relation."""
 
     edge_index: Array
     neighbor: Array

@@ -31,7 +31,7 @@ import numpy as np
 from edgepack.sampling._plan import check_items
 
 cdef u64 SLOTS_PER_MEMBER = 4  # Most look-ups find nothing, which is slow in a fuller map.
-cdef u64 ENOUGH_PIECES = 2**16  # To keep a GPU busy. There are more only if there are more centres.
+cdef u64 ENOUGH_PIECES = 2**16  # This many keep a GPU busy. There are more only if there are more centres.
 
 
 cdef void* ones(Call call, size_t nbytes) except NULL:
@@ -42,7 +42,7 @@ cdef void* ones(Call call, size_t nbytes) except NULL:
 
 
 cdef int insert_members(Call call, Members* members, u64 num_nodes) except -1:
-    # Whichever map is smaller: a word for every node of the type, or two for each slot.
+    # This takes the smaller kind of map: a word for every node of the type, or two for each slot.
     cdef u64 slots = SLOTS_PER_MEMBER * members.indices.size
     members.positions.slots = slots if 2 * slots < num_nodes else 0
     members.positions.words = <u32*>ones(call, min(2 * slots, num_nodes) * sizeof(u32))
@@ -56,14 +56,14 @@ cdef u64 count_distinct(Call call, Members* members) except? 0:
     members.status = <Status*>ones(call, sizeof(Status))
     cdef Arena measured
     measured.take_prefix[u32](size, NULL)
-    members.firsts = Arena(call.scratch(measured.nbytes()).address).take_prefix[u32](size, &members.status.ticket)
+    members.distinct = Arena(call.scratch(measured.nbytes()).address).take_prefix[u32](size, &members.status.ticket)
     with nogil:
         call.queue.launch_as[CountMembers](members[0], size)
     return (<const Status*>call.fetch(<size_t>members.status, sizeof(Status))).total
 
 
 cdef Ids sort_distinct(Call call, Array indices) except *:
-    """On the host, since they are few beside the list that they will be searched for in."""
+    """They are sorted on the host, since they are few beside the list in which they will be searched for."""
     ordered = np.sort(indices.numpy(stream=call.stream).astype(np.uint32))
     wanted = ordered != kNone
     wanted[1:] &= ordered[1:] != ordered[:-1]
@@ -92,7 +92,7 @@ cdef size_t lay_out(Induced* op, Arena arena) noexcept:
 
 
 cdef u64 most_pieces(Induced* op, u64 max_degree) noexcept:
-    """Zero if the relation can have no edge here."""
+    """A bound on the number of pieces. It is zero if the relation can have no edge between these members."""
     cdef u64 centers = op.centers.indices.size
     cdef u64 candidates = centers * min(max_degree, kSearchCost * op.neighbors.indices.size)
     return min((candidates + op.min_piece_length - 1) // op.min_piece_length, max(centers, ENOUGH_PIECES))

@@ -160,8 +160,8 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
         PairSet excluded
         NodeDraw source_draw, destination_draw
         u32 k
-        bint triplet, true_only, incoming, one_type, persist
-        const u32* settled
+        bint triplet, true_only, incoming, one_type, tries_all
+        const u32* found
         LinkEnds ends
         Nodes nodes
         u32 sides
@@ -202,7 +202,7 @@ cdef extern from "sampling/induced.h" namespace "edgepack" nogil:
     cppclass Members:
         Ids indices, sorted
         PositionMap positions
-        Prefix[u32] firsts
+        Prefix[u32] distinct
         Status* status
 
     struct InducedTotals:

@@ -63,6 +63,6 @@ def upload_weights(negatives: Negatives, graph: StoredGraph, pool: Pool, owner: 
             blocks[number] = pool.allocate(len(data), owner)
             pool.backend.write(blocks[number].address, data)
     except BaseException:
-        blocks.clear()  # A traceback would keep them.
+        blocks.clear()  # Otherwise a traceback would keep their memory.
         raise
     return blocks

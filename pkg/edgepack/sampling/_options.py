@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from edgepack._arguments import choice, flag, instance, integer
 from edgepack._errors import InputError
 from edgepack.memory.arrays._inputs import gpu_of, host_ids
-from edgepack.memory.arrays._lazy import check_host_room
+from edgepack.memory.arrays._lazy import check_host_memory
 from edgepack.sampling._plan import MAX_ITEMS
 from edgepack.sampling._recipe import TIME_KINDS, Options, RelationOptions
 from edgepack.sampling.methods import method_for
@@ -97,7 +97,7 @@ class SeedsOfType(NamedTuple):
 
 
 def seeds_by_type(schema: Schema, options: Options, seeds: Any, times: Any) -> list[SeedsOfType]:
-    """Those of each type that has seeds, in the graph's order. There is always at least one type."""
+    """The seeds of each type that has any, in the graph's order. There is always at least one type."""
     if not (schema.typed or options.temporal) and times is None:
         return [SeedsOfType(0, "", seeds, None)]
     if not (schema.typed and isinstance(seeds, Mapping)):
@@ -133,7 +133,7 @@ def check_times(schema: Schema, temporal: bool, times: object, name: str) -> obj
         return []
     if unit is None:
         raise InputError(f"{name} are dates, but the table's times are numbers")
-    check_host_room(values, name)
+    check_host_memory(values, name)
     if np.isnat(values).any():
         raise InputError(f"{name}[{np.isnat(values).argmax()}] is NaT")
     if np.datetime_data(unit)[0] not in _ATTOSECONDS:  # Months or years, to which NumPy rounds days down.

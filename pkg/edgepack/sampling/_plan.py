@@ -162,10 +162,10 @@ def worst_case(recipe: Recipe, seeds: SeedCounts) -> Segment:
     """Bounds on the memory of any batch that is not refused for its size. It is for estimates, and must not be run."""
     builder = _SegmentBuilder(recipe, seeds, at_start(recipe, seeds))
     while steps := builder.next_hop():
-        hop, room = [], MAX_ITEMS - builder.items
+        hop, items_left = [], MAX_ITEMS - builder.items
         for centers, picks in map(builder.bound, steps):
-            hop.append(Bounds(centers, min(picks, room)))
-            room -= hop[-1].picks
+            hop.append(Bounds(centers, min(picks, items_left)))
+            items_left -= hop[-1].picks
         builder.add(hop)
     return builder.segment()
 
@@ -189,7 +189,7 @@ def largest_direct_map(entries: int) -> int:
 
 def holds(capacity: Capacity, segment: Segment) -> bool:
     pairs = zip(segment.nodes + segment.edges, capacity.nodes + capacity.edges, strict=True)
-    return all(needed <= room for needed, room in pairs)
+    return all(needed <= available for needed, available in pairs)
 
 
 def with_headroom(segment: Segment, worst: Segment) -> Capacity:

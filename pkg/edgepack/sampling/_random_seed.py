@@ -24,7 +24,7 @@ def resolve(random_seed: int | Sequence[int] | None) -> tuple[RandomSeed, int]:
         return random_seed, _mix(_mix(0, random_seed), ~1)
     seed: RandomSeed
     if random_seed is None:
-        seed = int.from_bytes(os.urandom(8)) >> 1  # From the system, so that forked workers differ.
+        seed = int.from_bytes(os.urandom(8)) >> 1  # The system draws it, so that forked workers differ.
     elif isinstance(random_seed, tuple | list):
         seed = tuple([integer(part, "each part of random_seed") for part in random_seed])
     else:

@@ -26,7 +26,7 @@ from edgepack.sampling._native cimport (
     kUnsignedTime,
 )
 from edgepack.sampling._results cimport index_dtype
-from edgepack.sampling._true_negatives cimport settle_negatives
+from edgepack.sampling._true_negatives cimport find_negatives
 from edgepack.table._view cimport GraphView
 
 from edgepack._errors import InputError
@@ -81,7 +81,7 @@ cdef class Seeds:
             raise InputError(f"{name}[{status.bad_time & place}] is NaN")
         return 0
 
-    cdef bint settle(self, Call call, Batch& batch, const BatchStatus* status) except -1:
+    cdef bint find_missing(self, Call call, Batch& batch, const BatchStatus* status) except -1:
         """Find the seeds that `insert` could not. Returns whether there were any, and so the batch must restart."""
         return False
 
@@ -199,7 +199,7 @@ cdef class LinkSeeds(Seeds):
         negatives = view(out, 2 * step, (size, k) if self.links.triplet else (2, size * k), dtype) if k else None
         return LinkFields(view(out, 0, (size,), dtype), view(out, step, (size,), dtype), negatives)
 
-    cdef bint settle(self, Call call, Batch& batch, const BatchStatus* status) except -1:
+    cdef bint find_missing(self, Call call, Batch& batch, const BatchStatus* status) except -1:
         if status.exhausted == kNoFault:
             return False
         if not self.links.triplet:
@@ -207,12 +207,12 @@ cdef class LinkSeeds(Seeds):
                 "no true negative was found in 1024 draws: nearly every pair that can be drawn is an edge. "
                 "mode='triplet' finds the few that there are."
             )
-        cdef size_t settled = call.scratch(self.links.negatives() * sizeof(u32)).address
-        cdef u64 link = settle_negatives(call, self.links_in(batch), status.exhausted, <u32*>settled)
+        cdef size_t found = call.scratch(self.links.negatives() * sizeof(u32)).address
+        cdef u64 link = find_negatives(call, self.links_in(batch), status.exhausted, <u32*>found)
         if link != kNoFault:
             key = call.item(self.inputs[0][0], link)
             raise InputError(f"src[{link}], {key}, has an edge to every node that could be a true negative")
-        self.links.settled = <u32*>settled
+        self.links.found = <u32*>found
         return True
 
 

@@ -33,11 +33,11 @@ cdef tuple failures(Call call, Links* links):
     ends = np.frombuffer((<const char*>call.fetch(<size_t>links.ends.indices, nbytes))[:nbytes], np.uint32)
     failed = np.flatnonzero(ends[2 * links.src.size:] == kNone)
     sources = ends[failed // links.k]
-    _, firsts, groups, sizes = np.unique(sources, return_index=True, return_inverse=True, return_counts=True)
-    return failed[np.argsort(firsts[groups], kind="stable")], sizes[np.argsort(firsts)].tolist()
+    _, earliest, groups, sizes = np.unique(sources, return_index=True, return_inverse=True, return_counts=True)
+    return failed[np.argsort(earliest[groups], kind="stable")], sizes[np.argsort(earliest)].tolist()
 
 
-cdef u64 settle_negatives(Call call, Links links, u64 first_failed, u32* out) except? 0:
+cdef u64 find_negatives(Call call, Links links, u64 first_failed, u32* out) except? 0:
     """Write every negative's destination to `out`, after a DrawNegatives that gave up at the link `first_failed`.
 
     Returns the first link whose source has no true negative, at which it stops; or else kNoFault.
@@ -45,10 +45,10 @@ cdef u64 settle_negatives(Call call, Links links, u64 first_failed, u32* out) ex
     cdef NegativeScan scan
     scan.links = links
     lay_out(&scan, Arena(call.scratch(lay_out(&scan, Arena())).address))
-    if not weigh(call, &scan, first_failed):  # Before the other links' tries, which would be in vain.
+    if not weigh(call, &scan, first_failed):  # If this link has none, the other links need not be tried.
         return first_failed
 
-    links.persist = True
+    links.tries_all = True
     with nogil:
         call.queue.launch_as[DrawNegatives](links, links.negatives())
     failed, sizes = failures(call, &links)

@@ -12,12 +12,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from edgepack._arguments import flag, integer
 from edgepack._errors import InputError, warn
-from edgepack.memory.arrays._lazy import check_host_room
+from edgepack.memory.arrays._lazy import check_host_memory
 from edgepack.sampling._negatives import Negatives
 from edgepack.sampling._options import index_bytes
 from edgepack.table._schema import Schema
 
-MAX_STEPS = 2**31 - 2  # So that a length fits int32.
+MAX_STEPS = 2**31 - 2  # A walk's length then fits int32.
 # A proposal is some tens of dependent loads, so this many in one walk would take a warp seconds.
 _PROPOSALS_IN_SECONDS = 2**17
 
@@ -29,14 +29,14 @@ class WalkPlan:
     types: tuple[int, ...]  # Column c holds the node type types[c % len(types)].
     weighted: bool
     restart: int
-    bias: list[list[int]] | None  # See cuda/ops/node2vec.h.
+    bias: list[list[int]] | None  # cuda/walks/node2vec.h describes these thresholds.
     key_dtype: np.dtype[Any]
     index_dtype: np.dtype[Any]
 
 
 @dataclass(frozen=True)
 class PairPlan:
-    """The fields of SkipGram, in cuda/ops/pairs.h."""
+    """The fields of SkipGram, in cuda/walks/pairs.h."""
 
     window: int
     shrink: bool
@@ -120,7 +120,7 @@ def plan_pairs(
 
 
 def _exact(value: Any) -> Fraction | None:
-    """None for what is not a finite number."""
+    """Returns None for anything that is not a finite number."""
     if isinstance(value, bool) or not isinstance(value, Real):
         return None
     if isinstance(value, Integral):
@@ -129,7 +129,7 @@ def _exact(value: Any) -> Fraction | None:
 
 
 def _threshold(chance: Fraction) -> int:
-    """Out of 2**63, and rounded up, so that nothing possible becomes impossible."""
+    """A probability as a count out of 2**63. It is rounded up, so that nothing possible becomes impossible."""
     return math.ceil(chance * 2**63)
 
 
@@ -154,7 +154,7 @@ def _path(schema: Schema, metapath: object) -> tuple[int, ...]:
         return (0,)
     if not schema.typed:
         raise InputError("a metapath needs a TypedGraph; a GraphTable has no edge types")
-    check_host_room(metapath, "metapath")
+    check_host_memory(metapath, "metapath")
     if isinstance(metapath, str) or not isinstance(metapath, Sequence) or not metapath:
         raise InputError(f"metapath must be a list of one or more edge types, not {metapath!r}")
     return tuple(schema.relation_number(hop) for hop in metapath)
@@ -179,7 +179,7 @@ def _type_pairs(schema: Schema, exclude: object) -> list[tuple[int, int]]:
     if isinstance(exclude, str | Mapping) or not isinstance(exclude, Iterable):
         raise InputError(f"{rule}, not {exclude!r}")
     numbers: list[tuple[int, int]] = []
-    most = max(len(schema.node_types) ** 2, 2**16)  # It may be endless.
+    most = max(len(schema.node_types) ** 2, 2**16)  # The caller's iterable may be endless.
     for pair in exclude:
         if len(numbers) == most:
             raise InputError(f"exclude must have at most {most} pairs")

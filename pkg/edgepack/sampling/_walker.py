@@ -240,7 +240,7 @@ class RandomWalker:
         return image_of(self._graph).open(self._pool, f"{self._name} workspace", stream)
 
     def _sums(self, negatives: object) -> dict[int, Block]:
-        """Kept while both the walker and the Negatives live, since making them reads a weight for every node."""
+        """The running sums of weights. They are costly, so they are kept while the walker and the Negatives live."""
         if not isinstance(negatives, Negatives):
             return {}
         if negatives not in self._uploaded:

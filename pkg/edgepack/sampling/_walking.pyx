@@ -46,7 +46,7 @@ cdef WalkArray integers(Array array) except *:
 
 
 cdef const void* staged(Call call, words) except? NULL:
-    """A NumPy vector, where the call's operations can read it."""
+    """Put a NumPy vector where the call's operations can read it."""
     return call.stage(call.read(words, "words")).data
 
 
@@ -111,7 +111,7 @@ cdef const NegativeSource* negative_sources(Call call, GraphView table, dict sum
 
 
 cdef Array first_rows(Array array, u64 rows):
-    """Frees the rest."""
+    """Shorten an array to its real length, and free the rest of its block."""
     if array is not None:
         array.shape = (rows, *array.shape[1:])
         array.block.shrink(array.nbytes)

@@ -23,7 +23,7 @@ from edgepack.table._stored import check_graph, image_of
 Bytes = NDArray[np.uint8]
 Rows = NDArray[np.intp]
 
-_KEYS_AT_ONCE = 2**17  # So that reading the keys takes little of the graph's reservation.
+_KEYS_AT_ONCE = 2**17  # The keys are read in pieces, which take little of the graph's reservation.
 
 
 class Arrangement:
@@ -66,7 +66,7 @@ class Arrangement:
         if keys is None:
             advice = "Give each row's key with keys=, which for index order is graph.keys()."
             image_of(self.graph).warn_of_signed_order(self._number, name, advice)
-        if self._memory is not self.graph.memory:  # Whose pages these devices may not be able to read.
+        if self._memory is not self.graph.memory:  # These devices may be unable to read the graph's pages.
             nodes = schema_of(self.graph).node_types[self._number]
             self._first_key = nodes.first_key
             if nodes.codec != "consecutive":
@@ -103,7 +103,7 @@ class Arrangement:
 
     @cached_property
     def _keys(self) -> Words:
-        """In index order. An edge's key is its id."""
+        """The rows' keys, in index order. An edge's key is its id."""
         keys = np.arange(self.rows, dtype=np.uint64)
         if self._edges:
             return keys

@@ -8,7 +8,7 @@ from edgepack.table._view cimport GraphView
 
 import numpy as np
 
-cdef u32 WINDOW = 2**15  # Rows at a time, which bounds the scratch.
+cdef u32 WINDOW = 2**15  # This many rows are counted at a time, which bounds the scratch.
 
 
 cdef size_t lay_out(DegreeCount* op, Arena arena) noexcept:

@@ -40,7 +40,7 @@ cdef extern from "ops/slots.h" namespace "edgepack" nogil:
         u32 out_width
         Status* status
         u64* rows
-        u64* firsts
+        u64* value_starts
         Prefix[u64] offsets
         void* out
 

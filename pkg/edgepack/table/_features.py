@@ -87,7 +87,7 @@ class FeatureTable(StoredRows):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """That of ``values``."""
+        """The shape of ``values``."""
         return self._header.rows, *self._header.shape
 
     @property

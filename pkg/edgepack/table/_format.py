@@ -115,7 +115,7 @@ class RowsHeader(Sections):
     """All that is needed to read the image. Plain values only, so that it can travel as JSON."""
 
     edges: bool
-    number: int  # Of the node type, or with `edges` of the relation.
+    number: int  # The number of the node type, or with `edges` that of the relation.
     rows: int
     first_key: int | None  # None unless the table holds its own copy of the keys.
     sizes: dict[str, int]

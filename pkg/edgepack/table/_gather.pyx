@@ -33,7 +33,7 @@ cdef Ascending ascending(dict at, str part) except *:
 
 @cython.final
 cdef class RowsView:
-    """Owns nothing: a Call holds the region at `address`, and that of `graph` if its keys are borrowed."""
+    """It owns nothing. A Call holds the region at `address`, and that of `graph` if its keys are borrowed."""
 
     cdef object header
     cdef Selection selection
@@ -186,7 +186,7 @@ def features(Call call not None, RowsView table not None, keys, bint by_key, bin
 
 cdef size_t lay_out(Slots* op, Arena arena) noexcept:
     op.rows = arena.take[u64](op.selection.ids.size)
-    op.firsts = arena.take[u64](op.items())
+    op.value_starts = arena.take[u64](op.items())
     op.offsets = arena.take_prefix[u64](op.items(), &op.status.ticket)
     return arena.nbytes()
 

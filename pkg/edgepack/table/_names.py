@@ -14,9 +14,9 @@ from edgepack._arrow import import_arrow
 from edgepack._errors import InputError, UnknownKeyError, system_errors
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._inputs import host_ids
-from edgepack.memory.arrays._lazy import check_host_room
+from edgepack.memory.arrays._lazy import check_host_memory
 
-_FEW = 64  # Names, which are not worth importing Arrow for.
+_FEW = 64  # For this many names or fewer, Arrow is not worth importing.
 _SEARCH_COST = 128  # One binary search takes about as long as hashing this many names.
 _AT_ONCE = 1 << 16
 
@@ -33,7 +33,7 @@ class Names:
 
     @property
     def nbytes(self) -> int:
-        """Of host memory, outside any reservation."""
+        """The bytes of host memory that the names take, outside any reservation."""
         return self._offsets.nbytes + self._text.nbytes
 
     @system_errors("encode the names")
@@ -60,7 +60,7 @@ class Names:
         keys = keys.numpy() if isinstance(keys, Array) else keys
         if isinstance(keys, list | tuple) and keys and isinstance(keys[0], list | tuple):
             return [self.decode(row) for row in keys]
-        check_host_room(keys, "keys")
+        check_host_memory(keys, "keys")
         given: Any = keys
         shape = tuple(given.shape) if len(getattr(given, "shape", ())) > 1 else (-1,)
         codes = host_ids(given.reshape(-1) if len(shape) > 1 else given, "keys")
@@ -104,7 +104,7 @@ class Names:
 def as_names(values: Any, label: str) -> list[str]:
     if isinstance(values, str | bytes) or not np.iterable(values):
         raise InputError(f"{label} must be a list of names, not {values!r}")
-    check_host_room(values, label)
+    check_host_memory(values, label)
     names = list(values.to_pylist() if hasattr(values, "to_pylist") else values)
     for at, name in enumerate(names):
         if type(name) is not str:

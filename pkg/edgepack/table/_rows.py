@@ -29,7 +29,7 @@ class StoredRows(StoredTable):
     def _open(self, graph: StoredGraph, header: RowsHeader, storage: Storage) -> None:
         self._graph, self._header, self._storage = graph, header, storage
         self._dtype = np.dtype(header.dtype)
-        self._captured: list[object] = []  # What CUDA graphs read and write, at any time for all we know.
+        self._captured: list[object] = []  # Captured CUDA graphs use these, and may be replayed at any time.
         self._borrows_keys = not header.edges and header.first_key is None
         self._views = {
             pool: RowsView(
@@ -74,7 +74,7 @@ class StoredRows(StoredTable):
             return run(call, self._views[pool], ids, by_key, strict, self._dtype, *(() if out is None else (out,)))
 
     def _ids_of_batch(self, batch: Any) -> Array | None:
-        """None for anything but a batch, which is known by its fields: samplers are a layer above this one."""
+        """Returns None for anything but a batch. That is known by its fields, as samplers are a layer above."""
         if not isinstance(getattr(batch, "indices", None), Array | Mapping):
             return None
         if hasattr(batch, "lengths"):

@@ -88,7 +88,7 @@ class SlotTable(StoredRows):
 
     @property
     def slots(self) -> list[str]:
-        """Their names, in the order of ``gather``'s result."""
+        """The slots' names, in the order of ``gather``'s result."""
         return list(self._header.slots or ())
 
     def gather(self, keys: object, /, *, missing: str = "raise", stream: object = None) -> tuple[Array, Array]:
@@ -134,7 +134,7 @@ def _read(name: object, pair: Any, stream: object) -> _Slot:
 
 
 def _types(slots: list[_Slot]) -> tuple[np.dtype[Any], np.dtype[Any]]:
-    """What is gathered, and what is stored."""
+    """The type in which values are gathered, and the type in which they are stored."""
     floats = [slot for slot in slots if slot.values.dtype.kind == "f"]
     integers = [slot for slot in slots if slot.values.dtype.kind != "f" and len(slot.values)]
     if floats and integers:
@@ -155,6 +155,6 @@ def _write(slots: list[_Slot], sources: Rows, starts: NDArray[np.int64], storage
         targets = starts[number : -1 : len(slots)]
         for start in range(0, len(sources), _ROWS_AT_ONCE):
             piece = slice(start, start + _ROWS_AT_ONCE)
-            firsts, lengths = slot.offsets[sources[piece]], slot.lengths[sources[piece]]
-            places = np.arange(lengths.sum()) + np.repeat(firsts - (lengths.cumsum() - lengths), lengths)
-            out.view(storage)[places + np.repeat(targets[piece] - firsts, lengths)] = slot.values[places]
+            begins, lengths = slot.offsets[sources[piece]], slot.lengths[sources[piece]]
+            places = np.arange(lengths.sum()) + np.repeat(begins - (lengths.cumsum() - lengths), lengths)
+            out.view(storage)[places + np.repeat(targets[piece] - begins, lengths)] = slot.values[places]

@@ -50,7 +50,7 @@ cdef class Tensor:
 
     @property
     def __array_interface__(self):
-        """For one on the host. NumPy has no bfloat16, and sees its bits."""
+        """This lets NumPy view a tensor on the host. NumPy has no bfloat16, so it sees those numbers' bits."""
         typestr = np.dtype("uint16" if self.kind == "bfloat16" else self.kind).str
         data = self.address, True
         return {"version": 3, "shape": self.shape, "strides": self.strides, "typestr": typestr, "data": data}
@@ -60,7 +60,7 @@ cdef object host_capsule(values, str name):
     try:
         try:
             return values.__dlpack__(max_version=(1, 0))
-        except TypeError:  # A producer from before version 1.
+        except TypeError:  # The producer is older than version 1 of DLPack.
             return values.__dlpack__()
     except (ValueError, TypeError, BufferError, RuntimeError) as error:
         raise InputError(f"{name} could not be exported through DLPack: {error}") from error

@@ -111,7 +111,7 @@ class TypedGraph(StoredGraph):
 
     @property
     def edge_types(self) -> list[EdgeType]:
-        """Those given, and then the reverse ones."""
+        """The edge types that were given, and then the reverse ones."""
         return [relation.name for relation in self._header.relations]
 
     @property

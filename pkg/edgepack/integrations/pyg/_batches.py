@@ -57,7 +57,7 @@ class _Rows:
 
 
 class Assembly:
-    """One batch in the making. Types are None where there are none.
+    """Assembles one batch. In a graph without types, each type is None.
 
     ``device`` is where all of it goes. Without one, each attribute stays where it was and ids go to the CPU, as in
     PyG; from stores, everything stays where it was sampled.
@@ -152,7 +152,7 @@ class Assembly:
 
 
 def _stacked(row: Tensor, col: Tensor) -> Tensor:
-    """Without a copy, if they are still the two rows of the sampler's ``edge_index``."""
+    """Stack them, with no copy if they are still the two rows of the sampler's ``edge_index``."""
     both = row._base
     if both is not None and both.shape == (2, len(row)) and both[0].is_set_to(row) and both[1].is_set_to(col):
         return both

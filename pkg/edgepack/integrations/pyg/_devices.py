@@ -13,7 +13,7 @@ from edgepack.memory.arrays._array import Array
 
 
 def check_device(device: object) -> str | None:
-    """As "cpu" or "cuda:N". Like PyTorch, it takes a number for that GPU, and "cuda" for the current one."""
+    """Returns "cpu" or "cuda:N". Like PyTorch, it takes a number for that GPU, and "cuda" for the current one."""
     if device is None:
         return None
     name, *more = parse_devices(f"cuda:{device}" if type(device) is int else device, "device")
@@ -59,7 +59,7 @@ def current_stream(device: object) -> Any:
 
 
 def to_tensor(array: Array) -> Tensor:
-    """Uncopied, unless it is on a GPU and this PyTorch has no CUDA."""
+    """The array as a tensor. It is not copied, unless it is on a GPU and this PyTorch has no CUDA."""
     return torch.from_dlpack(array) if array.device != "cpu" and torch.cuda.is_available() else to_host(array)
 
 

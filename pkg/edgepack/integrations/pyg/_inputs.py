@@ -19,7 +19,7 @@ from edgepack.table._stored import StoredGraph
 
 
 def as_keys(values: Any, name: str) -> Tensor:
-    """As int64, in which PyTorch can index and sort any 64-bit pattern."""
+    """The values as int64, in which PyTorch can index and sort any 64-bit pattern."""
     ids = host_ids(values.detach().cpu() if isinstance(values, Tensor) else values, name)
     return torch.from_numpy(ids.astype(np.int64))
 
@@ -63,7 +63,7 @@ def _split(value: Any) -> tuple[Any, Any]:
 
 
 def read_nodes(graph: StoredGraph, input_nodes: Any) -> tuple[str | None, Tensor, Tensor | None]:
-    """Their type and keys; and of a mask, the places that are set."""
+    """The input nodes' type and keys, and for a mask the places that are set."""
     name, values = _split(input_nodes)
     node_type = _node_type(graph, name, "input_nodes")
     values = as_vector(values.cpu() if isinstance(values, Tensor) else values)
@@ -76,7 +76,7 @@ def read_nodes(graph: StoredGraph, input_nodes: Any) -> tuple[str | None, Tensor
 
 
 def read_links(graph: StoredGraph, data: Any, edge_label_index: Any) -> tuple[Any, Tensor]:
-    """Their edge type, and their sources and destinations as two rows."""
+    """The input links' edge type, and their sources and destinations as two rows."""
     edge_type, values = _split(edge_label_index)
     if not schema_of(graph).typed:
         _node_type(graph, edge_type, "edge_label_index")

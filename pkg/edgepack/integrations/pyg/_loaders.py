@@ -274,7 +274,7 @@ def _check_data(data: Any, options: Options, keywords: dict[str, Any]) -> None:
 
 
 def _check_keywords(keywords: dict[str, Any], device: str | None) -> None:
-    """Those of ``torch.utils.data.DataLoader``."""
+    """Check the keywords that go to ``torch.utils.data.DataLoader``."""
     integer(keywords.get("num_workers", 0), "num_workers", 0)
     if keywords.get("pin_memory") and device not in (None, "cpu"):
         raise InputError(f"pin_memory is for batches on the CPU, but device is {device!r}")

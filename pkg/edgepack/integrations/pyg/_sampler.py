@@ -87,7 +87,7 @@ class NeighborSampler(BaseSampler):
         device: object = None,
         memory: ep.Reservation | None = None,
     ) -> None:
-        flag(is_sorted, "is_sorted")  # A promise that the builder does not need.
+        flag(is_sorted, "is_sorted")  # The builder sorts the edges anyway.
         flag(share_memory, "share_memory")  # Workers always share the table.
         if sample_direction != "forward":
             raise InputError(f"sample_direction is {sample_direction!r}, but the table lists only incoming edges")
@@ -99,7 +99,7 @@ class NeighborSampler(BaseSampler):
         self._keyed = store is not None
         if store is None:
             source = Source(data, time_attr, weight_attr)
-            read_fanouts(num_neighbors, source.edge_types, replace)  # Before the wait for the table.
+            read_fanouts(num_neighbors, source.edge_types, replace)  # Refuse bad fanouts before building.
             self._node_times, self._timeless = source.node_times, source.timeless
             store = GraphStore(source.build(memory_for(data, wanted, memory)))
         elif memory is not None:

@@ -38,12 +38,12 @@ def _attach(handle: TableHandle, device: str) -> Any:
 
 
 def node_counts(graph: StoredGraph) -> dict[Any, int]:
-    """By PyG's name for each node type, which for a GraphTable is None."""
+    """The number of nodes, by PyG's name for each node type. That name for a GraphTable is None."""
     return {kind.name if schema_of(graph).typed else None: kind.size for kind in schema_of(graph).node_types}
 
 
 def relations(graph: StoredGraph) -> dict[Any, Relation]:
-    """By PyG's name for each edge type, which for a GraphTable is None."""
+    """The relations, by PyG's name for each edge type. That name for a GraphTable is None."""
     return {relation.name if schema_of(graph).typed else None: relation for relation in schema_of(graph).relations}
 
 
@@ -139,7 +139,7 @@ class FeatureStore(pyg.FeatureStore):
 
     @property
     def _tables(self) -> dict[tuple[Group, str], FeatureTable]:
-        """Those that were given, and the same again for the reverse relations that have none of their own."""
+        """The tables that were given, and the same again for reverse relations that have none of their own."""
         tables = dict(self._given)
         for (group, name), table in self._given.items():
             if reverse := self._reverses.get(group):
@@ -147,7 +147,7 @@ class FeatureStore(pyg.FeatureStore):
         return tables
 
     def get_all_tensor_attrs(self) -> list[pyg.TensorAttr]:
-        """Without the edge attributes of a GraphTable, which PyG's own loaders would index by node."""
+        """It leaves out a GraphTable's edge attributes, since PyG's own loaders would index them by node."""
         listed = (
             key for key, table in self._tables.items() if schema_of(self._graph).typed or not row_schema_of(table).edges
         )
@@ -221,7 +221,7 @@ def gather(table: FeatureTable, wanted: Any) -> Tensor:
 
 
 def graph_store_of(data: Any) -> GraphStore | None:
-    """None for a ``Data`` or ``HeteroData``."""
+    """Returns None for a ``Data`` or ``HeteroData``."""
     if isinstance(data, pyg.Data | pyg.HeteroData):
         return None
     if not (isinstance(data, tuple | list) and len(data) == 2 and isinstance(data[0], pyg.FeatureStore)):

@@ -17,7 +17,7 @@ from edgepack.table._typed import TypedGraph
 
 
 def node_stores(data: Any) -> dict[Any, Any]:
-    """By type, which for a ``Data`` is None."""
+    """The stores by type. The type of a ``Data``'s only store is None."""
     return dict(data.node_items()) if isinstance(data, HeteroData) else {None: data.stores[0]}
 
 
@@ -26,7 +26,7 @@ def edge_stores(data: Any) -> dict[Any, Any]:
 
 
 def ends(edge_type: Any) -> tuple[Any, Any]:
-    """The types of its sources and of its destinations."""
+    """The node types of an edge type's sources and of its destinations."""
     return (None, None) if edge_type is None else (edge_type[0], edge_type[-1])
 
 

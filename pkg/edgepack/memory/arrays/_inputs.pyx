@@ -26,7 +26,7 @@ import numpy as np
 from edgepack._arguments import integer
 from edgepack._errors import EdgepackError, InputError, system_errors
 from edgepack.backend._devices import gpu
-from edgepack.memory.arrays._lazy import as_array, check_host_room
+from edgepack.memory.arrays._lazy import as_array, check_host_memory
 
 TYPE_NAMES = {2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
 
@@ -89,7 +89,7 @@ cdef object exact_numbers(values, array, str name):
         return array.view(np.uint8)
     if array.dtype.kind == "f" and array.dtype.itemsize <= 8 and hasattr(values, "dtype"):
         return array if array.dtype.itemsize > 2 else array.astype(np.float32)
-    check_host_room(values, name)
+    check_host_memory(values, name)
     if all([isinstance(value, Integral) for value in values]):
         numbers = exact_integers(values, name)
         if numbers.tolist() != [int(value) for value in values]:
@@ -109,7 +109,7 @@ cdef object exact_integers(values, str name):
         raise InputError(
             f"{name}[0] must be an integer, not {first!r}; if the graph has names, graph.names.encode gives their keys"
         )
-    check_host_room(values, name)
+    check_host_memory(values, name)
     numbers = [integer(value, f"{name}[{i}]", -2**63, 2**64 - 1) for i, value in enumerate(values)]
     patterns = np.array([number % 2**64 for number in numbers], np.uint64)
     return patterns if min(numbers) >= 0 and max(numbers) >= 2**63 else patterns.view(np.int64)

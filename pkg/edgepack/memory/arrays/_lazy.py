@@ -35,7 +35,7 @@ def _entries(values: Any) -> int:
         return rows
 
 
-def check_host_room(values: object, name: str, itemsize: int = 8) -> None:
+def check_host_memory(values: object, name: str, itemsize: int = 8) -> None:
     """Refuse at once what the host has no room to copy. Trying would take minutes, and could get the process killed."""
     entries = _entries(values)
     if entries * itemsize > _ALWAYS_FITS and entries * itemsize > (free := open_device("cpu").memory_info()[0]):
@@ -48,7 +48,7 @@ def check_host_room(values: object, name: str, itemsize: int = 8) -> None:
 def as_array(values: object, name: str) -> NDArray[Any]:
     """``np.asarray``, for an input that may be lazy."""
     if not hasattr(values, "__array__"):
-        check_host_room(values, name)
+        check_host_memory(values, name)
     if isinstance(values, range) and max(map(abs, (values.start, values.stop, values.step))) < 2**62:
         array = np.arange(len(values))  # NumPy would first make a Python integer of each entry.
         array *= values.step

@@ -122,10 +122,10 @@ class Container:
         self._starts = dict(zip(self.sizes, accumulate(self.sizes.values(), initial=len(header)), strict=False))
 
         last, size = self.sizes.popitem() if self.sizes else (None, 0)
-        *firsts, count = accumulate((len(blocks(size)) for size in self.sizes.values()), initial=0)
+        *starts, count = accumulate((len(blocks(size)) for size in self.sizes.values()), initial=0)
         if (last, size) != (_CHECKSUMS, 4 * (count + 1)):
             raise DamageError("it does not end in a checksum for each block")
-        self._first_blocks = dict(zip(self.sizes, firsts, strict=True))
+        self._first_blocks = dict(zip(self.sizes, starts, strict=True))
         self._checksums = np.frombuffer(self._bytes(self.nbytes - size, size), "<u4")
         if crc32c(header) != self._checksums[-1]:
             raise DamageError("its header does not match its checksum")
