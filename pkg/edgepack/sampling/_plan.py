@@ -162,10 +162,10 @@ def worst_case(recipe: Recipe, seeds: SeedCounts) -> Segment:
     """Bounds on the memory of any batch that is not refused for its size. It is for estimates, and must not be run."""
     builder = _SegmentBuilder(recipe, seeds, at_start(recipe, seeds))
     while steps := builder.next_hop():
-        hop, room = [], MAX_ITEMS - builder.items
+        hop, items_left = [], MAX_ITEMS - builder.items
         for centers, picks in map(builder.bound, steps):
-            hop.append(Bounds(centers, min(picks, room)))
-            room -= hop[-1].picks
+            hop.append(Bounds(centers, min(picks, items_left)))
+            items_left -= hop[-1].picks
         builder.add(hop)
     return builder.segment()
 
@@ -182,9 +182,14 @@ def fixed_segment(recipe: Recipe, seeds: SeedCounts, nodes: tuple[int, ...], edg
     return builder.segment()._replace(nodes=nodes, edges=edges, capacity=capacity, is_fixed=True)
 
 
+def largest_direct_map(entries: int) -> int:
+    """The most nodes for which ``take_map``, in cuda/sampling/workspace.h, gives each a word instead of hashing."""
+    return 4 * entries + 256
+
+
 def holds(capacity: Capacity, segment: Segment) -> bool:
     pairs = zip(segment.nodes + segment.edges, capacity.nodes + capacity.edges, strict=True)
-    return all(needed <= room for needed, room in pairs)
+    return all(needed <= available for needed, available in pairs)
 
 
 def with_headroom(segment: Segment, worst: Segment) -> Capacity:
