@@ -55,7 +55,7 @@ void run(const DrawNarrow<Output>& shared, Custom, Workers& workers) {
   });
 }
 
-// The numbers that one centre's draws have taken, in a table that is at most a quarter full.
+// The numbers that one centre's draws have taken, in a table with about four slots for each.
 struct TakenSet {
   u32* slots;
   u32 size;
@@ -88,11 +88,12 @@ void run(const DrawWide<Output>& shared, Spread, Workers& workers) {
     if ((begin = boundary(begin)) == (end = boundary(end))) return;
     const DrawWide<Output> op = shared;
     DrawSink<Output> sink(shared, shared.out, begin);
-    auto draw = [&](u32 center, u32 j, u64) {
-      UniformDraws draws = op.draws_of(center);
+    UniformDraws draws{};
+    auto draw = [&](u32 center, u32 j, u64 number) {
+      if (j == 0 || number == begin) draws = op.draws_of(center);
       u32 place = draws.propose(j);
       if (draws.may_collide()) {
-        TakenSet taken{reinterpret_cast<u32*>(op.proposals + 2 * begin), 4 * op.fanout};
+        TakenSet taken{reinterpret_cast<u32*>(op.proposals + 2 * begin), u32(lesser<u64>(4 * u64{op.fanout}, kNone))};
         if (j == 0) taken.clear();
         if (!taken.insert(place)) taken.insert(place = draws.top(j));
       }

@@ -4,24 +4,17 @@ import os
 from collections.abc import Sequence
 
 from edgepack._arguments import integer
+from edgepack.sampling._seeds import mix
 
 RandomSeed = int | tuple[int, ...]
 
 _MASK = 2**64 - 1
 
 
-def _mix(state: int, counter: int) -> int:
-    """``Random::operator[]``, after which nearby seeds are unrelated."""
-    x = (state + (counter + 1) * 0x9E3779B97F4A7C15) & _MASK
-    x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 & _MASK
-    x = (x ^ x >> 27) * 0x94D049BB133111EB & _MASK
-    return x ^ x >> 31
-
-
 def resolve(random_seed: int | Sequence[int] | None) -> tuple[RandomSeed, int]:
     """The seed to record, and the state. Like a key, a part that fits 64 bits counts as its pattern."""
     if type(random_seed) is int and 0 <= random_seed <= _MASK:  # The usual case is worth a short cut.
-        return random_seed, _mix(_mix(0, random_seed), ~1)
+        return random_seed, mix(mix(0, random_seed), ~1 & _MASK)
     seed: RandomSeed
     if random_seed is None:
         seed = int.from_bytes(os.urandom(8)) >> 1  # The system draws it, so that forked workers differ.
@@ -32,6 +25,6 @@ def resolve(random_seed: int | Sequence[int] | None) -> tuple[RandomSeed, int]:
     parts, state = seed if isinstance(seed, tuple) else (seed,), 0
     for part in parts:
         while not -(2**63) <= part <= _MASK:
-            state, part = _mix(state, part), part >> 64
-        state = _mix(state, part)
-    return seed, _mix(state, ~len(parts))
+            state, part = mix(state, part & _MASK), part >> 64
+        state = mix(state, part & _MASK)
+    return seed, mix(state, ~len(parts) & _MASK)

@@ -33,6 +33,13 @@ from edgepack._errors import InputError
 from edgepack.sampling._fields import LinkFields
 from edgepack.sampling._plan import SeedCounts, check_items
 
+
+cdef extern from "ops/random.h" namespace "edgepack":
+    cppclass Random:
+        u64 state
+        Random operator[](u64 counter)
+
+
 cdef dict TIME_KINDS = {"i": kSignedTime, "u": kUnsignedTime, "f": kFloatTime}
 
 
@@ -227,3 +234,10 @@ def link_bytes(counts, index_bytes):
     """What the positions of sources, of destinations and of negatives take."""
     sizes = counts.links, counts.links, sum(counts.by_type) - 2 * counts.links
     return sum([aligned(size * index_bytes) for size in sizes]) if counts.links else 0
+
+
+def mix(u64 state, u64 counter):
+    """One step of the kernels' generator, after which nearby counters are unrelated."""
+    cdef Random random
+    random.state = state
+    return random[counter].state

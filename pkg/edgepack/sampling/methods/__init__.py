@@ -1,6 +1,7 @@
 """The ways of choosing a node's edges. Each is a class here, and a function in cuda/sampling/methods/."""
 
 from edgepack._arguments import choice
+from edgepack._errors import InputError
 from edgepack.sampling.methods._latest import Latest
 from edgepack.sampling.methods._method import Method, Request
 from edgepack.sampling.methods._uniform import Uniform
@@ -12,4 +13,7 @@ METHODS: list[type[Method]] = [Latest, Weighted, Uniform]
 
 def method_for(request: Request) -> Method:
     choice(request.method, "method", tuple(dict.fromkeys(method.name for method in METHODS)))
-    return next(method for method in METHODS if method.name == request.method and method.serves(request))(request)
+    for method in METHODS:
+        if method.name == request.method and method.serves(request):
+            return method(request)
+    raise InputError(f"method={request.method!r} cannot be combined with the other arguments: {request}")

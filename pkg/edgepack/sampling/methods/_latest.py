@@ -5,7 +5,9 @@ from edgepack.sampling.methods._method import Method, Request
 
 
 class Latest(Method):
+    name = "neighbor"
     function = "choose_latest"
+    takes_latest = True
 
     @classmethod
     def serves(cls, request: Request) -> bool:

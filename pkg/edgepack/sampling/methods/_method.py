@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import ClassVar, NamedTuple
 
+from edgepack._errors import InputError
+
 ALL = -1  # The fanout that takes every edge.
 
 
@@ -22,17 +24,20 @@ class Method:
     Each ``fanout`` below is the caller's for one hop, so it is ``ALL`` or positive. ``max_degree`` is positive.
     """
 
-    name: ClassVar[str] = "neighbor"  # What the caller gives as ``method=``.
+    name: ClassVar[str]  # What the caller gives as ``method=``.
     function: ClassVar[str]  # Its name in the list of cuda/sampling/methods.h.
     columns: ClassVar[Mapping[str, str]] = {}  # The graph's columns that it reads, each with the argument that asks.
+    takes_latest: ClassVar[bool] = False  # Whether it honours ``temporal="last"``.
 
     @classmethod
     def serves(cls, request: Request) -> bool:
-        """Methods that share a name tell here which requests are theirs. The last of them must serve all."""
+        """Methods that share a name tell here which requests are theirs."""
         return True
 
     def __init__(self, request: Request) -> None:
         """Raise ``InputError`` here for a request that the method cannot honour."""
+        if request.temporal == "last" and not self.takes_latest:
+            raise InputError(f"method={self.name!r} does not take the latest edges, so it cannot have temporal='last'")
         self.request = request
 
     def repeats_edges(self, fanout: int) -> bool:

@@ -4,6 +4,7 @@ from edgepack.sampling.methods._method import ALL, Method
 
 
 class Uniform(Method):
+    name = "neighbor"
     function = "choose_uniformly"
 
     def repeats_edges(self, fanout: int) -> bool:
