@@ -16,16 +16,17 @@ LEAVES = 200_000
 
 
 @contextlib.contextmanager
-def amid_native_code(action):
+def amid_native_code(action, caller):
     """Call `action` from a signal handler, the third time in a row that one finds Python at the same instruction.
 
-    A call that runs no handlers until it returns gives it no chance.
+    A call that runs no handlers until it returns gives it no chance. Only the function named `caller`, which makes the
+    long call, counts: a shorter call before it could end just then, and the third handler would run after its return.
     """
     places = []
 
     def handler(number, frame):
         places.append((frame, frame.f_lasti))
-        if places[-3:] == places[-1:] * 3:
+        if frame.f_code.co_name == caller and places[-3:] == places[-1:] * 3:
             signal.setitimer(signal.ITIMER_PROF, 0)
             action()
 
@@ -78,13 +79,21 @@ CALLS = {
     "a gather": lambda star: ep.FeatureTable(star, np.zeros(star.num_nodes, np.int8)).gather(many(49, 2**27)),
     "a query": lambda star: star.has_edges(many(0, 2**26), many(49, 2**26)),
 }
+CALLERS = {
+    **dict.fromkeys(["node2vec walks", "one long walk", "slow steps"], "walk"),
+    **dict.fromkeys(["a batch", "negatives"], "draw"),
+    "pairs": "pairs",
+    "a subgraph": "induced_subgraph",
+    "a gather": "_gather",
+    "a query": "query",
+}
 
 
 @pytest.mark.parametrize("name", CALLS)
 def test_ctrl_c_ends_a_long_call_and_leaks_nothing(star, name):
     sampler = ep.NeighborSampler(star, [40, 1], batch_size=1000)
     before, used = contents(sampler.sample(many(0, 1000), random_seed=0)), star.memory.used
-    with pytest.raises(KeyboardInterrupt) as caught, amid_native_code(ctrl_c):
+    with pytest.raises(KeyboardInterrupt) as caught, amid_native_code(ctrl_c, CALLERS[name]):
         CALLS[name](star)
     assert any(entry.name.endswith("handle_signals") for entry in traceback.extract_tb(caught.tb))
     del caught
@@ -96,7 +105,7 @@ def test_ctrl_c_ends_a_long_call_and_leaks_nothing(star, name):
 def test_an_interrupted_sampler_keeps_its_workspace_and_its_answers(star):
     sampler = ep.NeighborSampler(star, [50_000], weighted=True, batch_size=150)
     before, used = sampler.sample([0], random_seed=0).nodes.tolist(), star.memory.used
-    with contextlib.suppress(KeyboardInterrupt), amid_native_code(ctrl_c):
+    with contextlib.suppress(KeyboardInterrupt), amid_native_code(ctrl_c, "draw"):
         sampler.sample(many(0, 150))
         pytest.fail("it was not interrupted")
     assert star.memory.used == used
@@ -106,7 +115,7 @@ def test_an_interrupted_sampler_keeps_its_workspace_and_its_answers(star):
 def test_a_handler_that_returns_changes_nothing_and_may_use_edgepack(star):
     degrees, walker = [], ep.RandomWalker(star, 2, p=1e-9)
     for count in 150, 600, 2400:  # A fast machine needs more walks to outlast three signals.
-        with amid_native_code(lambda: degrees.append(star.degree(many(0, 50_000)).numpy().sum())):
+        with amid_native_code(lambda: degrees.append(star.degree(many(0, 50_000)).numpy().sum()), "walk"):
             walks = walker.walk(many(1, count), random_seed=0)
         assert walks.nodes.tolist() == [[1, 0, 1]] * count
         if degrees:
@@ -124,7 +133,7 @@ def test_a_child_that_a_handler_forks_gets_an_error_and_not_part_of_a_result(sta
             raise KeyboardInterrupt
 
     try:
-        with contextlib.suppress(KeyboardInterrupt), amid_native_code(fork):
+        with contextlib.suppress(KeyboardInterrupt), amid_native_code(fork, "walk"):
             CALLS["slow steps"](star)
     except ep.DeviceError as error:
         code = "forked during this call" not in str(error)
