@@ -20,7 +20,12 @@ cpu_library = static_library(
   pic: true,
 )
 
-codecs = ['cpu/codecs/elias_fano_blocks.cpp', 'cpu/codecs/frame_of_reference.cpp']
+codecs = [
+  'cpu/codecs/elias_fano_blocks.cpp',
+  'cpu/codecs/elias_fano_column.cpp',
+  'cpu/codecs/frame_of_reference.cpp',
+  'cpu/codecs/permutation.cpp',
+]
 
 # What building and loading a table run. SSE 4.2 has the checksum, and NumPy's wheels need that as well.
 format_library = static_library(

@@ -9,6 +9,7 @@
 #include "ops/slots.h"
 #include "sampling/detached.h"
 #include "sampling/emit.h"
+#include "sampling/in_time.h"
 #include "sampling/induced.h"
 #include "sampling/links.h"
 #include "sampling/methods.h"

@@ -41,6 +41,7 @@ EDGEPACK_HD T load(const T* p) {
 EDGEPACK_HD u64 atomic_load(const u64* p) { return __ldcg(p); }
 EDGEPACK_HD u32 count_ones(u64 x) { return __popcll(x); }
 EDGEPACK_HD u32 trailing_zeros(u64 x) { return __ffsll(x) - 1; }
+EDGEPACK_HD u32 bit_width(u64 x) { return 64 - __clzll(x); }
 EDGEPACK_HD u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 
 // Both look first, through L1, which spares most atomics on a hub. What is stale there can only cause one: their words
@@ -68,6 +69,7 @@ EDGEPACK_HD T load(const T* p) {
 EDGEPACK_HD u64 atomic_load(const u64* p) { return __atomic_load_n(p, __ATOMIC_RELAXED); }
 EDGEPACK_HD u32 count_ones(u64 x) { return __builtin_popcountll(x); }
 EDGEPACK_HD u32 trailing_zeros(u64 x) { return __builtin_ctzll(x); }
+EDGEPACK_HD u32 bit_width(u64 x) { return x ? 64 - __builtin_clzll(x) : 0; }
 EDGEPACK_HD u64 multiply_high(u64 a, u64 b) { return static_cast<unsigned __int128>(a) * b >> 64; }
 
 // Relaxed, like the GPU's: the end of an operation orders everything.

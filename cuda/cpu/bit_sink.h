@@ -1,11 +1,11 @@
 // Writing a stream of bits, or only counting them.
 #pragma once
 
+#include <algorithm>
+
 #include "table/ascending.h"
 
 namespace edgepack::cpu {
-
-inline u32 bit_width(u64 x) { return x ? 64 - __builtin_clzll(x) : 0; }
 
 struct BitCounter {
   u64 at = 0;
@@ -46,13 +46,14 @@ void put_golomb(Sink& sink, u32 value, u32 order) {
   sink.put(value - (low_mask(zeros) << order), zeros + order);
 }
 
-// Writes the differences of one group of an Ascending, which has from 1 to kGroup numbers.
+// Writes the differences of one group of a Packed or an Ascending, which has from 1 to kGroup numbers.
 template <class Sink>
-Ascending::Group put_group(Sink& sink, const u64* numbers, u32 size) {
-  auto difference = [&](u32 j) { return numbers[j] - numbers[0] - j; };
-  u32 width = bit_width(difference(size - 1));
-  Ascending::Group group{numbers[0], sink.at / 64 << 8 | width};
-  for (u32 j = 0; j < size; ++j) sink.put(difference(j), width);
+Packed::Group put_group(Sink& sink, const u64* numbers, u32 size, bool ascending) {
+  u64 least = numbers[0], most = numbers[size - 1] - (size - 1);
+  if (!ascending) least = *std::min_element(numbers, numbers + size), most = *std::max_element(numbers, numbers + size);
+  u32 width = bit_width(most - least);
+  Packed::Group group{least, sink.at / 64 << 8 | width};
+  for (u32 j = 0; j < size; ++j) sink.put(numbers[j] - least - (ascending ? j : 0), width);
   sink.end_word();
   return group;
 }

@@ -13,14 +13,18 @@ constexpr u32 kGroup = Ascending::kGroup;
 // Has a column's codec check each row, and then decodes the row for the checks of what its numbers mean.
 class ColumnCheck {
  public:
-  using Cursor = ColumnCursor<Window&>;
+  using Cursor = ColumnCursor<WindowPair&>;
 
   explicit ColumnCheck(const ColumnSections& column)
-      : starts_(column.starts), bits_(column.bits), codec_(column.codec), present_(column.bits.size) {}
+      : starts_(column.stream.starts),
+        bits_(column.stream.bits, column.stream.far_bits),
+        codec_(column.codec),
+        present_(column.stream.bits.end) {}
 
   explicit operator bool() const { return present_; }
 
-  void read_group(u64 g) { starts_.read_row_starts(g, bits_); }
+  // Returns the number of its rows.
+  u32 read_group(u64 g) { return starts_.read_row_starts(g, bits_), starts_.size; }
 
   // Row j of the group must have an edge.
   EDGEPACK_HD ColumnRow check_row(u32 j, u32 degree) {
@@ -37,14 +41,39 @@ class ColumnCheck {
 
  private:
   AscendingCheck starts_;
-  Window bits_;
+  WindowPair bits_;
   const ColumnCodec codec_;
   bool present_;
 };
 
-void check_below(ColumnCheck::Cursor numbers, u32 degree, u64 bound, const char* what) {
-  numbers.take(degree, [&](u64 number) { require(number < bound, what); });
-}
+// A hint needs no check, since a search that it leads astray still ends within the row.
+class OrderCheck {
+ public:
+  OrderCheck(const StreamSections& order, const OrderCodec& codec)
+      : starts_(order.starts), bits_(order.bits), codec_(codec.held.first) {}
+
+  void check_group(u64 g, const u32* degrees) {
+    starts_.read_row_starts(g, bits_);
+    for (u32 j = 0; j < starts_.size; ++j)
+      if (degrees[j]) check_row(starts_.numbers[j] + codec_.header_width, starts_.numbers[j + 1], degrees[j]);
+  }
+
+ private:
+  void check_row(u64 at, u64 end, u32 degree) {
+    u32 width = Permutation::entry_width(degree);
+    require(at + u64{degree} * (width + codec_.hint_width(degree)) <= end, "a row of a column runs past its end");
+    for (u32 left = degree, some; left; left -= some, at += some * width) {
+      some = lesser(left, kGroup);
+      u64 seen = bits_.seek(at);
+      each_field(bits_.words, seen, width, some,
+                 [&](u64 entry) { require(entry < degree, "a place in time order is not in the list"); });
+    }
+  }
+
+  AscendingCheck starts_;
+  Window bits_;
+  const Permutation codec_;
+};
 
 // A draw searches the sums for a point below their total, and trusts `zeros` for how many edges it can take.
 constexpr const char* kWrongWeights = "the sums of a row's weights fall, or its zero weights are miscounted";
@@ -113,11 +142,13 @@ void check_ascending(const AscendingSections& numbers, u64 begin, u64 end, u64 h
 
 Degrees check_rows(const RelationSections& relation, u64 begin, u64 end) {
   DegreeStatistics statistics;
-  UncheckedLists lists(relation.starts, relation.bits, relation.far_bits, relation.targets);
-  ColumnCheck weights(relation.weights), zeros(relation.zeros), times(relation.times), order(relation.order),
-      edge_ids(relation.edge_ids);
+  const StreamSections& listed = relation.lists;
+  UncheckedLists lists(listed.starts, listed.bits, listed.far_bits, relation.targets, relation.sparse);
+  OrderCheck order(relation.order, relation.order_codec);
+  ColumnCheck weights(relation.weights), zeros(relation.zeros), weight_codes(relation.weight_codes),
+      times(relation.times), edge_ids(relation.edge_ids);
   each_group(begin, end, "rows", [&](u64 g) {
-    u32 degrees[kGroup], size = lists.check_group(relation.codec, g, degrees);
+    u32 degrees[kGroup], size = lists.check_group(relation.list_codec, g, degrees);
     statistics.add(degrees, size);
     auto each_row = [&](ColumnCheck& column, auto check) {
       if (!column) return;
@@ -133,14 +164,23 @@ Degrees check_rows(const RelationSections& relation, u64 begin, u64 end) {
       if (!zeros || zeros.known_zero(counts)) return check_positive_weights(sums, degree);
       check_weights_and_zeros(sums, zeros.cursor(counts), degree);
     });
-    each_row(times, [](auto, u32, u32) {});  // No access depends on a time, so none is decoded.
-    each_row(order, [&](auto places, u32, u32 degree) {
-      check_below(places, degree, degree, "a place in time order is not in the list");
+    // No access depends on a time or on a weight's code, so none is decoded.
+    for (ColumnCheck* column : {&times, &weight_codes}) each_row(*column, [](auto, u32, u32) {});
+    if (relation.order.bits.end) at_best_speed([&] { order.check_group(g, degrees); });
+    each_row(edge_ids, [&](auto ids, u32, u32 degree) {
+      if (!relation.anchored)
+        ids.take(degree, [&](u64 id) { require(id < relation.inputs, "an edge id is too large"); });
     });
-    each_row(edge_ids,
-             [&](auto ids, u32, u32 degree) { check_below(ids, degree, relation.inputs, "an edge id is too large"); });
   });
   return statistics.total();
+}
+
+void check_sequence_rows(const ColumnSections& column, u64 size, u64 begin, u64 end) {
+  ColumnCheck sequence(column);
+  each_group(begin, end, "rows", [&](u64 g) {
+    for (u32 j = 0, rows = sequence.read_group(g); j < rows; ++j)
+      sequence.check_row(j, lesser<u64>(size - (g * kGroup + j) * kBlock, kBlock));
+  });
 }
 
 u64 first_misplaced_name(const i64* offsets, u64 count, const unsigned char* text) noexcept {

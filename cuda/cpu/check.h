@@ -9,18 +9,24 @@
 
 namespace edgepack::cpu {
 
-struct ColumnSections {
+struct StreamSections {
   AscendingSections starts;
-  Section bits;  // Its size is 0 if there is no such column.
+  Section bits, far_bits;  // These are the same section, once for each of two windows. Its end is 0 if there is none.
+};
+
+struct ColumnSections {
+  StreamSections stream;
   ColumnCodec codec;
 };
 
 struct RelationSections {
-  AscendingSections starts;
-  Section bits, far_bits;  // These are the same section, once for each of two windows.
-  ListCodec codec;
-  ColumnSections weights, zeros, times, order, edge_ids;
-  u64 targets, inputs;  // Neighbours and edge ids are below these.
+  StreamSections lists, order;
+  ListCodec list_codec;
+  OrderCodec order_codec;
+  ColumnSections weights, zeros, weight_codes, times, edge_ids;
+  u64 targets;  // Neighbours are below this.
+  u64 inputs;   // So are the numbers in `edge_ids`, unless they are anchored.
+  bool anchored, sparse;
 };
 
 struct Degrees {
@@ -33,6 +39,9 @@ void check_ascending(const AscendingSections& numbers, u64 begin, u64 end, u64 h
 
 // Checks the rows of groups [begin, end), in the lists and in every column.
 Degrees check_rows(const RelationSections& relation, u64 begin, u64 end);
+
+// Checks the rows of groups [begin, end) of a column that holds one sequence of `size` numbers, kBlock to a row.
+void check_sequence_rows(const ColumnSections& column, u64 size, u64 begin, u64 end);
 
 // The first of `count` names that starts inside a UTF-8 character or does not follow the one before; else `count`.
 // The offsets ascend, and lie within `text`.

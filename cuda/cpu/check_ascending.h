@@ -20,7 +20,10 @@ class AscendingCheck {
   u32 size;
 
   explicit AscendingCheck(const AscendingSections& sections)
-      : groups_(sections.groups), differences_(sections.differences), total_(sections.size) {}
+      : groups_(sections.groups),
+        differences_(sections.differences),
+        total_(sections.size),
+        last_start_(differences_.start()) {}
 
   // Returns whether another group follows.
   bool read(u64 g) {
@@ -49,14 +52,15 @@ class AscendingCheck {
   // Reads a group of a row index. Row j then lies in [numbers[j], numbers[j + 1]), within `bits`.
   void read_row_starts(u64 g, const Window& bits) {
     if (!read(g)) numbers[size] = bits.limit();
-    require(numbers[size - 1] < numbers[size] && numbers[size] <= bits.limit(), "a row starts outside its section");
+    require(bits.start() <= numbers[0] && numbers[size - 1] < numbers[size] && numbers[size] <= bits.limit(),
+            "a row starts outside its section");
   }
 
  private:
   static constexpr const char* kNotAscending = "numbers that must ascend do not";
 
   Window groups_, differences_;
-  u64 total_, last_start_ = 0;
+  u64 total_, last_start_;
 };
 
 }  // namespace edgepack::cpu

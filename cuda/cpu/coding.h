@@ -8,6 +8,7 @@
 
 #include "table/column.h"
 #include "table/lists.h"
+#include "table/time_order.h"
 
 namespace edgepack::cpu {
 
@@ -16,21 +17,21 @@ using Coding = std::pair<std::string, std::vector<std::pair<std::string, u64>>>;
 template <class Codec>
 Coding coding_of(Codec codec) {
   Coding coding{Codec::kName, {}};
-  codec.describe([&](const char* name, u64 value, u64) { coding.second.emplace_back(name, value); });
+  codec.describe([&](const char* name, u64 value, auto...) { coding.second.emplace_back(name, value); });
   return coding;
 }
 
-// The coding in which each parameter has the largest value that a file may give it.
+// The coding in which each parameter has the smallest, or the largest, value that a file may give it.
 template <class Codec>
-Coding largest_coding() {
+Coding extreme_coding(bool largest) {
   Codec codec{};
-  codec.describe([](const char*, auto& member, u64 largest) { member = largest; });
+  codec.describe([&](const char*, auto& member, u64 most, u64 least = 0) { member = largest ? most : least; });
   return coding_of(codec);
 }
 
 template <class... Codecs>
-std::vector<Coding> largest_codings(AnyCodec<Codecs...>) {
-  return {largest_coding<Codecs>()...};
+std::vector<Coding> extreme_codings(AnyCodec<Codecs...>, bool largest) {
+  return {extreme_coding<Codecs>(largest)...};
 }
 
 inline u64 parameter_of(const Coding& coding, const char* name) {
@@ -44,7 +45,7 @@ template <class... Codecs>
 void assign(AnyCodec<Codecs...>& any, const Coding& coding) {
   auto take_if_named = [&](auto codec) {
     if (coding.first != codec.kName) return ++any.number, false;
-    codec.describe([&](const char* name, auto& member, u64) { member = parameter_of(coding, name); });
+    codec.describe([&](const char* name, auto& member, auto...) { member = parameter_of(coding, name); });
     any.held = any.held.of(codec);
     return true;
   };

@@ -46,15 +46,18 @@ inline void run(const DecodePicks& shared, Map, Workers& workers) {
   for_ranges(workers, shared.size(), kGrain, [&](u64 begin, u64 end) {
     const DecodePicks op = shared;
     const Picks& picks = op.picks;
-    StagedDecoder decoder(shared.graph.lists, shared.out, op.edge_of(begin));
-    for (u64 number = begin; number < end; ++number) {
-      if (number + kAhead < end && picks.items[number + kAhead].center != kNone)
-        op.graph.lists.prefetch_body(picks.rows[picks.items[number + kAhead].center]);
-      Pick pick = picks.items[number];
-      if (pick.center == kNone) continue;
-      u32 entry = op.entry_of(pick);
-      op.write_id(number, pick, entry);
-      decoder.push(op.centers.position(pick.center), picks.rows[pick.center], entry);
+    {
+      StagedDecoder decoder(shared.graph.lists, shared.out, op.edge_of(begin));
+      for (u64 number = begin; number < end; ++number) {
+        if (number + kAhead < end && picks.items[number + kAhead].center != kNone)
+          op.graph.lists.prefetch_body(picks.rows[picks.items[number + kAhead].center]);
+        Pick pick = picks.items[number];
+        if (pick.center == kNone) continue;
+        u32 entry = op.entry_of(pick);
+        if (op.out.edges.ids)
+          op.write_id(op.edge_of(number), pick, entry, op.graph.lists.neighbor(picks.rows[pick.center], entry));
+        decoder.push(op.centers.position(pick.center), picks.rows[pick.center], entry);
+      }
     }
   });
 }

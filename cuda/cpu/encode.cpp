@@ -4,10 +4,10 @@ namespace edgepack::cpu {
 namespace {
 
 template <class Sink>
-void put_keys(Sink& sink, const u64* keys, u64 size, Ascending::Group* groups) {
-  for (u64 i = 0; i < size; i += Ascending::kGroup) {
-    auto group = put_group(sink, keys + i, lesser<u64>(size - i, Ascending::kGroup));
-    if (groups) groups[i / Ascending::kGroup] = group;
+void put_sequence(Sink& sink, const u64* numbers, u64 size, bool ascending, Packed::Group* groups) {
+  for (u64 i = 0; i < size; i += Packed::kGroup) {
+    auto group = put_group(sink, numbers + i, lesser<u64>(size - i, Packed::kGroup), ascending);
+    if (groups) groups[i / Packed::kGroup] = group;
   }
 }
 
@@ -18,29 +18,38 @@ void add_statistics(std::vector<std::unique_ptr<Statistics>>& statistics, AnyCod
 }
 
 template <class Statistics, class... Arguments>
-std::vector<Coding> choices(const std::vector<std::unique_ptr<Statistics>>& statistics, Arguments... arguments) {
+std::vector<Coding> proposals(const std::vector<std::unique_ptr<Statistics>>& statistics, Arguments... arguments) {
   std::vector<Coding> codings;
   for (const auto& each : statistics)
-    if (auto coding = each->choose(arguments...)) codings.push_back(*coding);
+    for (Coding& coding : each->propose(arguments...))
+      if (std::find(codings.begin(), codings.end(), coding) == codings.end()) codings.push_back(coding);
   return codings;
 }
 
 }  // namespace
 
-u64 measure_keys(const u64* keys, u64 size) {
+u64 measure_sequence(const u64* numbers, u64 size, bool ascending) {
   BitCounter counter;
-  put_keys(counter, keys, size, nullptr);
+  put_sequence(counter, numbers, size, ascending, nullptr);
   return counter.at / 64 + kPaddingWords;
 }
 
-u64 encode_keys(const u64* keys, u64 size, Ascending::Group* groups, u64* differences) {
+u64 encode_sequence(const u64* numbers, u64 size, bool ascending, Packed::Group* groups, u64* differences) {
   BitWriter writer(differences);
-  put_keys(writer, keys, size, groups);
+  put_sequence(writer, numbers, size, ascending, groups);
   return writer.at / 64;
 }
 
-std::vector<Coding> list_codecs() { return largest_codings(ListCodec{}); }
-std::vector<Coding> column_codecs() { return largest_codings(ColumnCodec{}); }
+u64 encode_fields(const u64* fields, u64 size, u32 width, u64* bits) {
+  BitWriter writer(bits);
+  for (u64 i = 0; i < size; ++i) writer.put(fields[i], width);
+  writer.end_word();
+  return writer.at / 64;
+}
+
+std::vector<Coding> list_codecs(bool largest) { return extreme_codings(ListCodec{}, largest); }
+std::vector<Coding> column_codecs(bool largest) { return extreme_codings(ColumnCodec{}, largest); }
+std::vector<Coding> order_codecs(bool largest) { return extreme_codings(OrderCodec{}, largest); }
 
 ListCandidates::ListCandidates() { add_statistics(statistics_, ListCodec{}); }
 
@@ -48,7 +57,7 @@ void ListCandidates::add(const Rows& rows) {
   for (auto& each : statistics_) each->add(rows);
 }
 
-std::vector<Coding> ListCandidates::candidates(u32 targets) const { return choices(statistics_, targets); }
+std::vector<Coding> ListCandidates::candidates(const ListShape& shape) const { return proposals(statistics_, shape); }
 
 ColumnCandidates::ColumnCandidates() { add_statistics(statistics_, ColumnCodec{}); }
 
@@ -56,7 +65,7 @@ void ColumnCandidates::add(const Rows& rows, const u64* values) {
   for (auto& each : statistics_) each->add(rows, values);
 }
 
-std::vector<Coding> ColumnCandidates::candidates() const { return choices(statistics_); }
+std::vector<Coding> ColumnCandidates::candidates(bool searched) const { return proposals(statistics_, searched); }
 
 u64 encode_lists(const Coding& coding, const Rows& rows, u64* starts, u64* bits) {
   ListCodec codec;
@@ -68,6 +77,12 @@ u64 encode_column(const Coding& coding, const Rows& rows, const u64* values, u64
   ColumnCodec codec;
   assign(codec, coding);
   return codec.visit([&](const auto& codec) { return codec.encode(rows, values, starts, bits); });
+}
+
+u64 encode_order(const Coding& coding, const Rows& rows, const u64* entries, u64* starts, u64* bits) {
+  OrderCodec codec;
+  assign(codec, coding);
+  return codec.held.first.encode(rows, entries, starts, bits);
 }
 
 // The writer takes the smallest coding, so the bound of the first codec, which stores anything, holds for all.

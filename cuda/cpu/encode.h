@@ -1,4 +1,4 @@
-// Encodes ascending numbers; and lists and columns, with whichever codecs are listed.
+// Encodes sequences of numbers; and lists and columns, with whichever codecs are listed.
 #pragma once
 
 #include <memory>
@@ -7,23 +7,28 @@
 
 namespace edgepack::cpu {
 
-// The words of differences that `keys`, strictly ascending, need, padding included.
-u64 measure_keys(const u64* keys, u64 size);
-// Returns the words of differences written, which are at most `size`. The padding is left to the caller.
-u64 encode_keys(const u64* keys, u64 size, Ascending::Group* groups, u64* differences);
+// These take the numbers of a Packed, or with `ascending` of an Ascending. The first returns the words of differences
+// that they need, padding included. The second returns the words that it wrote, which are at most `size`, and leaves
+// the padding to the caller.
+u64 measure_sequence(const u64* numbers, u64 size, bool ascending);
+u64 encode_sequence(const u64* numbers, u64 size, bool ascending, Packed::Group* groups, u64* differences);
 
-// Every codec of a kind, in the order of the list, with the largest value of each parameter.
-std::vector<Coding> list_codecs();
-std::vector<Coding> column_codecs();
+// Writes `size` fields of one width, and returns the number of words.
+u64 encode_fields(const u64* fields, u64 size, u32 width, u64* bits);
 
-// These show each run to every codec's statistics, from any thread. candidates() then has a coding from each codec
-// that can store the rows, in the order of the list.
+// Every codec of a kind, in the order of the list, with the smallest or the largest value of each parameter.
+std::vector<Coding> list_codecs(bool largest);
+std::vector<Coding> column_codecs(bool largest);
+std::vector<Coding> order_codecs(bool largest);
+
+// These show each run to every codec's statistics, from any thread. candidates() then has the codings that the codecs
+// propose, in the order of the list.
 
 class ListCandidates {
  public:
   ListCandidates();
   void add(const Rows& rows);
-  std::vector<Coding> candidates(u32 targets) const;
+  std::vector<Coding> candidates(const ListShape& shape) const;
 
  private:
   std::vector<std::unique_ptr<ListStatistics>> statistics_;
@@ -33,15 +38,17 @@ class ColumnCandidates {
  public:
   ColumnCandidates();
   void add(const Rows& rows, const u64* values);
-  std::vector<Coding> candidates() const;
+  std::vector<Coding> candidates(bool searched) const;
 
  private:
   std::vector<std::unique_ptr<ColumnStatistics>> statistics_;
 };
 
-// `starts` gets the bit at which each row begins. Both return the number of words written to `bits`.
+// `starts` gets the bit at which each row begins. They return the number of words, which go to `bits` unless it is
+// null.
 u64 encode_lists(const Coding& coding, const Rows& rows, u64* starts, u64* bits);
 u64 encode_column(const Coding& coding, const Rows& rows, const u64* values, u64* starts, u64* bits);
+u64 encode_order(const Coding& coding, const Rows& rows, const u64* entries, u64* starts, u64* bits);
 
 // Upper bounds for any graph with at least one node. A column's numbers have at most `width` bits.
 double most_list_bits(double nodes, double edges);

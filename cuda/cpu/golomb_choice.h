@@ -14,9 +14,9 @@ class GolombChoice {
     u32 order;
   };
 
-  void add(u32 value) {
+  void add(u32 value, u64 times = 1) {
     u32 width = bit_width(value);
-    ++counts_[width][bit_width(~u64{value} & low_mask(width))];
+    counts_[width][bit_width(~u64{value} & low_mask(width))] += times;
   }
 
   void add(const GolombChoice& other) {

@@ -8,42 +8,51 @@
 namespace edgepack::cpu {
 
 struct Rows {
-  const u64* edges;  // Each is row << 32 | neighbour.
-  u64 size;
+  const u64* edges;    // Each is row << 32 | neighbour.
+  const u64* offsets;  // The first edge of each row that has any, and then the number of edges.
+  u64 filled;          // The number of those rows.
   u32 first_row, count;
+  bool sparse;  // Whether the rows that have no edge are left out.
 
-  // Calls body(index, first edge, degree) for each row.
+  // Writes the `offsets` of `size` edges, and returns `filled`.
+  static u64 find_offsets(const u64* edges, u64 size, u64* offsets) {
+    u64 filled = size > 0;
+    offsets[0] = 0;
+    for (u64 i = 1; i < size; ++i) offsets[filled] = i, filled += (edges[i - 1] ^ edges[i]) >> 32 != 0;
+    offsets[filled] = size;
+    return filled;
+  }
+
+  u64 size() const { return offsets[filled]; }
+  u64 stored_rows() const { return sparse ? filled : count; }
+
+  // Calls body(index, first edge, degree) for each row that has an edge.
   template <class Body>
   void visit(Body&& body) const {
-    const u64* row = edges;
-    for (u64 index = first_row; index < u64{first_row} + count; ++index) {
-      const u64* next = std::find_if(row, edges + size, [=](u64 edge) { return edge >> 32 != index; });
-      body(index, row - edges, next - row);
-      row = next;
-    }
+    for (u64 i = 0; i < filled; ++i) body(edges[offsets[i]] >> 32, offsets[i], offsets[i + 1] - offsets[i]);
   }
 
-  // A row beats the largest so far if it holds two edges that far apart. That is rare, so the branch is predictable,
-  // unlike the search for each row's end.
-  u64 max_degree() const {
-    u64 largest = 0;
-    for (u64 i = 0; i + largest < size; ++i)
-      while (i + largest < size && (edges[i] ^ edges[i + largest]) >> 32 == 0) ++largest;
-    return largest;
-  }
+  // The size of the buffer that an encoder gets. No codec may take more than two words for an edge and three for a row.
+  u64 most_words() const { return 2 * size() + 3 * stored_rows(); }
 
-  // The size of the buffer that an encoder gets. No codec may take more than a word for an edge and three for a row.
-  u64 most_words() const { return size + 3 * u64{count}; }
-
-  // Calls put(sink, index, first edge, degree) to write each row, which must take at least one bit so that `starts`
-  // ascends strictly. `starts` gets the bit at which each row begins. Returns the number of words written.
+  // Calls put(sink, index, first edge, degree) to write each stored row, and sets `starts` to the bit at which each
+  // begins. Returns the number of words. Without `bits`, those are only counted.
   template <class Put>
   u64 write(u64* starts, u64* bits, const Put& put) const {
-    BitWriter sink(bits);
-    visit([&](u32 index, u64 first, u64 degree) {
-      *starts++ = sink.at;
-      put(sink, index, first, degree);
-    });
+    return bits ? write_to(BitWriter(bits), starts, put) : write_to(BitCounter{}, starts, put);
+  }
+
+ private:
+  template <class Sink, class Put>
+  u64 write_to(Sink sink, u64* starts, const Put& put) const {
+    u64 next = first_row;
+    for (u64 i = 0, stored = stored_rows(); stored; --stored, ++next) {
+      u64 first = offsets[i], degree = 0, start = *starts++ = sink.at;
+      if (i < filled && (sparse || edges[first] >> 32 == next))
+        next = edges[first] >> 32, degree = offsets[++i] - first;
+      put(sink, next, first, degree);
+      if (sink.at == start) sink.put(0, 1);  // The starts must ascend strictly.
+    }
     sink.end_word();
     return sink.at / 64;
   }

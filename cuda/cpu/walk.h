@@ -33,16 +33,22 @@ template <class Op>
 inline u32 advance(const Op& op, u32 column, Walker** live, u32 size, Workers& workers) {
   const Graph graph = op.relation(column);
   const Lists& lists = graph.lists;
-  for (u32 s = 0; s < size; ++s) lists.prefetch_row_group(live[s]->at);
+  u32 numbers[kWalkers], with_rows = 0;
   for (u32 s = 0; s < size; ++s) {
-    lists.prefetch_row_start(live[s]->at);
-    if (op.weighted) graph.weights.prefetch_row_start(live[s]->at);
+    if ((numbers[with_rows] = lists.rows.find(live[s]->at)) == kNone) continue;
+    lists.prefetch_row_group(numbers[with_rows]);
+    live[with_rows++] = live[s];
+  }
+  size = with_rows;
+  for (u32 s = 0; s < size; ++s) {
+    lists.prefetch_row_start(numbers[s]);
+    if (op.weighted) graph.weights.prefetch_row_start(numbers[s]);
   }
 
   u64 starts[kWalkers];
   for (u32 s = 0; s < size; ++s) {
-    lists.prefetch_header(starts[s] = lists.row_start(live[s]->at));
-    if (op.weighted) graph.weights.prefetch_lines(graph.weights.row_start(live[s]->at), 4);
+    lists.prefetch_header(starts[s] = lists.row_start(numbers[s]));
+    if (op.weighted) graph.weights.prefetch_lines(graph.weights.row_start(numbers[s]), 4);
   }
 
   Row rows[kWalkers];

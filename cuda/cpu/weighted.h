@@ -8,8 +8,8 @@ namespace edgepack::cpu {
 
 inline void run(const CountWeighted& shared, ScanOfRows, Workers& workers) {
   scan_rows(shared, workers, [](const CountWeighted& op, u64 begin, u64 end) __attribute__((always_inline)) {
-    prefetch_headers(op.graph.weights, op.centers, begin, end);
-    if (op.graph.zeros) prefetch_headers(op.graph.zeros, op.centers, begin, end);
+    prefetch_headers(op.graph, op.graph.weights, op.centers, begin, end);
+    if (op.graph.zeros) prefetch_headers(op.graph, op.graph.zeros, op.centers, begin, end);
   });
 }
 

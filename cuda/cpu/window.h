@@ -12,7 +12,7 @@ struct Section {
   // are, or 0 if it failed.
   u64 (*fetch)(void* context, u64 first, u64 count, const u64** words);
   void* context;
-  u64 size;  // In words.
+  u64 begin, end;  // The words that are loaded. They are all of them, unless only a range of rows is.
 };
 
 class Window {
@@ -24,8 +24,9 @@ class Window {
 
   explicit Window(const Section& section) : section_(section) {}
 
-  // The bit by which a stream must have ended. Reads that start up to here stay within the section.
-  u64 limit() const { return 64 * (section_.size - kPaddingWords); }
+  // The bits between which a stream must lie. Reads that start there stay within the section.
+  u64 start() const { return 64 * section_.begin; }
+  u64 limit() const { return 64 * (section_.end - kPaddingWords); }
 
   // Makes `words` hold kReach words from that of `bit` on, or all that the section has. Returns where `bit` is there.
   u64 seek(u64 bit) {
@@ -35,7 +36,7 @@ class Window {
 
  private:
   __attribute__((noinline)) void move(u64 first) {
-    u64 rest = section_.size - first, count = section_.fetch(section_.context, first, lesser(rest, kReach), &words);
+    u64 rest = section_.end - first, count = section_.fetch(section_.context, first, lesser(rest, kReach), &words);
     if (!count) throw std::runtime_error("a section could not be read");
     begin_ = 64 * first;
     seekable_ = 64 * (count < rest ? count - kReach + 1 : rest);
@@ -43,6 +44,18 @@ class Window {
 
   Section section_;
   u64 begin_ = 0, seekable_ = 0;
+};
+
+// A source for a column codec, which reads a long row's directory through the second window.
+class WindowPair : public Window {
+ public:
+  WindowPair(const Section& near, const Section& far) : Window(near), far_(far) {}
+
+  Window& near() { return *this; }
+  Window& far() { return far_; }
+
+ private:
+  Window far_;
 };
 
 }  // namespace edgepack::cpu

@@ -34,6 +34,7 @@ __device__ inline void run(const Op& op, Scan) {
   for (u64 tile = blockIdx.x; tile < tiles; tile += gridDim.x) {
     u64 i = tile * kTile + threadIdx.x * kItems;
     T values[kItems], sum = 0;
+#pragma unroll  // Otherwise a large body would put `values` into local memory.
     for (u32 j = 0; j < kItems; ++j) sum += values[j] = i + j < size ? op(i + j) : 0;
     sum = block_scan(sum, total);
     for (u32 j = 0; j < kItems; sum += values[j++])

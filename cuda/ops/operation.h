@@ -17,6 +17,13 @@
   }                                            \
   EDGEPACK_DEFINE_OPERATION(Op)
 
+// Where ptxas would spill registers so that more blocks fit on a multiprocessor, this says how few are enough.
+#define EDGEPACK_MIN_BLOCKS(Op, count)  \
+  template <>                           \
+  struct MinBlocks<Op> {                \
+    static constexpr u32 value = count; \
+  }
+
 namespace edgepack {
 
 // It is deleted, so launching a struct that was not declared as an operation does not compile.

@@ -14,11 +14,8 @@ namespace edgepack {
 // A chosen edge. A step's picks are grouped by centre, and their order is that of the batch's edges.
 struct Pick {
   u32 center;  // Its number in the frontier, or kNone once the edge has been excluded.
-  u32 place;   // Which of the centre's edges it is.
+  u32 place;   // Which of the centre's edges it is. In a temporal batch that is always a rank; see table/graph.h.
 };
-
-// What a pick's place counts: see table/graph.h. In a temporal batch it is always a rank.
-enum class Place : u32 { kEntry, kRank };
 
 // The arguments that every operation of this stage has.
 struct Choosing {
@@ -29,7 +26,7 @@ struct Choosing {
   u64 random_stream;  // Which of the batch's generators this step uses.
   BatchStatus* status;
 
-  // The counting operation writes these.
+  // The counting operation writes these. In a temporal batch, CountInTime has written the first two before it.
   Row* rows;            // Each centre's decoded header.
   u32* in_time;         // How many of each centre's edges are early enough. It is null unless the batch is temporal.
   Prefix<u64> offsets;  // The number of each centre's first pick.
@@ -40,6 +37,9 @@ struct Choosing {
   EDGEPACK_HD u32 total_picks() const { return load(&counts->picks); }
   // The number of centres, or 0 if the step has overflowed and so must write nothing.
   EDGEPACK_HD u32 active_centers() const { return total_picks() ? centers.size() : 0; }
+
+  // The centre must have an edge.
+  EDGEPACK_HD NodeEdges edges_of(u32 center) const { return {graph, centers.index(center), rows[center]}; }
 
   // A centre's own generator. Its draw number j is `random_of(center)[j]`.
   EDGEPACK_HD Random random_of(u32 center) const {
@@ -59,11 +59,7 @@ struct Counting : Choosing {
 
   // Decodes the header of a centre's row, once for all its picks. Returns the number of its candidates.
   EDGEPACK_HD u32 read_row(u32 center) const {
-    u32 index = centers.index(center), degree = (rows[center] = graph.lists.row(index)).degree;
-    if (!time) return degree;
-    u64 latest;
-    bool any = degree && time.by_tree[centers.tree(center)].latest_code(time.stored_kind, latest);
-    return in_time[center] = any ? graph.times.count_to(graph.times.row(index), degree, latest) : 0;
+    return time ? in_time[center] : (rows[center] = graph.lists.row(centers.index(center))).degree;
   }
 
   EDGEPACK_HD void finish(u64 total) const {

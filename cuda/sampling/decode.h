@@ -52,14 +52,18 @@ struct Decoding {
 
   EDGEPACK_HD u64 size() const { return picks.size.get(); }
 
+  EDGEPACK_HD NodeEdges edges_of(Pick pick) const {
+    return {graph, centers.index(pick.center), picks.rows[pick.center]};
+  }
+
   EDGEPACK_HD u32 entry_of(Pick pick) const {
-    return picks.place == Place::kRank && graph.order ? graph.entry(centers.index(pick.center), pick.place)
-                                                      : pick.place;
+    return picks.place == Place::kRank && graph.order ? edges_of(pick).entry(Place::kRank, pick.place) : pick.place;
   }
 };
 
 // A step drops the edges that join the ends of a seed link, where its centres are the ends named here. With kOwnTime, a
-// tree loses only its own link, and only the edges at that link's time.
+// tree loses only its own link, and only the edges at that link's time, or all of them if they have no time of their
+// own.
 enum ExclusionFlag : u32 { kCenterIsSource = 1, kCenterIsDestination = 2, kOwnTime = 4 };
 
 struct Exclusion {
@@ -90,8 +94,9 @@ struct ExcludeOwnLinks : Excluding {
     u32 tree = centers.tree(pick.center);
     if (!joins(pick, [&](u32 source, u32 target) { return exclusion.links.is_own(tree, source, target); })) return;
     // No picked edge is later than its seed, so one that is not earlier has the seed's time.
-    u64 code = graph.times.get(graph.times.row(centers.index(pick.center)), pick.place);
-    if (time.by_tree[tree].is_at_most(Time::decode(code, time.stored_kind))) picks.items[number].center = kNone;
+    if (graph.times.source == TimeSource::kNeighbor ||
+        time.by_tree[tree].is_at_most(Time::decode(edges_of(pick).time_code(pick.place), time.stored_kind)))
+      picks.items[number].center = kNone;
   }
 };
 EDGEPACK_OPERATION(ExcludeOwnLinks);
@@ -116,6 +121,7 @@ struct ExcludeLinks : Excluding {
 
   EDGEPACK_HD void finish(u32 total) const { counts->edges_end = u64{first_edge.get()} + total; }
 };
+EDGEPACK_MIN_BLOCKS(ExcludeLinks, 4);
 EDGEPACK_OPERATION(ExcludeLinks);
 
 struct DecodePicks : Decoding {
@@ -126,18 +132,16 @@ struct DecodePicks : Decoding {
 
   EDGEPACK_HD u32 edge_of(u64 number) const { return kept.within ? kept[number] : number; }
 
-  EDGEPACK_HD void write_id(u64 number, Pick pick, u32 entry) const {
-    if (!out.edges.ids) return;
-    u64 id = graph.edge_ids.get(graph.edge_ids.row(centers.index(pick.center)), entry);
-    out.edges.ids[out.edges.begin.get() + edge_of(number)] = id;
+  EDGEPACK_HD void write_id(u32 edge, Pick pick, u32 entry, u32 neighbor) const {
+    out.edges.ids[out.edges.begin.get() + edge] = edges_of(pick).id(picks.place, pick.place, entry, neighbor);
   }
 
   EDGEPACK_HD void operator()(u64 number) const {
     Pick pick = picks.items[number];
     if (pick.center == kNone) return;
-    u32 entry = entry_of(pick);
-    write_id(number, pick, entry);
-    out.write(edge_of(number), centers.position(pick.center), graph.lists.neighbor(picks.rows[pick.center], entry));
+    u32 entry = entry_of(pick), neighbor = graph.lists.neighbor(picks.rows[pick.center], entry);
+    if (out.edges.ids) write_id(edge_of(number), pick, entry, neighbor);
+    out.write(edge_of(number), centers.position(pick.center), neighbor);
   }
 };
 EDGEPACK_OPERATION(DecodePicks);

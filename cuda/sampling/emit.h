@@ -137,12 +137,7 @@ struct Emit {
     shape.index_bytes == 8 ? loop(Writer<i64>(*this)) : loop(Writer<std::int32_t>(*this));
   }
 };
-
-// Without this bound, ptxas would use fewer registers so that more blocks fit, and would spill.
-template <>
-struct MinBlocks<Emit> {
-  static constexpr u32 value = 4;
-};
+EDGEPACK_MIN_BLOCKS(Emit, 4);
 EDGEPACK_OPERATION(Emit);
 
 // Writes the positions of links' ends in the caller's type.

@@ -3,6 +3,7 @@
 
 #include "ops/times.h"
 #include "sampling/counters.h"
+#include "table/edge_times.h"
 
 namespace edgepack {
 
@@ -27,6 +28,12 @@ struct TimeLimit {
   u32 stored_kind;      // The TimeKind of the relation's times.
 
   EDGEPACK_HD explicit operator bool() const { return by_tree; }
+
+  EDGEPACK_HD Latest latest(u32 tree) const {
+    Latest found{};
+    found.exists = by_tree[tree].latest_code(stored_kind, found.code);
+    return found;
+  }
 };
 
 }  // namespace edgepack

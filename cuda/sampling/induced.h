@@ -189,9 +189,11 @@ struct ListInduced : Induced {
       put(totals->edges + e, candidate.center);
     }
     if (!ids || begin >= end) return;
-    ColumnRow row = graph.edge_ids.row(from.index(candidate.center));
-    u64* out = ids + begin;
-    graph.edge_ids.cursor(row, candidate.begin + (begin - first)).take(end - begin, [&](u64 id) { *out++ = id; });
+    NodeEdges listed(graph, from.index(candidate.center), rows[candidate.center]);
+    for (u64 e = begin; e < end; ++e) {
+      u32 entry = candidate.begin + (e - first);
+      ids[e] = listed.id(Place::kEntry, entry, entry, candidate.index);
+    }
   }
 
   EDGEPACK_HD void operator()(u64 i) const {
@@ -201,12 +203,7 @@ struct ListInduced : Induced {
     for_candidates(own.piece, parts[own.piece], [&](const Candidate& candidate) { write(candidate, own, next); });
   }
 };
-
-// Without this bound, ptxas would use fewer registers so that more blocks fit, and would spill.
-template <>
-struct MinBlocks<ListInduced> {
-  static constexpr u32 value = 2;
-};
+EDGEPACK_MIN_BLOCKS(ListInduced, 2);
 EDGEPACK_OPERATION(ListInduced);
 
 }  // namespace edgepack

@@ -1,34 +1,15 @@
 // A strictly ascending sequence of 64-bit numbers with random access. It stores both keys and row starts.
 #pragma once
 
-#include "table/bits.h"
+#include "table/packed.h"
 
 namespace edgepack {
 
-struct Ascending {
-  static constexpr u32 kGroup = 64;
-
-  // Number j of a group is first + j + its packed difference, so a run of consecutive numbers needs no bits.
-  struct alignas(16) Group {
-    u64 first;
-    u64 packing;  // The word at which the differences start << 8 | their width.
-
-    EDGEPACK_HD u32 width() const { return packing & 0xff; }
-    EDGEPACK_HD u64 bit(u32 j) const { return (packing >> 8) * 64 + j * width(); }
-  };
-
-  const Group* groups;
-  const u64* differences;
-
-  EDGEPACK_HD u64 in_group(Group group, u32 j) const {
-    return group.first + j + field64(differences, group.bit(j), group.width());
-  }
+// Number j of a group is j more than in a Packed, so a run of consecutive numbers needs no bits.
+struct Ascending : Packed {
+  EDGEPACK_HD u64 in_group(Group group, u32 j) const { return Packed::in_group(group, j) + j; }
 
   EDGEPACK_HD u64 operator[](u32 i) const { return in_group(groups[i / kGroup], i % kGroup); }
-
-  // Reading number i takes two loads, the second of which depends on the first. These fetch one each.
-  EDGEPACK_HD void prefetch_group(u32 i) const { prefetch_bit(&groups[i / kGroup].first, 0); }
-  EDGEPACK_HD void prefetch_difference(u32 i) const { prefetch_bit(differences, groups[i / kGroup].bit(i % kGroup)); }
 
   // Where `number` stands among the first `size`, or kNone.
   EDGEPACK_HD u32 find(u64 number, u32 size) const {

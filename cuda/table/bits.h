@@ -125,4 +125,21 @@ EDGEPACK_HD T partition_point(T begin, T end, Predicate holds) {
   return begin;
 }
 
+// The same over [0, size), where the answer is likely to be `guess`. It costs the logarithm of the guess's error.
+template <class Predicate>
+EDGEPACK_HD u32 partition_point_near(u32 guess, u32 size, Predicate holds) {
+  u32 begin = 0, end = size;
+  for (u64 probe = lesser(guess, size - 1), reach = 1; begin < end; reach *= 2) {
+    if (holds(probe))
+      begin = probe + 1;
+    else
+      end = probe;
+    // The probes gallop away from the guess until the answer lies between two of them, and then they bisect.
+    probe = end == size  ? lesser<u64>(begin + reach, size) - 1
+            : begin == 0 ? end - lesser<u64>(reach, end)
+                         : begin + (end - begin) / 2;
+  }
+  return begin;
+}
+
 }  // namespace edgepack

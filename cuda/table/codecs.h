@@ -5,11 +5,12 @@
 
 #include "table/any_codec.h"
 #include "table/codecs/elias_fano_blocks.h"
+#include "table/codecs/elias_fano_column.h"
 #include "table/codecs/frame_of_reference.h"
 
 namespace edgepack {
 
 using ListCodec = AnyCodec<EliasFanoBlocks>;
-using ColumnCodec = AnyCodec<FrameOfReference>;
+using ColumnCodec = AnyCodec<FrameOfReference, EliasFanoColumn>;
 
 }  // namespace edgepack

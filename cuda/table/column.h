@@ -2,9 +2,12 @@
 //
 // A column codec is a struct of parameters, listed in table/codecs.h. Its header has:
 //
-//   kName, describe(parameter)          its name in files; parameter(name, member, largest value) for each member
-//   row(bits, at)                       the header of a row that has an edge and starts at bit `at`
+//   kName, describe(parameter)          its name in files; parameter(name, member, largest value) for each member,
+//                                       with its smallest value after those if that is not 0
+//   row(bits, at, degree)               the header of a row that has an edge and starts at bit `at`
 //   get(bits, row, i)                   number i, in a bounded number of loads
+//   count_to(bits, row, size, limit)    in an ascending row, how many of the first `size` numbers are at most `limit`.
+//                                       In any other row it must still be safe, and give at most `size`
 //   known_zero(row)                     whether the header alone shows that every number is zero
 //   prefetch_search(bits, row, size)    fetch what a binary search of the first `size` numbers will load
 //   scan(source, row, i, count, visit)  visit(number) for `count` numbers in order, from number i on. It reads through
@@ -23,11 +26,13 @@
 namespace edgepack {
 
 // The simplest source of bits, whose other form is cpu::Window. seek(bit) returns where that bit is in `words`. From
-// there a codec may read 128 words, until it seeks again.
+// there a codec may read 128 words, until it seeks again. near() is the source itself, and far() a second one.
 struct ResidentBits {
   const u64* words;
 
   EDGEPACK_HD u64 seek(u64 bit) const { return bit; }
+  EDGEPACK_HD ResidentBits& near() { return *this; }
+  EDGEPACK_HD ResidentBits& far() { return *this; }
 };
 
 // Decodes a row in order, from number `next` on.
@@ -49,12 +54,11 @@ struct ColumnCursor {
 struct Column : Stream {
   ColumnCodec codec;
 
-  // Whether the table has this column.
-  EDGEPACK_HD explicit operator bool() const { return bits; }
-
   // The row must have an edge.
-  EDGEPACK_HD ColumnRow row(u32 index) const {
-    return codec.visit([&](const auto& codec) EDGEPACK_INLINED { return codec.row(bits, row_start(index)); });
+  EDGEPACK_HD ColumnRow row(u32 number, u32 degree) const { return row_at(row_start(number), degree); }
+
+  EDGEPACK_HD ColumnRow row_at(u64 at, u32 degree) const {
+    return codec.visit([&](const auto& codec) EDGEPACK_INLINED { return codec.row(bits, at, degree); });
   }
 
   EDGEPACK_HD u64 get(ColumnRow row, u32 i) const {
@@ -65,7 +69,7 @@ struct Column : Stream {
 
   // In an ascending row: how many of the first `size` numbers are at most `limit`.
   EDGEPACK_HD u32 count_to(ColumnRow row, u32 size, u64 limit) const {
-    return partition_point(0u, size, [&](u32 i) { return get(row, i) <= limit; });
+    return codec.visit([&](const auto& codec) EDGEPACK_INLINED { return codec.count_to(bits, row, size, limit); });
   }
 
   EDGEPACK_HD void prefetch_count_to(ColumnRow row, u32 size) const {
@@ -74,6 +78,9 @@ struct Column : Stream {
 
   // In a row of running sums: the sum of the first `count` items.
   EDGEPACK_HD u64 sum(ColumnRow row, u32 count) const { return count ? get(row, count - 1) : 0; }
+
+  // In a row of running sums: which of the first `size` items covers `point`, which is below their sum.
+  EDGEPACK_HD u32 item_at(ColumnRow row, u32 size, u64 point) const { return count_to(row, size - 1, point); }
 };
 
 }  // namespace edgepack

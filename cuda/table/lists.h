@@ -15,6 +15,7 @@
 #pragma once
 
 #include "table/codecs.h"
+#include "table/row_map.h"
 #include "table/stream.h"
 
 namespace edgepack {
@@ -32,9 +33,13 @@ EDGEPACK_HD const typename Codec::Entry& entry_of(const Codec&, const Entry& ent
 
 struct Lists : Stream {
   ListCodec codec;
+  RowMap rows;
 
   // An unknown node has an empty row.
-  EDGEPACK_HD Row row(u32 index) const { return index == kNone ? Row{} : row_at(index, row_start(index)); }
+  EDGEPACK_HD Row row(u32 index) const {
+    u32 number = rows.find(index);
+    return number == kNone ? Row{} : row_at(index, row_start(number));
+  }
 
   EDGEPACK_HD Row row_at(u32 index, u64 at) const {
     return codec.visit([&](const auto& codec) EDGEPACK_INLINED { return codec.row(bits, index, at); });

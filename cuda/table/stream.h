@@ -5,15 +5,19 @@
 
 namespace edgepack {
 
+// A row is given by its number; see table/row_map.h.
 struct Stream {
   Ascending starts;
   const u64* bits;
 
-  EDGEPACK_HD u64 row_start(u32 index) const { return starts[index]; }
+  // Whether the table has this stream.
+  EDGEPACK_HD explicit operator bool() const { return bits; }
+
+  EDGEPACK_HD u64 row_start(u32 number) const { return starts[number]; }
 
   // row_start() takes two loads, the second of which depends on the first. These fetch one each.
-  EDGEPACK_HD void prefetch_row_group(u32 index) const { starts.prefetch_group(index); }
-  EDGEPACK_HD void prefetch_row_start(u32 index) const { starts.prefetch_difference(index); }
+  EDGEPACK_HD void prefetch_row_group(u32 number) const { starts.prefetch_group(number); }
+  EDGEPACK_HD void prefetch_row_start(u32 number) const { starts.prefetch_difference(number); }
 
   // Fetches the first `count` cache lines of the row that starts at bit `at`.
   EDGEPACK_HD void prefetch_lines(u64 at, u32 count) const {

@@ -118,12 +118,7 @@ struct Node2vecWalk : Walk {
     }
   }
 };
-
-// Without this bound, ptxas would use fewer registers so that more blocks fit, and would spill.
-template <>
-struct MinBlocks<Node2vecWalk> {
-  static constexpr u32 value = 2;
-};
+EDGEPACK_MIN_BLOCKS(Node2vecWalk, 2);
 EDGEPACK_OPERATION(Node2vecWalk);
 
 }  // namespace edgepack

@@ -36,26 +36,29 @@ struct Walker {
 struct OutEdges {
   EDGEPACK_HD OutEdges(const Graph& graph, u32 index, u32 degree, bool weighted)
       : graph(graph),
-        index(index),
         degree(degree),
         weighted(weighted && degree),
-        sums(this->weighted ? graph.weights.row(index) : ColumnRow{}),
+        number(this->weighted ? graph.lists.rows.find(index) : kNone),
+        sums(this->weighted ? graph.weights.row(number, degree) : ColumnRow{}),
         total(before(degree)) {}
 
   // The weight of the first `count` edges.
   EDGEPACK_HD u64 before(u32 count) const { return weighted ? graph.weights.sum(sums, count) : count; }
 
-  EDGEPACK_HD u32 entry(u32 rank) const { return weighted ? graph.entry(index, rank) : rank; }
+  EDGEPACK_HD u32 entry(u32 rank) const {
+    return weighted && graph.order ? graph.order.entry(graph.order.row(number, degree), rank) : rank;
+  }
 
   // Draws an entry in proportion to its weight. `total` must be positive.
   EDGEPACK_HD u32 draw(Random random) const {
     u64 point = random.below64(total);
-    return entry(weighted ? graph.weights.count_to(sums, degree, point) : point);
+    return entry(weighted ? graph.weights.item_at(sums, degree, point) : point);
   }
 
   const Graph& graph;
-  u32 index, degree;
+  u32 degree;
   bool weighted;
+  u32 number;  // That of the row, if the weights count.
   ColumnRow sums;
   u64 total;
 };
@@ -129,6 +132,7 @@ struct PathWalk : Walk {
     return out_edges.total ? out_edges.draw(next_random(walker)) : kNone;
   }
 };
+EDGEPACK_MIN_BLOCKS(PathWalk, 4);
 EDGEPACK_OPERATION(PathWalk);
 
 }  // namespace edgepack

@@ -45,7 +45,7 @@ class EdgepackWarning(UserWarning):
 def warn(message: str) -> None:
     """Issue an ``EdgepackWarning`` from the line that called into edgepack, however deep the doubt arose."""
     frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "edgepack":
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] in ("edgepack", "contextlib"):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, EdgepackWarning, stacklevel=level)
 

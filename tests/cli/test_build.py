@@ -8,6 +8,7 @@ import pytest
 
 import edgepack as ep
 from edgepack.cli import _build
+from edgepack.table.pipeline._image import ImageBuilder
 from support.edges import edges_of
 
 PEOPLE = 'from,to,w\nann,"Lee, Bo",1\nann,cy,0\n"Lee, Bo",5%20,2\n'
@@ -56,7 +57,7 @@ def test_build_says_which_files_of_a_folder_it_read(run):
     ],
 )
 def test_a_bad_output_is_refused_before_reading(run, monkeypatch, source, output, message):
-    monkeypatch.delattr(_build, "read_graph")
+    monkeypatch.delattr(_build, "reading_edges")
     assert message in run("build", source, "-o", output, status=1)
 
 
@@ -114,3 +115,17 @@ def test_a_configuration_becomes_typed_tables(run):
     assert (batch["nodes"], batch["edges_per_hop"]["i:i2buy2u:u"]) == ({"u": [6], "i": [9]}, [1, 0])
     assert run(*words, "--seeds", 6, "--metapath", "u2buy2i,i2buy2u").endswith("u:6\ti:9\ni:9\tu:6\n")
     assert "does not lead from 'i'" in run(*words, "--metapath", "u2buy2i", status=1)
+
+
+def test_a_table_goes_straight_to_its_file_unless_memory_is_described(run, monkeypatch):
+    words = "build", "people.csv", "--weights", "w", "--weight-bits", 4, "--json"
+    in_memory = run(*words, "-o", "held", "--limit", "8MiB")
+    monkeypatch.delattr(ImageBuilder, "store")
+    assert run(*words, "-o", "streamed")["table"] == in_memory["table"]
+    assert Path("streamed").read_bytes() == Path("held").read_bytes()
+
+
+def test_info_on_rows_without_their_graph(run):
+    ep.FeatureTable(ep.GraphTable.from_edges([1], [2]), [0.5, 1.5]).save("labels", graph=False)
+    assert "graph     not in this file" in run("info", "labels")
+    assert run("info", "labels", "--json")["rows"]["rows"] == 2

@@ -33,7 +33,7 @@ def test_a_saved_graph_and_its_edges_agree(info, tmp_path):
     saved, text = info(tmp_path / "saved.csv")
     read, _ = info(tmp_path / "edges.txt", "--direction", "in")
     assert (saved["graph"], read["saved"]) == (read["graph"], None)
-    assert saved["saved"] == {"format_version": 1, "nbytes": (tmp_path / "saved.csv").stat().st_size}
+    assert saved["saved"] == {"format_version": 2, "nbytes": (tmp_path / "saved.csv").stat().st_size}
 
     facts = saved["graph"]
     assert (facts["nodes"], facts["edges"], facts["nbytes"]) == (5, 76, graph.nbytes)

@@ -25,8 +25,8 @@ IMAGE = np.arange(256, dtype=np.uint8)
 
 def table(memory):
     storage = Storage(memory, "table", {"bytes": len(IMAGE)})
-    with storage.filling("shard", hot=0) as image:
-        image[:] = IMAGE
+    with storage.writing("shard", hot=0) as write:
+        write(0, IMAGE)
     return storage
 
 

@@ -17,11 +17,12 @@ from edgepack.table._gather import RowsView
 from edgepack.table._schema import schema_of
 from edgepack.table._stored import image_of
 from edgepack.table._view import GraphView
-from edgepack.table.saving._load import check_file
+from edgepack.table.saving._load import check_file, load_row_ranges
 from support.saved import Saved
 
 _NUMBERS = [0, 1, 2, 7, 31, 32, 33, 57, 58, 63, 64, 65, 255, 2**31, 2**32 - 1, 2**32, 2**56, 2**63, 2**64 - 1]
 _OTHERS = [None, True, -1, 1.5, "", [], {}, [[]], "in", "both", "int8", "uint64", "edges", "ascending", "consecutive"]
+_OTHERS += [False, "row", "neighbor", "either", "input", "column", "elias-fano-blocks"]
 
 
 def _places(holder):
@@ -70,7 +71,11 @@ def fence(table, keeper):
     views = table._views if hasattr(table, "_views") else image_of(table).views
     (pool,) = views
     if hasattr(table, "graph"):
-        views[pool] = RowsView(header, address, image_of(table.graph).views[pool] if table._borrows_keys else None)
+        views[pool] = RowsView(
+            header,
+            {name: address + at for name, at in offsets.items()},
+            image_of(table.graph).views[pool] if table._borrows_keys else None,
+        )
     else:
         views[pool] = GraphView(header, address)
 
@@ -86,7 +91,10 @@ def _use_links(graph, relation, rows, neighbors):
     )
     assert graph.has_edges(*ends, *of_type).shape == rows.shape
     fanouts = {name: [2] for name in graph.edge_types} if graph._typed else [2]
-    sampler = ep.LinkSampler(graph, fanouts, negatives=ep.Negatives(1, "triplet", true=True), exclude_seed_edges=True)
+    apart = {"reverse_edge_type": False} if graph._typed else {}
+    sampler = ep.LinkSampler(
+        graph, fanouts, negatives=ep.Negatives(1, "triplet", true=True), exclude_seed_edges=True, **apart
+    )
     try:
         batch = sampler.sample(*ends, edge_type=relation.name if graph._typed else None, random_seed=0)
     except ep.InputError as error:
@@ -100,7 +108,8 @@ def use_graph(graph):
     header, typed = graph._header, graph._typed
     for relation in header.relations:
         rows, targets = header.node_types[relation.rows], header.node_types[relation.targets]
-        keys, of_type = image_of(graph).keys(relation.rows, 0, 500, None), [relation.name] * typed
+        keys, of_type = image_of(graph).keys(relation.rows, 0, 50_000, None).numpy(), [relation.name] * typed
+        keys = keys[(graph.degree(keys, *of_type).numpy() > 0) | (np.arange(len(keys)) < 100)]
 
         def by(name, value):
             return {name: value} if typed else value
@@ -109,34 +118,38 @@ def use_graph(graph):
             return field[name] if typed else field
 
         offsets, found = graph.neighbors(keys, *of_type)
-        assert offsets.tolist()[-1] == relation.num_edges
-        choices = [{}] + [{"weighted": True}] * ("weights" in relation.columns)
-        if "times" in relation.columns:
+        # A forged map of sparse rows may hide some of them.
+        assert found.shape[0] <= relation.num_edges
+        assert found.shape[0] == relation.num_edges or relation.sparse or relation.loaded
+        choices = [{}] + [{"weighted": True}] * ("weights" in relation.attributes)
+        if "times" in relation.attributes:
             choices += [*(choice | {"temporal": "uniform"} for choice in choices), {"temporal": "last"}]
         for choice in choices if relation.num_edges else ():
-            times = by(rows.name, [2**62] * len(keys.numpy())) if "temporal" in choice else None
+            times = (
+                by(rows.name, [[2**62, 2000, 20][i % 3] for i in range(len(keys))]) if "temporal" in choice else None
+            )
             draws = [(-1, False), (3, False), (40, False)] + [(5, True)] * (choice.get("temporal") != "last")
             for fanout, replace in draws:
                 sampler = ep.NeighborSampler(graph, by(relation.name, [fanout]), replace=replace, **choice)
                 batch = sampler.sample(by(rows.name, keys), seed_times=times, random_seed=0)
                 _assert_below(at(targets.name, batch.indices), targets.size)
                 _assert_below(at(relation.name, batch.neighbor), at(targets.name, batch.nodes).shape[0])
-                if "edge_ids" in relation.columns:
+                if "edge_ids" in relation.attributes:
                     _assert_below(at(relation.name, batch.edge_ids), relation.num_inputs)
             if rows is targets and "temporal" not in choice:
                 for bias in {}, {"p": 1e-6, "q": 1e6}:
                     walker = ep.RandomWalker(graph, 6, metapath=of_type or None, **choice, **bias)
                     _assert_below(walker.walk(keys, random_seed=0).indices, rows.size)
-        if relation.num_edges:
-            _use_links(graph, relation, np.repeat(keys.numpy(), np.diff(offsets.numpy())), found.numpy())
+        if found.shape[0]:
+            _use_links(graph, relation, np.repeat(keys, np.diff(offsets.numpy())), found.numpy())
     for nodes in header.node_types:
         if nodes.size <= 500:  # A table that may spill counts each node's edges.
             name, spilling = nodes.name if typed else None, ep.Reservation("cpu", spill="host")
             keys = graph.keys(node_type=name) if typed else graph.keys()
             table = ep.FeatureTable(graph, np.zeros(nodes.size), keys=keys, node_type=name, memory=spilling)
             assert table.shape == (nodes.size,)
-    if schema_of(graph).names is not None:
-        assert graph.names.encode(list(graph.names)).tolist() == list(range(graph.num_nodes))
+    for names in schema_of(graph).names.values():
+        assert names.encode(list(names)).tolist() == list(range(len(names)))
 
 
 def use_rows(table):
@@ -149,6 +162,19 @@ def use_rows(table):
         assert offsets.tolist()[-1] == values.shape[0] <= table.nbytes
 
 
+def use_a_range(path, memory, rng):
+    """A range of rows may be sound where the whole file is not."""
+    try:
+        graph = load_row_ranges(
+            path, memory, {0: range(start := rng.choice([0, 2, 64, 100]), start + rng.choice([2, 50]))}
+        )
+    except ep.InputError:
+        return
+    fence(graph, keeper := [])
+    use_graph(graph)
+    del keeper
+
+
 def fuzz(files, path, seeds):
     """Returns how many files were "used", and how many refused for their "description" or their "structure"."""
     originals, memory, outcomes = [file.read_bytes() for file in files], ep.Reservation("cpu", limit="64MiB"), Counter()
@@ -158,6 +184,7 @@ def fuzz(files, path, seeds):
         for _ in range(rng.choice([1, 1, 2, 4])):
             mutate(saved, rng)
         saved.write(path)
+        use_a_range(path, memory, rng)
         try:
             check_file(path)  # Which reads through windows, as a load onto a GPU does.
         except ep.InputError as error:

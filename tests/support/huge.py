@@ -57,15 +57,6 @@ def requests(memory):
         "bytes": (lambda: memory.allocate(2**64 - 1), 2**64 - 1),
         "a wide table": (lambda: ep.FeatureTable(graph, zeros(2, 2**40)), 2**44),
     }
-    if memory.limit < 2**30:
-        how = {"num_nodes": 2**32 - 1, "memory": memory}
-        by_type = how | {"num_nodes": {"a": 2**32 - 1}}
-        found |= {
-            "num_nodes": (lambda: ep.GraphTable.from_edges([0], [1], **how), 2**29),
-            "num_nodes of a CSR": (lambda: ep.GraphTable.from_csr([0, 1], [0], **how), 2**29),
-            "num_nodes of a type": (lambda: ep.TypedGraph.from_edges({("a", "r", "a"): ([0], [1])}, **by_type), 2**29),
-            "num_nodes of a builder": (ep.GraphBuilder(**how).build, 2**29),
-        }
     by_length = {
         "seeds": sampler([2]).sample,
         "links": lambda ids: links(1).sample(ids, ids),

@@ -4,7 +4,7 @@ tests/table/golden has these as saved files, so an input here must never change.
 """
 
 from collections.abc import Callable
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -101,10 +101,14 @@ def check_hubs(graph):
 NAMES = sorted(["", "007", "7", "Zoë", "a\tb", "123456789012345678901", "東京", "😀"], key=str.encode)
 
 
-def with_names(graph, names):
+def as_names(names):
     text = [name.encode() for name in names]
     offsets = np.cumsum([0, *map(len, text)], dtype=np.int64)
-    return ep.GraphTable(graph._header, graph._storage, Names(offsets, np.frombuffer(b"".join(text), np.uint8)))
+    return Names(offsets, np.frombuffer(b"".join(text), np.uint8))
+
+
+def with_names(graph, names):
+    return ep.GraphTable(graph._header, graph._storage, {"": as_names(names)})
 
 
 def names_of(graph):
@@ -173,6 +177,69 @@ def check_wide(graph):
     assert graph.num_nodes == {"user": 4, "film": 2**32 - 1}
     for name, oracle in zip(graph.edge_types, ORACLES["wide"], strict=True):
         check_relation(graph, oracle, name, edge_ids=True)
+
+
+# Logs, whose ids are by rank and whose times are by id. One row is long enough for hints. The second is out of order.
+SENT, READ = ("user", "sent", "user"), ("user", "read", "user")
+LOG = [0 if turn % 2 else sender for turn, sender in enumerate(draws(17, 1000, 12))], draws(18, 1000, 12)
+CLOCK = list(accumulate(draws(19, 1000, 9)))
+STAMPS = {SENT: CLOCK, READ: [time - lag for time, lag in zip(CLOCK, draws(20, 1000, 20), strict=True)]}
+ORACLES["log"] = [Oracle(*LOG, times=times) for times in STAMPS.values()]
+
+
+def log(memory):
+    return ep.TypedGraph.from_edges(dict.fromkeys(STAMPS, LOG), times=STAMPS, edge_ids=True, memory=memory)
+
+
+# An input that is sorted, whose ids are counted from the anchors of rows, of neighbours, and of either end.
+CITES = {("paper", f"cites {direction}", "paper"): direction for direction in ("out", "in", "both")}
+CITING = [paper for paper in range(300) for _ in range(100 if paper % 150 == 40 else 8)]
+CITED = sorted(zip(CITING, draws(21, len(CITING), 150), strict=True))
+CITATIONS = [list(end) for end in zip(*CITED, strict=True)]
+ORACLES["sorted"] = [Oracle(*CITATIONS, direction=direction) for direction in CITES.values()]
+
+
+def citations(memory):
+    return ep.TypedGraph.from_edges(dict.fromkeys(CITES, CITATIONS), direction=CITES, edge_ids=True, memory=memory)
+
+
+# Sparse relations. Their weights are kept by levels, as whole numbers of over 31 bits, and by codes.
+FACTS = {("thing", f"fact {n}", "thing"): (draws(22 + n, 70, 50_000), draws(25 + n, 70, 50_000)) for n in range(3)}
+_CHOICES = [0.1, 0.2, 0.7], [1, 3, 2**40 + 1], [1e-9, 0.5, 1e9]
+BELIEFS = {name: [some[i] for i in draws(28, 70, 3)] for name, some in zip(FACTS, _CHOICES, strict=True)}
+ORACLES["facts"] = [Oracle(*FACTS[name], weights=BELIEFS[name]) for name in FACTS]
+
+
+def facts(memory):
+    options = {"num_nodes": {"thing": 50_000}, "weights": BELIEFS, "edge_ids": True}
+    return ep.TypedGraph.from_edges(FACTS, memory=memory, **options)
+
+
+def check_relations(name):
+    def check(graph):
+        for edge_type, oracle in zip(graph.edge_types, ORACLES[name], strict=True):
+            check_relation(graph, oracle, edge_type, edge_ids=True)
+
+    return check
+
+
+# Names for two node types, and times for some nodes, which their edges take.
+WROTE = "author", "wrote", "book"
+BOOKS, YEARS = ([0, 0, 1, 2, 2, 2], [0, 1, 1, 0, 2, 3]), {0: 1990, 2: 1970, 3: 2010}
+ORACLES["born"] = [Oracle(*BOOKS)]
+
+
+def born(memory):
+    edges, years = {WROTE: BOOKS}, (list(YEARS), list(YEARS.values()))
+    graph = ep.TypedGraph.from_edges(edges, node_times={"book": years}, memory=memory)
+    return ep.TypedGraph(graph._header, graph._storage, {"author": as_names(NAMES[:3]), "book": as_names(NAMES[3:7])})
+
+
+def check_born(graph):
+    assert {kind: list(names) for kind, names in graph.names.items()} == {"author": NAMES[:3], "book": NAMES[3:7]}
+    sampler = ep.NeighborSampler(graph, [-1], temporal="uniform")
+    batch = sampler.sample({"author": [0, 2, 2]}, seed_times={"author": [1800, 1970, 2000]})
+    assert batch.nodes["book"].tolist() == [1, 2, 2, 0]
 
 
 def check_bare(graph):
@@ -269,6 +336,10 @@ SPECIMENS = {
     "named": Specimen(named, check_named),
     "shop": Specimen(shop, check_shop),
     "wide": Specimen(wide, check_wide),
+    "log": Specimen(log, check_relations("log")),
+    "sorted": Specimen(citations, check_relations("sorted")),
+    "facts": Specimen(facts, check_relations("facts")),
+    "born": Specimen(born, check_born),
     "bare": Specimen(lambda memory: ep.TypedGraph.from_edges({}, num_nodes={"a": 2}, memory=memory), check_bare),
     "empty": Specimen(lambda memory: ep.GraphTable.from_edges([], [], memory=memory), check_empty),
     "features": features(np.arange(30).reshape(5, 2, 3) / 7),

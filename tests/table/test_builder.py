@@ -14,7 +14,7 @@ import pytest
 import edgepack as ep
 from edgepack import _progress
 from edgepack.memory.storage import _storage
-from edgepack.table.pipeline import _context, _records, _runs
+from edgepack.table.pipeline import _context, _layout, _records, _runs
 from support.oracle import Oracle, contents, lists_of, patterns, skewed_edges
 
 KEYS = {
@@ -218,7 +218,7 @@ def test_a_full_disk_refuses_the_chunk_and_keeps_the_rest(python):
     [
         (_records._Splitter, "scatter"),
         (_runs, "_sorted"),
-        (_runs, "_encoded"),
+        (_layout.Stored, "encode"),
         (_storage, "new_owner"),
     ],
 )
@@ -299,15 +299,12 @@ def test_a_threads_error_reaches_the_caller(small_pieces, monkeypatch):
     assert "edgepack-build" not in [thread.name for thread in threading.enumerate()]
 
 
-def test_empty_rows_that_cannot_fit_are_refused_at_once():
-    small, nodes = ep.Reservation("cpu", limit="2MiB"), 2**32 - 1
-    for build in (
-        lambda: ep.GraphTable.from_edges([0], [1], num_nodes=nodes, memory=small),
-        lambda: ep.TypedGraph.from_edges({("a", "to", "b"): ([0], [1])}, num_nodes={"a": nodes}, memory=small),
-        ep.GraphBuilder(num_nodes=nodes, memory=small).build,
-    ):
-        with pytest.raises(ep.OutOfMemoryError, match=f"a table of {nodes} nodes needs at least"):
-            build()
+def test_nodes_without_edges_cost_nothing_where_most_have_none():
+    small, nodes = ep.Reservation("cpu", limit="8MiB"), 2**32 - 1
+    graph = ep.GraphTable.from_edges([0, nodes - 1], [1, 7], num_nodes=nodes, memory=small)
+    assert graph.nbytes < 512
+    assert lists_of(graph, [0, 1, nodes - 2, nodes - 1]) == [[1], [], [], [7]]
+    assert ep.GraphBuilder(num_nodes=nodes, memory=small).build().degree([0, nodes - 1]).tolist() == [0, 0]
 
 
 @pytest.mark.footprint

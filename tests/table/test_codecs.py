@@ -75,10 +75,11 @@ def test_the_writer_keeps_the_smallest_of_rival_codings(monkeypatch, tmp_path, p
 
     def with_wasteful_rivals(candidates, parameter, widths):
         class Rivalled(candidates):
-            def candidates(self, *arguments):
-                ((codec, parameters),) = super().candidates(*arguments)
+            def candidates(self, *arguments, **keywords):
+                proposed = super().candidates(*arguments, **keywords)
+                codec, parameters = proposed[0]
                 rivals = [(codec, parameters | {parameter: width}) for width in widths]
-                return [*rivals[:place], (codec, parameters), *rivals[place:]]
+                return [*rivals[:place], *proposed, *rivals[place:]]
 
         monkeypatch.setattr(_encode, candidates.__name__, Rivalled)
 

@@ -58,7 +58,9 @@ def test_padding_that_is_still_white_space(whole, path):
 def test_each_block_of_a_large_table(path, memory):
     ep.FeatureTable(named(memory), np.ones((8, 2**19 + 1), np.uint8)).save(path)
     data = path.read_bytes()
-    last = len(data) - 4 * (sum(-(-len(tensor) // 2**20) for tensor in Saved(data).tensors.values()) + 1) - 1
+    tensors = Saved(data).tensors
+    names = sum(len(tensor) for name, tensor in tensors.items() if name.startswith("names/"))
+    last = len(data) - 4 * (sum(-(-len(tensor) // 2**20) for tensor in tensors.values()) + 1) - names - 1
     for at in range(last, 4096, -(2**20)):
         path.write_bytes(data[:at] + bytes([data[at] ^ 4]) + data[at + 1 :])
         with pytest.raises(ep.InputError, match="of rows/values, do not match their checksum") as failure:
@@ -80,9 +82,9 @@ def test_every_wrong_length(whole, path, cpu):
 
 def test_a_newer_version_is_refused_by_name(whole, path):
     saved = Saved(whole)
-    saved.metadata |= {"version": "2", "writer": "edgepack 9.1", "graph": "something new"}
+    saved.metadata |= {"version": "3", "writer": "edgepack 9.1", "graph": "something new"}
     saved.write(path, lambda entries: entries.pop("checksums"))
-    with pytest.raises(ep.InputError, match=r"format version 2, from 'edgepack 9.1'.* up to version 1; upgrade"):
+    with pytest.raises(ep.InputError, match=r"format version 3, from 'edgepack 9.1'.* up to version 2; upgrade"):
         ep.load(path)
 
 
@@ -140,12 +142,12 @@ def test_an_absurd_tensor(whole, path, cpu):
         ("hubs", "graph.relations.0.num_inputs", 419, "an edge id is too large"),
         ("hubs", "graph.relations.0.time_dtype", "datetime64[0s]", "time_dtype cannot be"),
         ("hubs", "graph.relations.0.time_dtype", "object", "time_dtype cannot be"),
-        ("hubs", "graph.relations.0.columns.times.codec", "zip", "times.codec cannot be 'zip'"),
-        ("hubs", "graph.relations.0.columns.times.codec", "frame-of-reference", "codec cannot be"),
+        ("hubs", "graph.relations.0.columns.times.codec", "frame-of-reference", "unknown field 'codec'"),
+        ("hubs", "graph.relations.0.sparse", None, "unknown field 'sparse'"),
         ("hubs", "graph.relations.0.columns.times.base_width", 65, "base_width cannot be 65"),
-        ("hubs", "graph.relations.0.columns.order.floor", 1, "time order is not in the list"),
+        ("hubs", "graph.relations.0.columns.order.floor", 1, "an order that is no permutation"),
         ("hubs", "graph.relations.0.columns.zeros.step", 2, "zero weights are miscounted"),
-        ("shop", "graph.relations.0.columns.weights.step", 0, "zero weights are miscounted"),
+        ("shop", "graph.relations.0.columns.weights.step", 0, "step cannot be 0"),
         ("shop", "graph.relations.1.time_dtype", "datetime64[s]", "has dates, and times of another type"),
         ("shop", "graph.relations.0.reverse", 1, "a reverse that is none"),
         ("shop", "graph.relations.0.reverse", 9, "a reverse that is none"),
@@ -165,6 +167,29 @@ def test_an_absurd_tensor(whole, path, cpu):
         ("slots-narrow", "rows.storage", "float32", "storage cannot be 'float32'"),
         ("slots-narrow", "rows.slots", [], "distinct names"),
         ("slots-narrow", "rows.slots", ["a", "b", "c"], "must ascend"),
+        ("../v2/hubs", "graph.relations.0.columns.times.codec", "zip", "times.codec cannot be 'zip'"),
+        ("../v2/hubs", "graph.relations.0.columns.order.codec", "frame-of-reference", "order.codec cannot be"),
+        ("../v2/hubs", "graph.relations.0.columns.order.header_width", 7, "runs past its end"),
+        ("../v2/hubs", "graph.relations.0.edge_ids.by_rank", True, "ids by rank, but no hints"),
+        ("../v2/hubs", "graph.relations.0.edge_ids.anchor", "row", "no use for the column edge_ids"),
+        ("../v2/hubs", "graph.relations.0.edge_ids.anchor", "neighbor", "lacks graph/edge_ids/0/anchors/groups"),
+        ("../v2/hubs", "graph.relations.0.times.source", "neighbor", "no use for the column times"),
+        ("../v2/hubs", "graph.relations.0.weights", None, "zeros but no weights"),
+        ("../v2/hubs", "graph.relations.0.weights.distinct", 2, "lacks graph/weights/0/values"),
+        ("../v2/log", "graph.relations.0.edge_ids.by_rank", False, "no plain ids by rank"),
+        ("../v2/log", "graph.relations.0.num_inputs", 999, "an edge id is too large"),
+        ("../v2/log", "graph.relations.0.num_inputs", 1024, "in the times of relation 0, "),
+        ("../v2/log", "graph.relations.0.num_inputs", 2**38, "too many times by edge id"),
+        ("../v2/log", "graph.relations.0.columns.input_times.step", 0, "step cannot be 0"),
+        ("../v2/facts", "graph.relations.0.sparse.low_width", 0, "low_width cannot be 0"),
+        ("../v2/facts", "graph.relations.0.sparse.low_width", 1, "rows/groups has 16 bytes"),
+        ("../v2/facts", "graph.relations.0.sparse.filled", 3, "a number is out of range"),
+        ("../v2/facts", "graph.relations.0.sparse.filled", 2**31, "more rows than nodes"),
+        ("../v2/facts", "graph.relations.0.coding.relative", 1, "relative to their rows"),
+        ("../v2/facts", "graph.relations.2.weights.distinct", 0, "codes of no weights"),
+        ("../v2/born", "graph.node_types.1.times", None, "times that its neighbours do not have"),
+        ("../v2/born", "graph.node_types.0.names", None, "unknown tensor 'names/0/offsets'"),
+        ("../v2/features", "rows.has_graph", False, "unknown tensor 'graph/"),
     ],
 )
 def test_a_forged_description(name, field, value, words, path, cpu):
@@ -192,7 +217,7 @@ def test_a_forged_description(name, field, value, words, path, cpu):
 )
 def test_forged_names(offsets, text, words, whole, path, cpu):
     saved = Saved(whole)
-    saved.tensors |= {"names/offsets": np.array(offsets, "<i8").tobytes(), "names/text": text}
+    saved.tensors |= {"names/0/offsets": np.array(offsets, "<i8").tobytes(), "names/0/text": text}
     with pytest.raises(ep.InputError, match=words):
         ep.load(saved.write(path), cpu)
     assert cpu.reserved == 0

@@ -19,8 +19,8 @@ def test_small_relations_share_their_scratch(monkeypatch, count):
     edges = {(f"user{i}", f"r{i}", "item"): ([0, 5], [i, 3 * i + 1]) for i in range(count)}
     weights = {f"r{i}": [1, 2] for i in range(count)}
     graph = ep.TypedGraph.from_edges(edges, reverse=True, edge_ids=True, weights=weights, memory=ep.Reservation("cpu"))
-    # One relation at a time has a queue for each of its nine sections, and two for its records.
-    assert len(buffers) <= graph.nbytes // BUFFER_BYTES + 12
+    # One relation at a time has a queue for each of its 15 sections, and two for its records.
+    assert len(buffers) <= graph.nbytes // BUFFER_BYTES + 18
     for i in range(count):
         assert graph.neighbors([0, 5], f"r{i}")[1].tolist() == [i, 3 * i + 1]
         assert graph.neighbors([i, 3 * i + 1], f"rev_r{i}")[1].tolist() == [0, 5]

@@ -52,7 +52,7 @@ def test_the_safetensors_library_opens_it(name, path):
     with safetensors.safe_open(path, "numpy") as file:
         tensors = {key: file.get_tensor(key).tobytes() for key in file.offset_keys()}
         metadata = file.metadata()
-    assert (metadata["format"], metadata["version"]) == ("edgepack", "1")
+    assert (metadata["format"], metadata["version"]) == ("edgepack", "2")
     assert json.loads(metadata["graph"])["kind"] in ("GraphTable", "TypedGraph")
     assert path.read_bytes().endswith(tensors.pop("checksums"))
     assert tensors == Saved(path.read_bytes()).tensors
@@ -139,7 +139,7 @@ def test_every_type_of_input(dtype, path):
 
 
 def test_what_could_not_be_loaded_is_not_saved(path):
-    with pytest.raises(ep.InputError, match=r"does not fit format version 1: .*keys count from 0"):
+    with pytest.raises(ep.InputError, match=r"does not fit format version 2: .*keys count from 0"):
         with_names(few(ep.Reservation("cpu")), list("abcde")).save(path)
     assert not path.exists()
 

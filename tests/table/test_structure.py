@@ -175,9 +175,11 @@ def test_keys_and_orders(load, tmp_path):
         load(saved)
     saved.tensors["rows/order"][16] = 4
     saved.tensors["graph/keys/0/groups"][8] = 65
-    for options in {}, {"graph": graph}:  # Which takes only the keys from the file.
-        with pytest.raises(ep.InputError, match="in graph/keys/0, a group's differences are wider"):
-            ep.load(saved.write(tmp_path / "forged"), ep.Reservation("cpu"), **options)
+    with pytest.raises(ep.InputError, match="in graph/keys/0, a group's differences are wider"):
+        load(saved)
+    # A table outside its graph's reservation copies the keys of that graph, and not those of the file.
+    table = ep.load(saved.write(tmp_path / "forged"), ep.Reservation("cpu"), graph=graph)
+    assert table.gather([2**50]).shape == (1, 7)
 
 
 @pytest.mark.large

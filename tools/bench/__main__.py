@@ -21,6 +21,7 @@ SUITES = {
     "walk": walks.beside_peers,
     "epoch": epoch.beside_pyg,
     "size": tables.sizes,
+    "attributes": tables.attributes,
     "order": orders.reordering,
     "build": building.from_arrays,
     "scale": building.at_scale,
@@ -58,7 +59,7 @@ def main() -> None:
 
     def show(suite: str, row: dict[str, object]) -> None:
         cells = (f"{k} {'unmeasured' if v is None else v}" for k, v in row.items())
-        print(json.dumps({"suite": suite} | row) if arguments.json else f"{suite:<9}" + ", ".join(cells), flush=True)
+        print(json.dumps({"suite": suite} | row) if arguments.json else f"{suite:<11}" + ", ".join(cells), flush=True)
 
     show("setup", {**setup, "threads": ep.Settings.resolve().threads})
     for suite in arguments.suites or SUITES:

@@ -73,38 +73,26 @@ def from_arrays(context: Context) -> Rows:
 
 
 def at_scale(context: Context) -> Rows:
-    """Builds a tenth of the graph and then all of it in chunks, whose making is not timed; saves, loads and samples."""
-    for share in 10, 1:
-        nodes, edges = (count // share for count in SHAPES[context.graph_name])
-        row: dict[str, object] = {
-            "graph": context.graph_name,
-            "edges": edges,
-            "host limit": context.host_limit or "none",
-        }
-        with tempfile.TemporaryDirectory() as folder, ep.Reservation(context.device) as memory:
-            meter = Meter()
-            with ep.GraphBuilder(num_nodes=nodes, host_limit=context.host_limit, memory=memory) as builder:
-                for src, dst in edge_chunks(nodes, edges):
-                    with meter.timing():
-                        builder.add(src, dst)
+    """Builds the graph into a file, from chunks whose making is not timed. Then it maps the file, and loads it."""
+    nodes, edges = SHAPES[context.graph_name]
+    row: dict[str, object] = {"graph": context.graph_name, "edges": edges, "host limit": context.host_limit or "none"}
+    with tempfile.TemporaryDirectory() as folder:
+        meter, path = Meter(), Path(folder, "graph")
+        with ep.GraphBuilder(num_nodes=nodes, host_limit=context.host_limit) as builder:
+            for src, dst in edge_chunks(nodes, edges):
                 with meter.timing():
-                    graph = builder.build()
-            yield row | {"step": "build", "table MiB": round(graph.nbytes / 2**20)} | meter.figures(context, edges)
-            if share > 1:
-                continue
+                    builder.add(src, dst)
+            with meter.timing():
+                builder.build(to=path)
+        yield row | {"step": "build", "file MiB": round(path.stat().st_size / 2**20)} | meter.figures(context, edges)
 
-            meter = Meter()
-            with meter.timing():
-                graph.save(Path(folder, "graph"))
-            yield row | {"step": "save"} | meter.figures(context, edges)
-            del graph
-            meter = Meter()
-            with meter.timing():
-                loaded = ep.load(Path(folder, "graph"), memory=memory)
-            assert isinstance(loaded, ep.GraphTable)
-            yield row | {"step": "load"} | meter.figures(context, edges)
-            size = context.batch_sizes[0]
-            [(microseconds, drawn)] = context.measure(
-                sampling_run(ep.NeighborSampler(loaded, FANOUTS), context.seeds(size))
-            )
-            yield row | {"step": "sample", "seeds": size, "edges a batch": drawn, "us": microseconds}
+        for step in ["map"] * (context.device == "cpu") + ["load"]:
+            with ep.Reservation(context.device) as memory:
+                meter = Meter()
+                with meter.timing():
+                    loaded = ep.load(path, memory, mmap=step == "map")
+                assert isinstance(loaded, ep.GraphTable)
+                figures, size = meter.figures(context, edges), context.batch_sizes[0]
+                run = sampling_run(ep.NeighborSampler(loaded, FANOUTS), context.seeds(size))
+                [(microseconds, drawn)] = context.measure(run)
+                yield row | {"step": step} | figures | {"seeds": size, "edges a batch": drawn, "us": microseconds}

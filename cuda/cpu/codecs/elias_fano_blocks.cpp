@@ -11,7 +11,7 @@ namespace {
 using namespace cpu;
 using Codec = EliasFanoBlocks;
 
-constexpr u32 kBlock = Codec::kBlock, kLowWidthBits = Codec::kLowWidthBits, kOffsetWidthBits = Codec::kOffsetWidthBits;
+constexpr u32 kLowWidthBits = Codec::kLowWidthBits, kOffsetWidthBits = Codec::kOffsetWidthBits;
 
 u32 zigzag(u32 difference) { return difference << 1 ^ (0 - (difference >> 31)); }
 
@@ -30,8 +30,10 @@ struct Block {
   u32 high_bits() const { return rest + (range >> low_width); }
   u32 bits() const { return rest * low_width + high_bits(); }
 
+  void put(BitCounter& counter) const { counter.at += bits(); }
+
   void put(BitWriter& sink) const {
-    u64 highs[Codec::kMostUnaryBits / 64] = {};
+    u64 highs[kMostUnaryBits / 64] = {};
     for (u32 j = 0; j < rest; ++j) {
       u32 distance = edges[j + 1] - edges[0], at = (distance >> low_width) + j;
       sink.put(distance & low_mask(low_width), low_width);
@@ -41,7 +43,8 @@ struct Block {
   }
 };
 
-void put_long_row(BitWriter& sink, const Codec& codec, const u64* edges, u64 degree) {
+template <class Sink>
+void put_long_row(Sink& sink, const Codec& codec, const u64* edges, u64 degree) {
   auto block = [&](u64 b) { return Block(edges + b * kBlock, degree - b * kBlock); };
   u64 blocks = (degree + kBlock - 1) / kBlock, before_last = 0;
   for (u64 b = 0; b + 1 < blocks; ++b) before_last += block(b).bits();
@@ -62,7 +65,8 @@ void put_long_row(BitWriter& sink, const Codec& codec, const u64* edges, u64 deg
   for (u64 b = 0; b < blocks; ++b) block(b).put(sink);
 }
 
-void put_row(BitWriter& sink, const Codec& codec, u32 index, const u64* edges, u64 degree) {
+template <class Sink>
+void put_row(Sink& sink, const Codec& codec, u32 index, const u64* edges, u64 degree) {
   put_golomb(sink, degree, codec.degree_order);
   if (degree == 0) return;
   if (degree > kBlock) return put_long_row(sink, codec, edges, degree);
@@ -79,7 +83,7 @@ class Statistics : public ListStatistics {
     GolombChoice degrees, absolute, relative;
     rows.visit([&](u32 index, u64 edge, u64 degree) {
       degrees.add(degree);
-      if (degree == 0 || degree > kBlock) return;
+      if (degree > kBlock) return;
       u32 first = rows.edges[edge];
       absolute.add(first);
       relative.add(zigzag(first - index));
@@ -90,11 +94,13 @@ class Statistics : public ListStatistics {
     relative_.add(relative);
   }
 
-  std::optional<Coding> choose(u32 targets) const override {
+  std::vector<Coding> propose(const ListShape& shape) const override {
+    GolombChoice degrees = degrees_;
+    degrees.add(0, shape.empty_rows);
     auto absolute = absolute_.best(), relative = relative_.best();
-    bool local = relative.bits < absolute.bits;
-    u32 index_width = bit_width(targets ? targets - 1 : 0);
-    return coding_of(Codec{degrees_.best().order, local ? relative.order : absolute.order, local, index_width});
+    bool local = !shape.sparse && relative.bits < absolute.bits;
+    u32 index_width = bit_width(shape.targets ? shape.targets - 1 : 0);
+    return {coding_of(Codec{degrees.best().order, local ? relative.order : absolute.order, local, index_width})};
   }
 
  private:
@@ -185,7 +191,7 @@ class RowCheck {
 
   // Whether a unary part of `ones` entries ends just at `stop`, as it does unless padding follows.
   static EDGEPACK_HD bool fills(const u64* words, u64 at, u64 stop, u32 ones) {
-    if (stop - at > Codec::kMostUnaryBits) return false;
+    if (stop - at > kMostUnaryBits) return false;
     for (; stop - at > kPeekBits; at += kPeekBits) ones -= count_ones(peek(words, at) & low_mask(kPeekBits));
     u64 last = peek(words, at) << (64 - (stop - at));
     return ones == count_ones(last) && last >> 63;
@@ -193,7 +199,7 @@ class RowCheck {
 
   // The bit after the last of a unary part's `ones`.
   static __attribute__((noinline)) u64 unary_end(const u64* words, u64 at, u64 stop, u32 ones) {
-    for (u64 end = lesser(stop, at + Codec::kMostUnaryBits); at < end; ++at)
+    for (u64 end = lesser(stop, at + kMostUnaryBits); at < end; ++at)
       if ((ones -= peek(words, at) & 1) == 0) return at + 1;
     throw Fault{"a block of a list lacks entries"};
   }
@@ -222,11 +228,14 @@ double Codec::most_bits(double nodes, double edges) {
 }
 
 u64 Codec::encode(const Rows& rows, u64* starts, u64* bits) const {
-  return rows.write(starts, bits, [&, codec = *this](BitWriter& sink, u32 index, u64 first, u64 degree) {
+  return rows.write(starts, bits, [&, codec = *this](auto& sink, u32 index, u64 first, u64 degree) {
     put_row(sink, codec, index, rows.edges + first, degree);
   });
 }
 
-void Codec::check(UncheckedLists& lists) const { lists.each_row(RowCheck(*this, lists)); }
+void Codec::check(UncheckedLists& lists) const {
+  require(!(relative && lists.sparse), "the lists of a sparse relation are relative to their rows");
+  lists.each_row(RowCheck(*this, lists));
+}
 
 }  // namespace edgepack

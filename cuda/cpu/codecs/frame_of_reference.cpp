@@ -1,9 +1,8 @@
 // Encodes a column whose rows each have a base and a width.
 #include <mutex>
-#include <numeric>
-#include <utility>
 
 #include "cpu/codec.h"
+#include "cpu/lattice.h"
 
 namespace edgepack {
 namespace {
@@ -11,58 +10,51 @@ namespace {
 using namespace cpu;
 using Codec = FrameOfReference;
 
-// Finds the smallest number, the greatest step that divides all differences, and the largest base of any row.
 class Statistics : public ColumnStatistics {
  public:
   void add(const Rows& rows, const u64* values) override {
-    if (rows.size == 0) return;
-    u64 floor = ~u64{0}, step = 0, largest_base = 0;
-    rows.visit([&](u64, u64 first, u64 degree) {
-      if (degree == 0) return;
-      u64 base = *std::min_element(values + first, values + first + degree);
-      floor = std::min(floor, base);
-      largest_base = std::max(largest_base, base);
+    Lattice lattice(values, rows.size());
+    u64 largest_base = 0;
+    rows.visit([&](u32, u64 first, u64 degree) {
+      largest_base = std::max(largest_base, *std::min_element(values + first, values + first + degree));
     });
-    for (u64 i = 0; i < rows.size && step != 1; ++i)
-      if (!step || (values[i] - floor) % step) step = std::gcd(step, values[i] - floor);
-
     std::lock_guard lock(mutex_);
-    if (std::exchange(empty_, false)) floor_ = floor;
-    step_ = std::gcd(std::gcd(step_, step), std::max(floor_, floor) - std::min(floor_, floor));
-    floor_ = std::min(floor_, floor);
+    lattice_.add(lattice);
     largest_base_ = std::max(largest_base_, largest_base);
   }
 
-  std::optional<Coding> choose() const override {
-    u64 step = std::max<u64>(step_, 1);
-    return coding_of(Codec{floor_, step, bit_width((largest_base_ - floor_) / step)});
+  // A base pays only where a row's numbers lie close together, and a width only where rows differ.
+  std::vector<Coding> propose(bool) const override {
+    u64 floor = lattice_.floor(), step = lattice_.step();
+    u32 width = lattice_.width(), width_bits = bit_width(width);
+    return {coding_of(Codec{floor, step, 0, width, 0}), coding_of(Codec{floor, step, 0, 0, width_bits}),
+            coding_of(Codec{floor, step, lattice_.width_of(largest_base_), 0, width_bits})};
   }
 
  private:
   std::mutex mutex_;
-  bool empty_ = true;
-  u64 floor_ = 0, step_ = 0, largest_base_ = 0;
+  Lattice lattice_;
+  u64 largest_base_ = 0;
 };
 
 }  // namespace
 
 ColumnStatistics* Codec::new_statistics() { return new Statistics; }
 
-// A row that has an edge stores one more number, its base.
-double Codec::most_bits(double nodes, double edges, u32 width) {
-  return (edges + std::min(nodes, edges)) * width + kWidthBits * nodes;
-}
+// The writer can always give every number the full width, and a row no header. An empty row takes one bit.
+double Codec::most_bits(double nodes, double edges, u32 width) { return edges * width + nodes; }
 
 u64 Codec::encode(const Rows& rows, const u64* values, u64* starts, u64* bits) const {
-  auto stored = [floor = floor, step = step](u64 value) { return step > 1 ? (value - floor) / step : value - floor; };
-  return rows.write(starts, bits, [&](BitWriter& sink, u32, u64 first, u64 degree) {
-    if (degree == 0) return sink.put(0, 1);
-    auto [least, most] = std::minmax_element(values + first, values + first + degree);
-    u64 base = stored(*least);
-    u32 width = bit_width(stored(*most) - base);
-    sink.put(width, kWidthBits);
-    sink.put(base, base_width);
-    for (u64 i = first; i < first + degree; ++i) sink.put(stored(values[i]) - base, width);
+  return rows.write(starts, bits, [&, codec = *this](auto& sink, u32, u64 first, u64 degree) {
+    if (degree == 0) return;
+    u64 least = ~u64{0}, most = 0;
+    if (codec.width_bits || codec.base_width)
+      for (u64 i = first; i < first + degree; ++i) least = std::min(least, values[i]), most = std::max(most, values[i]);
+    u64 base = codec.base_width ? stored_form(codec, least) : 0;
+    u32 width = codec.width_bits ? bit_width(stored_form(codec, most) - base) : codec.least_width;
+    sink.put(width - codec.least_width, codec.width_bits);
+    sink.put(base, codec.base_width);
+    for (u64 i = first; i < first + degree; ++i) sink.put(stored_form(codec, values[i]) - base, width);
   });
 }
 

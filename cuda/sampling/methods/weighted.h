@@ -17,11 +17,12 @@ struct CountWeighted : Counting {
   bool replace;
 
   EDGEPACK_HD u64 operator()(u64 center) const {
-    u32 index = centers.index(center), candidates = read_row(center);
+    u32 candidates = read_row(center);
     WeightedRow row{{}, candidates, candidates};
     if (candidates) {
-      row.sums = graph.weights.row(index);
-      if (graph.zeros) row.positive -= graph.zeros.sum(graph.zeros.row(index), candidates);
+      NodeEdges edges = edges_of(center);
+      row.sums = edges.row_of(graph.weights);
+      if (graph.zeros) row.positive -= graph.zeros.sum(edges.row_of(graph.zeros), candidates);
     }
     weighted_rows[center] = row;
     return picks_among(row.positive, fanout, replace);
@@ -36,7 +37,7 @@ struct Weighted : ForEachPick {
   // The rank of the j-th of a centre's edges that have any weight.
   EDGEPACK_HD u32 positive_rank(u32 center, const WeightedRow& row, u32 j) const {
     if (row.positive == row.candidates) return j;
-    ColumnRow zeros = graph.zeros.row(centers.index(center));
+    ColumnRow zeros = edges_of(center).row_of(graph.zeros);
     return partition_point(j, row.candidates, [&](u32 rank) { return rank + 1 - graph.zeros.get(zeros, rank) <= j; });
   }
 };
@@ -50,7 +51,7 @@ struct PickWeighted : Weighted {
     u32 rank;
     if (replace) {
       u64 point = random_of(center)[j].below64(graph.weights.sum(row.sums, row.candidates));
-      rank = graph.weights.count_to(row.sums, row.candidates, point);
+      rank = graph.weights.item_at(row.sums, row.candidates, point);
     } else {
       rank = positive_rank(center, row, j);
     }
@@ -93,7 +94,7 @@ struct PickSuccessive : Weighted {
     u64 left = graph.weights.sum(row.sums, row.candidates);
     for (u32 j = 0; j < fanout && !abandon(j); ++j) {
       u64 point = random[j].below64(left);
-      u32 rank = graph.weights.count_to(row.sums, row.candidates, descend(tree, j, point, 0));
+      u32 rank = graph.weights.item_at(row.sums, row.candidates, descend(tree, j, point, 0));
       own[j] = {center, rank};
       if (j + 1 == fanout) return;
       u64 start = graph.weights.sum(row.sums, rank), weight = graph.weights.get(row.sums, rank) - start;
@@ -117,6 +118,7 @@ struct PickSuccessive : Weighted {
     return point;
   }
 };
+EDGEPACK_MIN_BLOCKS(PickSuccessive, 3);
 EDGEPACK_OPERATION(PickSuccessive);
 
 // `may_collide` says whether any centre can have more edges than it draws without replacement.

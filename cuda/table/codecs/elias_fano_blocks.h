@@ -2,6 +2,7 @@
 #pragma once
 
 #include "table/row.h"
+#include "table/unary.h"
 
 namespace edgepack {
 
@@ -10,10 +11,6 @@ namespace edgepack {
 struct EliasFanoBlocks {
   static constexpr const char* kName = "elias-fano-blocks";
 
-  // The neighbours in a block. Each block is coded over its own range, which keeps its unary part within
-  // kMostUnaryBits however the ids are clustered.
-  static constexpr u32 kBlock = 64;
-  static constexpr u32 kMostUnaryBits = 3 * 64;
   static constexpr u32 kLowWidthBits = 5;
   static constexpr u32 kOffsetWidthBits = 6;
 
@@ -62,7 +59,7 @@ struct EliasFanoBlocks {
   EDGEPACK_HD u32 read(const u64* bits, const Entry& entry) const {
     if (entry.rank == 0) return entry.first;
     u32 low = field32(bits, entry.low_at, entry.low_width);
-    u32 high = unary_place(bits, entry) - (entry.rank - 1);
+    u32 high = high_part(bits, entry.highs_at, entry.rank - 1);
     return entry.first + (high << entry.low_width | low);
   }
 
@@ -75,20 +72,17 @@ struct EliasFanoBlocks {
     prefetch_bit(bits, entry.highs_at + 2 * 64);
   }
 
-  // Within a block, each neighbour's high part is at the next set bit, so only the first needs a search.
   template <class Visit>
   EDGEPACK_HD void scan(const u64* bits, Row row, u32 i, u32 count, Visit& visit) const {
     for (u32 some; count; count -= some, i += some) {
       const Entry entry = locate(bits, row, i);
       some = lesser(count, kBlock - entry.rank);
       if (entry.rank == 0) visit(entry.first);
-      u32 j = entry.rank ? entry.rank - 1 : 0, place = entry.rank ? unary_place(bits, entry) : 0;
-      u64 low_at = entry.low_at, ones = window(bits, entry.highs_at + place);
-      for (u32 end = entry.rank + some - 1; j < end; ++j, low_at += entry.low_width, ones &= ones - 1) {
-        while (!ones) ones = window(bits, entry.highs_at + (place += 64));
-        u32 high = place + trailing_zeros(ones) - j;
+      u64 low_at = entry.low_at;
+      each_high_part(bits, entry.highs_at, entry.rank ? entry.rank - 1 : 0, entry.rank + some - 1, [&](u32, u32 high) {
         visit(entry.first + (high << entry.low_width | field32(bits, low_at, entry.low_width)));
-      }
+        low_at += entry.low_width;
+      });
     }
   }
 
@@ -99,19 +93,6 @@ struct EliasFanoBlocks {
   // A line of the directory has a block's first neighbour, its low width and its offset.
   EDGEPACK_HD u32 line_width(u32 offset_width) const { return index_width + kLowWidthBits + offset_width; }
   EDGEPACK_HD u64 line_at(Row row, u32 i) const { return row.at() + u64{i / kBlock} * line_width(row.width()); }
-
-  // Where in its block's unary part the bit of an entry is set. The block's first neighbour has no such bit.
-  static EDGEPACK_HD u32 unary_place(const u64* bits, const Entry& entry) {
-    // The unary part lies within four words. Counting three of them finds the right one without a branch.
-    const u64* words = bits + (entry.highs_at >> 6);
-    u32 shift = entry.highs_at & 63;
-    u32 rank = entry.rank - 1 + count_ones(load(words) & low_mask(shift));
-    u32 c1 = count_ones(load(words)), c2 = c1 + count_ones(load(words + 1));
-    u32 c3 = c2 + count_ones(load(words + 2));
-    u32 word = (rank >= c1) + (rank >= c2) + (rank >= c3);
-    u32 before = (c1 << 8 | c2 << 16 | c3 << 24) >> 8 * word & 0xff;
-    return 64 * word + select_one(load(words + word), rank - before) - shift;
-  }
 
   // cpu/codecs/elias_fano_blocks.cpp defines these.
   static cpu::ListStatistics* new_statistics();

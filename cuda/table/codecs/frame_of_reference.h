@@ -9,25 +9,32 @@ namespace edgepack {
 // In a ColumnRow, the width is that of each excess, and the base is the row's smallest stored number.
 struct FrameOfReference {
   static constexpr const char* kName = "frame-of-reference";
-  static constexpr u32 kWidthBits = 7;
 
   u64 floor, step;  // A number is floor + step * what is stored.
   u32 base_width;
+  u32 least_width, width_bits;  // A row says, in `width_bits`, by how much its width exceeds the least.
 
   template <class Parameter>
   void describe(Parameter parameter) {
     parameter("floor", floor, ~u64{0});
     parameter("step", step, ~u64{0});
     parameter("base_width", base_width, 64);
+    parameter("least_width", least_width, 64);
+    parameter("width_bits", width_bits, 7);
   }
 
-  EDGEPACK_HD ColumnRow row(const u64* bits, u64 at) const {
-    u64 base_at = at + kWidthBits;
-    return ColumnRow::of(base_at + base_width, field32(bits, at, kWidthBits), field64(bits, base_at, base_width));
+  EDGEPACK_HD ColumnRow row(const u64* bits, u64 at, u32) const {
+    u64 base_at = at + width_bits;
+    return ColumnRow::of(base_at + base_width, least_width + field32(bits, at, width_bits),
+                         field64(bits, base_at, base_width));
   }
 
   EDGEPACK_HD u64 get(const u64* bits, ColumnRow row, u32 i) const {
     return floor + step * (row.base + field64(bits, excess_at(row, i), row.width()));
+  }
+
+  EDGEPACK_HD u32 count_to(const u64* bits, ColumnRow row, u32 size, u64 limit) const {
+    return partition_point(0u, size, [&](u32 i) { return get(bits, row, i) <= limit; });
   }
 
   EDGEPACK_HD bool known_zero(ColumnRow row) const { return row.width() == 0 && floor + step * row.base == 0; }
@@ -55,11 +62,11 @@ struct FrameOfReference {
 
   template <class Source, class Require>
   ColumnRow check(Source& source, u64 start, u64 end, u32 degree, Require require) const {
-    u64 at = source.seek(start), body = start + kWidthBits + base_width;
-    u32 width = field32(source.words, at, kWidthBits);
-    require(width <= 64, "a column's values are wider than 64 bits");
-    require(body + u64{degree} * width <= end, "a row of a column runs past its end");
-    return ColumnRow::of(body, width, field64(source.words, at + kWidthBits, base_width));
+    u64 at = source.seek(start), body = start + width_bits + base_width;
+    ColumnRow read = row(source.words, at, degree);
+    require(read.width() <= 64, "a column's values are wider than 64 bits");
+    require(body + u64{degree} * read.width() <= end, "a row of a column runs past its end");
+    return ColumnRow::of(body, read.width(), read.base);
   }
 
   static EDGEPACK_HD u64 excess_at(ColumnRow row, u32 i) { return row.at() + u64{i} * row.width(); }

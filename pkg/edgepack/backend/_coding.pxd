@@ -4,7 +4,7 @@ from libcpp.string cimport string
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
-from edgepack.backend._native cimport ColumnCodec, ListCodec, u64
+from edgepack.backend._native cimport ColumnCodec, ListCodec, OrderCodec, u64
 
 ctypedef pair[string, vector[pair[string, u64]]] Coding
 
@@ -12,6 +12,7 @@ ctypedef pair[string, vector[pair[string, u64]]] Coding
 cdef extern from "cpu/coding.h" namespace "edgepack::cpu" nogil:
     void assign(ListCodec& codec, const Coding& coding) except +
     void assign(ColumnCodec& codec, const Coding& coding) except +
+    void assign(OrderCodec& codec, const Coding& coding) except +
 
 
 cdef inline Coding native_coding(coding) except *:

@@ -14,10 +14,12 @@ import numpy as np
 
 cdef extern from "cpu/pack.h" namespace "edgepack::cpu" nogil:
     const u64 kUnknownKey
+    const u32 kBatch "edgepack::cpu::Ranker::kBatch"
 
     cppclass CRanker "edgepack::cpu::Ranker":
         CRanker(u64 first, u32 size) except +
         CRanker(const u64* sorted, u32 size, u32* table) except +
+        void rank(const Ids& ids, u64 begin, u32 count, u32* ranks)
 
     u64 table_words "edgepack::cpu::Ranker::table_words"(const u64* sorted, u32 size)
     u64 unknown_keys(Ids, const CRanker&, u64* out)
@@ -28,48 +30,72 @@ cdef extern from "cpu/pack.h" namespace "edgepack::cpu" nogil:
 
 
 cdef extern from "cpu/encode.h" namespace "edgepack::cpu" nogil:
-    const u32 kGroup "edgepack::Ascending::kGroup"
+    const u32 kGroup "edgepack::Packed::kGroup"
     const u32 kPaddingWords "edgepack::kPaddingWords"
 
     struct CRows "edgepack::cpu::Rows":
         const u64* edges
-        u64 size
+        const u64* offsets
+        u64 filled
         u32 first_row
         u32 count
-        u64 max_degree() nogil
+        bint sparse
+        u64 size() nogil
+        u64 stored_rows()
         u64 most_words()
+
+    u64 find_offsets "edgepack::cpu::Rows::find_offsets"(const u64* edges, u64 size, u64* offsets)
+
+    struct ListShape:
+        u32 targets
+        u64 empty_rows
+        bint sparse
 
     cppclass CListCandidates "edgepack::cpu::ListCandidates":
         CListCandidates() except +
         void add(const CRows& rows) except +
-        vector[Coding] candidates(u32 targets) except +
+        vector[Coding] candidates(const ListShape& shape) except +
 
     cppclass CColumnCandidates "edgepack::cpu::ColumnCandidates":
         CColumnCandidates() except +
         void add(const CRows& rows, const u64* values) except +
-        vector[Coding] candidates() except +
+        vector[Coding] candidates(bint searched) except +
 
-    u64 c_measure_keys "edgepack::cpu::measure_keys"(const u64* keys, u64 size)
-    u64 c_encode_keys "edgepack::cpu::encode_keys"(const u64* keys, u64 size, Group* groups, u64* differences)
-    vector[Coding] list_codecs() except +
-    vector[Coding] column_codecs() except +
+    u64 c_measure_sequence "edgepack::cpu::measure_sequence"(const u64* numbers, u64 size, bint ascending)
+    u64 c_encode_sequence "edgepack::cpu::encode_sequence"(const u64*, u64 size, bint, Group*, u64* differences)
+    u64 c_encode_fields "edgepack::cpu::encode_fields"(const u64* fields, u64 size, u32 width, u64* bits)
+    vector[Coding] list_codecs(bint largest) except +
+    vector[Coding] column_codecs(bint largest) except +
+    vector[Coding] order_codecs(bint largest) except +
     u64 encode_lists(const Coding&, const CRows& rows, u64* starts, u64* bits) except +
     u64 encode_column(const Coding&, const CRows& rows, const u64* values, u64* starts, u64* bits) except +
+    u64 encode_order(const Coding&, const CRows& rows, const u64* entries, u64* starts, u64* bits) except +
     double c_most_list_bits "edgepack::cpu::most_list_bits"(double nodes, double edges)
     double c_most_column_bits "edgepack::cpu::most_column_bits"(double nodes, double edges, u32 width)
 
 
 cdef extern from "cpu/columns.h" namespace "edgepack::cpu" nogil:
-    void c_sum_weights "edgepack::cpu::sum_weights"(const double* weights, u64 size, u64* sums)
+    const u32 kDefaultPrecision
+
+    u64 c_sum_weights "edgepack::cpu::sum_weights"(const double* weights, u64 size, u32 precision, u64* sums)
     void order_by_time(const CRows& rows, const u64* times, const u64* ids, u64* order)
-    void sum_row_weights(const CRows& rows, const double* weights, u64* sums, u64* zeros)
+    void sum_row_weights(const CRows& rows, const double* weights, u32 precision, u64* sums, u64* zeros, u64* scales)
     void permute_rows(const CRows& rows, const u64* values, const u64* order, u64* out)
+    bint is_consecutive(const CRows& rows, const u64* values)
+
+
+cdef dict parameter_ranges(list smallest, list largest):
+    return {
+        codec: {name: range(least, most[name] + 1) for name, least in parameters.items()}
+        for (codec, parameters), (_, most) in zip(smallest, largest)
+    }
 
 
 GROUP = kGroup
 PADDING_WORDS = kPaddingWords
-LIST_CODECS = dict(python_codings(list_codecs()))
-COLUMN_CODECS = dict(python_codings(column_codecs()))
+LIST_CODECS = parameter_ranges(python_codings(list_codecs(False)), python_codings(list_codecs(True)))
+COLUMN_CODECS = parameter_ranges(python_codings(column_codecs(False)), python_codings(column_codecs(True)))
+ORDER_CODECS = parameter_ranges(python_codings(order_codecs(False)), python_codings(order_codecs(True)))
 
 
 cdef u64[::1] words(size_t size):
@@ -104,6 +130,16 @@ cdef class Ranker:
             made.ranker.reset(new CRanker(&keys[0], keys.shape[0], &made.table[0]))
         return made
 
+    def ranks(self, ids):
+        cdef Ids view = host_view(ids)
+        cdef u32[::1] found = np.empty(view.size, np.uint32)
+        cdef u64 begin = 0
+        with nogil:
+            while begin < view.size:
+                self.ranker.get().rank(view, begin, min(view.size - begin, kBatch), &found[begin])
+                begin += kBatch
+        return found.base
+
     def unknown(self, ids):
         cdef Ids view = host_view(ids)
         cdef u64[::1] found = words(view.size)
@@ -137,7 +173,7 @@ def scatter(const u64[:, ::1] records not None, u32 first_row, u32 shift, u32 bu
 def sum_weights(const double[::1] weights not None):
     cdef u64[::1] sums = words(weights.shape[0])
     with nogil:
-        c_sum_weights(&weights[0], weights.shape[0], &sums[0])
+        c_sum_weights(&weights[0], weights.shape[0], kDefaultPrecision, &sums[0])
     return sums.base
 
 
@@ -145,18 +181,30 @@ def directory_words(size):
     return -(-size // kGroup) * (sizeof(Group) // sizeof(u64))
 
 
-def measure_keys(const u64[::1] keys not None):
+def measure_sequence(const u64[::1] numbers not None, bint ascending):
     cdef u64 count
     with nogil:
-        count = c_measure_keys(&keys[0], keys.shape[0])
+        count = c_measure_sequence(&numbers[0], numbers.shape[0], ascending)
     return count
 
 
-def encode_keys(const u64[::1] keys not None, u64[::1] groups not None, u64[::1] differences not None):
+def sequence_words(numbers, ascending):
+    return directory_words(len(numbers)) + measure_sequence(numbers, ascending) - kPaddingWords
+
+
+def encode_sequence(const u64[::1] numbers not None, bint ascending, u64[::1] groups not None, u64[::1] out not None):
     cdef u64 count
     with nogil:
-        count = c_encode_keys(&keys[0], keys.shape[0], <Group*>&groups[0], &differences[0])
+        count = c_encode_sequence(&numbers[0], numbers.shape[0], ascending, <Group*>&groups[0], &out[0])
     return count
+
+
+def encode_fields(const u64[::1] fields not None, u32 width):
+    cdef u64[::1] bits = words(fields.shape[0])
+    cdef u64 count
+    with nogil:
+        count = c_encode_fields(&fields[0], fields.shape[0], width, &bits[0])
+    return bits.base[:count]
 
 
 def most_list_bits(double nodes, double edges):
@@ -171,53 +219,62 @@ cdef class Rows:
     """A sorted run. Every array that a method takes has an item for each edge."""
 
     cdef const u64[::1] edges
+    cdef u64[::1] first_edges
     cdef CRows rows
 
-    def __init__(self, const u64[::1] edges not None, u32 first_row, u32 count):
-        self.edges = edges
-        self.rows.edges, self.rows.size = &edges[0], edges.shape[0]
-        self.rows.first_row, self.rows.count = first_row, count
+    def __init__(self, const u64[::1] edges not None, u32 first_row, u32 count, bint sparse=False):
+        self.edges, self.first_edges = edges, words(min(edges.shape[0], count) + 2)
+        self.rows.edges, self.rows.offsets = &edges[0], &self.first_edges[0]
+        self.rows.first_row, self.rows.count, self.rows.sparse = first_row, count, sparse
+        with nogil:
+            self.rows.filled = find_offsets(self.rows.edges, edges.shape[0], &self.first_edges[0])
 
     @property
-    def max_degree(self):
-        cdef u64 degree
-        with nogil:
-            degree = self.rows.max_degree()
-        return degree
+    def offsets(self):
+        return self.first_edges.base[: self.rows.filled + 1].view(np.int64)
 
     def order_by_time(self, const u64[::1] times not None, const u64[::1] ids not None):
-        cdef u64[::1] order = words(self.rows.size)
+        cdef u64[::1] order = words(self.rows.size())
         with nogil:
             order_by_time(self.rows, &times[0], &ids[0], &order[0])
         return order.base
 
     def permute(self, const u64[::1] values not None, const u64[::1] order not None):
-        cdef u64[::1] out = words(self.rows.size)
+        cdef u64[::1] out = words(self.rows.size())
         with nogil:
             permute_rows(self.rows, &values[0], &order[0], &out[0])
         return out.base
 
-    def sum_weights(self, const double[::1] weights not None):
-        cdef u64[::1] sums = words(self.rows.size), zeros = words(self.rows.size)
+    def is_consecutive(self, const u64[::1] values not None):
+        cdef bint holds
         with nogil:
-            sum_row_weights(self.rows, &weights[0], &sums[0], &zeros[0])
-        return sums.base, zeros.base
+            holds = is_consecutive(self.rows, &values[0])
+        return holds
 
-    def encode_lists(self, coding):
-        cdef Coding native = native_coding(coding)
-        cdef u64[::1] starts = words(self.rows.count), bits = words(self.rows.most_words())
-        cdef u64 size
+    def sum_weights(self, const double[::1] weights not None, bits):
+        cdef u64[::1] sums = words(self.rows.size()), zeros = words(self.rows.size()), scales = words(self.rows.filled)
+        cdef u32 precision = kDefaultPrecision if bits is None else bits
         with nogil:
-            size = encode_lists(native, self.rows, &starts[0], &bits[0])
-        return starts.base, bits.base[:size]
+            sum_row_weights(self.rows, &weights[0], precision, &sums[0], &zeros[0], &scales[0])
+        return sums.base, zeros.base, scales.base
 
-    def encode_column(self, const u64[::1] values not None, coding):
+    def encode(self, coding, const u64[::1] values):
+        cdef u64[::1] starts = words(self.rows.stored_rows()), bits = words(self.rows.most_words() + 1)
+        return starts.base, bits.base[: self.write(coding, values, &starts[0], &bits[0])]
+
+    def measure(self, coding, const u64[::1] values):
+        cdef u64[::1] starts = words(self.rows.stored_rows())
+        return self.write(coding, values, &starts[0], NULL) + sequence_words(starts.base, True)
+
+    cdef u64 write(self, coding, const u64[::1] values, u64* starts, u64* bits) except? 0:
         cdef Coding native = native_coding(coding)
-        cdef u64[::1] starts = words(self.rows.count), bits = words(self.rows.most_words())
-        cdef u64 size
+        cdef bint is_list = values is None, is_order = coding[0] in ORDER_CODECS
         with nogil:
-            size = encode_column(native, self.rows, &values[0], &starts[0], &bits[0])
-        return starts.base, bits.base[:size]
+            if is_list:
+                return encode_lists(native, self.rows, starts, bits)
+            if is_order:
+                return encode_order(native, self.rows, &values[0], starts, bits)
+            return encode_column(native, self.rows, &values[0], starts, bits)
 
 
 cdef class ListCandidates:
@@ -227,8 +284,8 @@ cdef class ListCandidates:
         with nogil:
             self.native.add(rows.rows)
 
-    def candidates(self, u32 targets):
-        return python_codings(self.native.candidates(targets))
+    def candidates(self, u32 targets, u64 empty_rows, bint sparse):
+        return python_codings(self.native.candidates(ListShape(targets, empty_rows, sparse)))
 
 
 cdef class ColumnCandidates:
@@ -238,5 +295,5 @@ cdef class ColumnCandidates:
         with nogil:
             self.native.add(rows.rows, &values[0])
 
-    def candidates(self):
-        return python_codings(self.native.candidates())
+    def candidates(self, bint searched):
+        return python_codings(self.native.candidates(searched))

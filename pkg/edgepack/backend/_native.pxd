@@ -7,8 +7,12 @@ cdef extern from "target.h" namespace "edgepack" nogil:
 
 
 cdef extern from "table/graph.h" namespace "edgepack" nogil:
-    struct Group "edgepack::Ascending::Group":
+    struct Group "edgepack::Packed::Group":
         u64 first
+
+    struct Packed:
+        const Group* groups
+        const u64* differences
 
     struct Ascending:
         const Group* groups
@@ -19,21 +23,66 @@ cdef extern from "table/graph.h" namespace "edgepack" nogil:
         u64 first
         u32 size
 
-    struct ListCodec:  # _coding.pxd fills in both kinds of codec.
+    struct RowMap:
+        Ascending buckets
+        const u64* lows
+        u32 low_width
+        u32 first
+        u32 count
+
+    struct Stream:
+        Ascending starts
+        const u64* bits
+
+    struct ListCodec:  # _coding.pxd fills in every kind of codec.
         pass
 
     struct Lists:
-        Ascending starts
-        const u64* bits
         ListCodec codec
+        RowMap rows
 
     struct ColumnCodec:
         pass
 
     struct Column:
-        Ascending starts
-        const u64* bits
         ColumnCodec codec
+
+    struct OrderCodec:
+        pass
+
+    struct TimeOrder:
+        OrderCodec codec
+
+    enum class Anchor(u32):
+        kNothing
+        kRow
+        kNeighbor
+        kEither
+
+    struct EdgeIds:
+        Column column
+        Packed anchors
+        u64 largest
+        Anchor anchor
+        u32 by_rank
+
+    enum class TimeSource(u32):
+        kNothing
+        kColumn
+        kInput
+        kNeighbor
+
+    struct NodeTimes:
+        Packed stored
+        u64 floor
+        u64 step
+        u32 gaps
+
+    struct EdgeTimes:
+        Column column
+        NodeTimes of_neighbors
+        TimeSource source
+        u32 in_order
 
     struct Graph:
         Keys keys
@@ -41,9 +90,9 @@ cdef extern from "table/graph.h" namespace "edgepack" nogil:
         Lists lists
         Column weights
         Column zeros
-        Column times
-        Column order
-        Column edge_ids
+        TimeOrder order
+        EdgeTimes times
+        EdgeIds ids
 
     struct Row:
         u32 degree

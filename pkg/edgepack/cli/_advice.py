@@ -14,7 +14,7 @@ from edgepack.cli._terminal import escaped
 # These keywords of read_edges are flags of the same names.
 EDGE_FLAGS = (
     *("format", "header", "src", "dst", "weights", "times", "time_format", "names", "delimiter", "comments"),
-    *("direction", "dedupe", "num_nodes", "edge_ids", "host_limit", "temp_dir"),
+    *("direction", "dedupe", "weight_bits", "num_nodes", "edge_ids", "host_limit", "temp_dir"),
 )
 _KEYWORD = rf'({"|".join((*EDGE_FLAGS, "data"))})=(True|False|"[^"]*"|\d*)'
 _KEYWORDS = re.compile(rf"(\b(?:say|or|else|in|with) |[,;] )({_KEYWORD}(?:, (?=dst=){_KEYWORD})?)")

@@ -11,16 +11,15 @@ from urllib.parse import quote
 from edgepack._errors import InputError
 from edgepack._sizes import format_size
 from edgepack.cli._contents import describe_dialect, dialect_facts
-from edgepack.cli._input import add_file_options, is_configuration, read_configuration, read_graph
-from edgepack.cli._options import describe_table, device_facts, host_memory, memory_arguments, table_facts
+from edgepack.cli._input import add_file_options, is_configuration, read_configuration, reading_edges
+from edgepack.cli._options import describe_table, device_facts, header_facts, host_memory, memory_arguments, table_facts
 from edgepack.cli._overwrite import check_outputs
 from edgepack.cli._terminal import displayed
 from edgepack.io._datasets import find_edges
-from edgepack.io._dialect import Dialect
 from edgepack.io._files import parts_of
 from edgepack.io.pglbox._read import PGLBoxData
 from edgepack.memory._reservation import Reservation
-from edgepack.table._schema import schema_of
+from edgepack.table._builder import has_names, write_table
 from edgepack.table.saving._container import is_saved_table
 
 _SHOWN = 5
@@ -38,23 +37,32 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     _check_writable(output := arguments.output)
     given = {name: value for name, value in memory_arguments(arguments).items() if value is not None}
     with Reservation(given.pop("devices", "cpu"), **given) if given else host_memory() as memory:
-        box = read_configuration(arguments, memory) if is_configuration(arguments.file) else None
-        dialects = list[Dialect]()
-        graph = box.graph if box else read_graph(arguments, memory, dialects.append)
-        slot_files = _slot_files(box, Path(output)) if box else {}
-        slot_tables = {path: getattr(box, kind)[name] for kind in slot_files for name, path in slot_files[kind].items()}
-        check_outputs(arguments, *slot_tables)
-        for path, table in {output: graph, **slot_tables}.items():
-            table.save(path)
-        return device_facts(memory) | {
-            "parts": parts_of(find_edges(arguments.file)[0]) if os.path.isdir(arguments.file) else None,
-            **dialect_facts(*dialects),
-            "table": table_facts(graph),
-            "names": schema_of(graph).names is not None,
-            "output": output,
-            "file_bytes": os.path.getsize(output),
-            "pglbox": box and {name: getattr(box, name) for name in _SETTINGS} | slot_files,
-        }
+        if is_configuration(arguments.file):
+            facts = _from_configuration(arguments, memory)
+        else:
+            facts = _from_edges(arguments, memory, in_memory=bool(given or arguments.devices))
+        parts = parts_of(find_edges(arguments.file)[0]) if os.path.isdir(arguments.file) else None
+        return device_facts(memory) | {"parts": parts, **facts, "output": output, "file_bytes": os.path.getsize(output)}
+
+
+def _from_edges(arguments: argparse.Namespace, memory: Reservation, in_memory: bool) -> dict[str, Any]:
+    """The table goes straight to its file, unless the user has described a reservation that it must fit."""
+    with reading_edges(arguments, memory) as (builder, dialect):
+        if in_memory:
+            (graph := builder.build()).save(arguments.output)
+        facts = table_facts(graph) if in_memory else header_facts(write_table(builder, arguments.output))
+        return dialect_facts(dialect) | {"table": facts, "names": has_names(builder), "pglbox": None}
+
+
+def _from_configuration(arguments: argparse.Namespace, memory: Reservation) -> dict[str, Any]:
+    box = read_configuration(arguments, memory)
+    slot_files = _slot_files(box, Path(arguments.output))
+    slot_tables = {path: getattr(box, kind)[name] for kind in slot_files for name, path in slot_files[kind].items()}
+    check_outputs(arguments, *slot_tables)
+    for path, table in {arguments.output: box.graph, **slot_tables}.items():
+        table.save(path)
+    settings = {name: getattr(box, name) for name in _SETTINGS}
+    return dialect_facts() | {"table": table_facts(box.graph), "names": False, "pglbox": settings | slot_files}
 
 
 def describe(result: dict[str, Any]) -> str:

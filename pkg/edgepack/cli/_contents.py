@@ -13,10 +13,8 @@ from edgepack.io._request import Format
 from edgepack.table._format import Header, Relation, RowsHeader
 from edgepack.table._schema import schema_of
 from edgepack.table._stored import StoredGraph, image_of, kind_of
-from edgepack.table.saving._container import VERSION
 from edgepack.table.saving._load import check_file
-from edgepack.table.saving._save import name_tensors
-from edgepack.table.saving._schema import NAME_OFFSETS, NAME_TEXT
+from edgepack.table.saving._schema import NAMES
 
 # Bytes for each edge in a CSR, and in Paddle's table as PGLBox shipped it, which has no times or edge ids.
 _CSR = {"lists": 4, "weights": 4, "times": 8, "edge_ids": 8}
@@ -30,12 +28,12 @@ _BAR = 40
 def saved_facts(path: str) -> dict[str, Any]:
     found = check_file(path)
     described = found.description
-    names = found.sizes[NAME_OFFSETS] + found.sizes[NAME_TEXT] if described.named else 0
+    names = sum(size for tensor, size in found.sizes.items() if tensor.startswith(NAMES))
     graph = _graph(described.graph_kind, described.graph, found.histograms, names)
     return {
         "kind": described.kind,
-        "saved": {"format_version": VERSION, "nbytes": found.file_bytes},
-        "graph": graph,
+        "saved": {"format_version": described.version, "nbytes": found.file_bytes},
+        "graph": graph if described.has_graph else None,
         "rows": described.rows and _rows(described.rows, graph, found.slot_values),
     }
 
@@ -49,7 +47,7 @@ def graph_facts(graph: StoredGraph) -> dict[str, Any]:
             keys = image.keys(relation.rows, start, start + _KEYS_AT_ONCE, None)
             _, bits = np.frexp(image.degrees(number, keys).numpy())
             histogram += np.bincount(bits, minlength=len(histogram))
-    names = sum(map(len, name_tensors(schema.names).values()))
+    names = sum(each.nbytes for each in schema.names.values())
     facts = _graph(kind_of(schema), header, histograms.tolist(), names)
     return {"kind": kind_of(schema), "saved": None, "graph": facts, "rows": None}
 
@@ -80,6 +78,12 @@ def describe_dialect(result: dict[str, Any]) -> list[str]:
     return [f"dialect   {', '.join(facts)}; ids are {dialect['ids']}"]
 
 
+def _own_attributes(relation: Relation) -> list[str]:
+    """Edges that have their neighbours' times have none of their own."""
+    borrowed = relation.times is not None and relation.times.source == "neighbor"
+    return [name for name in relation.attributes if not (borrowed and name == "times")]
+
+
 def csr_sections(header: Header) -> Counter[str]:
     """Counts the bytes of a CSR with 32-bit neighbours, 64-bit offsets, and 64-bit keys where the table has keys."""
     csr = Counter(keys=sum(8 * nodes.size for nodes in header.node_types if nodes.codec != "consecutive"))
@@ -90,7 +94,9 @@ def csr_sections(header: Header) -> Counter[str]:
 
 
 def _edge_bytes(relation: Relation, costs: dict[str, int]) -> dict[str, int]:
-    return {part: cost * relation.num_edges for part, cost in costs.items() if part in ("lists", *relation.columns)}
+    return {
+        part: cost * relation.num_edges for part, cost in costs.items() if part in ("lists", *_own_attributes(relation))
+    }
 
 
 def _graph(kind: str, header: Header, histograms: list[list[int]], names_nbytes: int) -> dict[str, Any]:
@@ -104,7 +110,7 @@ def _graph(kind: str, header: Header, histograms: list[list[int]], names_nbytes:
                 "direction": relation.direction,
                 "edges": relation.num_edges,
                 "max_degree": relation.max_degree,
-                "columns": [column for column in _CSR if column in relation.columns],
+                "columns": _own_attributes(relation),
                 "degrees": [
                     {"min": 2**bits // 2, "max": 2**bits - 1, "nodes": count}
                     for bits, count in enumerate(histogram[: relation.max_degree.bit_length() + 1])
@@ -167,6 +173,8 @@ def describe(result: dict[str, Any]) -> str:
     lines.append(f"table     {result['kind']}, {origin}")
     if rows:
         lines += [*_describe_rows(rows), "", *_describe_sections(rows), ""]
+    if graph is None:
+        return "\n".join([*lines, "graph     not in this file; give it to ep.load as graph="])
     bits = f", {graph['bits_per_edge']:.1f} bits an edge" if graph["edges"] else ""
     lines.append(f"graph     {graph['nodes']:,} nodes, {graph['edges']:,} edges{bits}")
     if graph["names_nbytes"]:

@@ -2,17 +2,19 @@
 
 import argparse
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from edgepack._errors import InputError
 from edgepack.cli._advice import EDGE_FLAGS, advising_flags
 from edgepack.io._dialect import Dialect
-from edgepack.io._edges import read_with_dialect
+from edgepack.io._edges import filled_builder
 from edgepack.io._request import FORMAT_CHOICES
 from edgepack.io.pglbox._read import PGLBoxData, read_pglbox
 from edgepack.memory._reservation import Reservation
 from edgepack.table._build import DIRECTIONS
+from edgepack.table._builder import GraphBuilder
 from edgepack.table._graph import GraphTable
 from edgepack.table._schema import schema_of
 from edgepack.table._typed import TypedGraph
@@ -41,6 +43,7 @@ def add_file_options(parser: argparse.ArgumentParser, *, optional: bool = False,
     add("--src", type=_column, metavar="COLUMN", help="default 0")
     add("--dst", type=_column, metavar="COLUMN", help="default 1")
     add("--weights", type=_column, metavar="COLUMN")
+    add("--weight-bits", type=int, metavar="N", help="round each node's weights so that the largest has N bits")
     add("--times", type=_column, metavar="COLUMN", help="of numbers, or of dates that start with the year")
     add("--time-format", metavar="CODES", help="of other dates, as for strptime: %%d.%%m.%%Y")
     add("--names", action=either, help="whether ids are text; by default the first rows decide")
@@ -67,12 +70,22 @@ def read_graph(
         return _load(arguments, memory)
     if is_configuration(arguments.file):
         return read_configuration(arguments, memory).graph
-    options = _given(arguments, EDGE_FLAGS, "a file of edges")
-    with advising_flags():
-        graph, dialect = read_with_dialect(arguments.file, memory=memory, placement=arguments.placement, **options)
+    with reading_edges(arguments, memory) as (builder, dialect):
+        graph = builder.build()
     if dialect and on_dialect:
         on_dialect(dialect)
     return graph
+
+
+@contextmanager
+def reading_edges(arguments: argparse.Namespace, memory: Reservation) -> Iterator[tuple[GraphBuilder, Dialect | None]]:
+    """Yields a builder that has the file's edges, and how those were read."""
+    options = _given(arguments, EDGE_FLAGS, "a file of edges")
+    with (
+        advising_flags(),
+        filled_builder(arguments.file, memory=memory, placement=arguments.placement, **options) as read,
+    ):
+        yield read
 
 
 def read_configuration(arguments: argparse.Namespace, memory: Reservation) -> PGLBoxData:

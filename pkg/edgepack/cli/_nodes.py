@@ -15,7 +15,7 @@ NODES_HELP = """keys or names, such as 35,1033 or 'ann,"Lee, Bo"'"""
 
 def keys_from(text: str, option: str, graph: Graph) -> list[int]:
     """Names are a row of CSV."""
-    if (known := schema_of(graph).names) is None:
+    if (known := schema_of(graph).names.get("")) is None:
         try:
             return integers(text)
         except ValueError:
@@ -35,7 +35,7 @@ def not_a_node(option: str, node: Any) -> UnknownKeyError:
 
 
 def keys_or_names(keys: Any, graph: Graph) -> list[Any]:
-    names = schema_of(graph).names
+    names = schema_of(graph).names.get("")
     listed: list[Any] = keys.tolist() if names is None else names.decode(keys)
     return listed
 

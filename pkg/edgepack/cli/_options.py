@@ -8,7 +8,7 @@ from edgepack.backend._devices import open_device
 from edgepack.cli._contents import csr_sections
 from edgepack.cli._input import Graph
 from edgepack.memory._reservation import Reservation, pool_on
-from edgepack.table._schema import schema_of
+from edgepack.table._format import Header
 from edgepack.table._stored import image_of
 
 
@@ -37,14 +37,18 @@ def host_memory() -> Reservation:
 
 
 def table_facts(graph: Graph) -> dict[str, Any]:
-    edges = sum(each.num_edges for each in schema_of(graph).relations)
+    return header_facts(image_of(graph).header)
+
+
+def header_facts(header: Header) -> dict[str, Any]:
+    edges, nbytes = sum(each.num_edges for each in header.relations), sum(header.parts.values())
     return {
-        "nodes": sum(each.size for each in schema_of(graph).node_types),
+        "nodes": sum(each.size for each in header.node_types),
         "edges": edges,
-        "nbytes": graph.nbytes,
-        "footprint": graph.footprint(),
-        "bits_per_edge": 8 * graph.nbytes / edges if edges else None,
-        "csr_nbytes": csr_sections(image_of(graph).header).total(),
+        "nbytes": nbytes,
+        "footprint": header.parts,
+        "bits_per_edge": 8 * nbytes / edges if edges else None,
+        "csr_nbytes": csr_sections(header).total(),
     }
 
 

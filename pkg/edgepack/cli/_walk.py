@@ -84,7 +84,7 @@ def _node_formatter(graph: Graph, node_types: list[str] | None) -> Callable[[lis
     if node_types:
         types = list(map(quoted, node_types))
         return lambda row: map("{}:{}".format, itertools.cycle(types), row)
-    spaced = any(map(re.compile(r"\s").search, schema_of(graph).names or ()))
+    spaced = any(map(re.compile(r"\s").search, schema_of(graph).names.get("", ())))
     return lambda row: map(quoted if spaced else str, row)
 
 

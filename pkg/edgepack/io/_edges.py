@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -20,8 +20,8 @@ from edgepack.io._files import file_name, parts_of, total_size
 from edgepack.io._request import Chunk, Declared, DefaultColumn, DefaultDirection, Kind, make_request
 from edgepack.memory._reservation import Reservation
 from edgepack.memory.arrays._inputs import host_ids
-from edgepack.table._build import EdgeOptions, NodeOptions, host_scratch
-from edgepack.table._builder import GraphBuilder, add_isolated_nodes, build_with_names
+from edgepack.table._build import EdgeOptions, NodeOptions, host_scratch, time_pair
+from edgepack.table._builder import GraphBuilder, add_isolated_nodes, give_names
 from edgepack.table._graph import GraphTable
 from edgepack.table._names import as_names
 from edgepack.table.saving._container import is_saved_table
@@ -46,6 +46,8 @@ def read_edges(
     direction: str = _OUT,
     num_nodes: int | None = None,
     nodes: object = None,
+    weight_bits: int | None = None,
+    node_times: tuple[object, object] | None = None,
     edge_ids: bool = False,
     dedupe: bool = False,
     memory: Reservation | None = None,
@@ -83,7 +85,7 @@ def read_edges(
         Whether lines that start with ``#`` or ``%`` are skipped. By default they are, but one that might as well
         be an edge between names is an error.
     nodes : vector, optional
-        More nodes, which need have no edge: keys, or names if the ids are names.
+        More nodes, which need have no edge: keys, or names if the ids are names. So are those of ``node_times``.
 
     Examples
     --------
@@ -92,12 +94,13 @@ def read_edges(
     >>> ep.read_edges("edges.csv", direction="both").num_edges
     4
     """
-    graph, _ = read_with_dialect(**locals())
-    return graph
+    with filled_builder(**locals()) as (builder, _):
+        return builder.build()
 
 
-def read_with_dialect(path: object, **keywords: Any) -> tuple[GraphTable, Dialect | None]:
-    """Does what ``read_edges`` does, and also returns the dialect of the first part that has rows."""
+@contextmanager
+def filled_builder(path: object, **keywords: Any) -> Iterator[tuple[GraphBuilder, Dialect | None]]:
+    """Does what ``read_edges`` does, up to the build. The dialect is that of the first part that has rows."""
     # These import Arrow, which a program that only samples should not wait for.
     import_arrow()
     with forks_delayed, system_errors("import the readers"):
@@ -106,7 +109,8 @@ def read_with_dialect(path: object, **keywords: Any) -> tuple[GraphTable, Dialec
 
     options = (read_edges.__kwdefaults__ or {}) | keywords  # The builder gets what is not popped below.
     direction, nodes, num_nodes = (options.pop(name) for name in ("direction", "nodes", "num_nodes"))
-    EdgeOptions(direction, options["dedupe"], edge_ids=options["edge_ids"])
+    EdgeOptions(direction, options["dedupe"], edge_ids=options["edge_ids"], weight_bits=options["weight_bits"])
+    timed, times = ([], None) if options["node_times"] is None else time_pair(options["node_times"], "node_times")
     path = file_name(path, "path")
     columns = {name: options.pop(name) for name in ("src", "dst", "weights", "times")}
     request = make_request(columns, **{name: options.pop(name) for name in _DIALECT_OPTIONS})
@@ -128,7 +132,8 @@ def read_with_dialect(path: object, **keywords: Any) -> tuple[GraphTable, Dialec
             if request.kind in (Kind.NAMES, Kind.LONG_NUMBERS):
                 if request.num_nodes is not None:
                     raise InputError(f"the ids in {path} are names, so num_nodes cannot number them; leave it out")
-                dictionary, nodes = Dictionary([] if nodes is None else as_names(nodes, "nodes")), None
+                timed, options["node_times"] = as_names(timed, "node_times[0]"), None
+                dictionary, nodes = Dictionary(timed + as_names([] if nodes is None else nodes, "nodes")), None
                 chunks = dictionary.encode(chunks)
             else:
                 chunks = _with_one_sign(chunks)
@@ -139,7 +144,10 @@ def read_with_dialect(path: object, **keywords: Any) -> tuple[GraphTable, Dialec
             _add_chunks(building.enter_context(builder), chunks, list(request.columns)[2:])
         if request.doubt:
             warn(request.doubt)
-        return build_with_names(builder, *dictionary.finish()) if dictionary else builder.build(), request.dialect
+        if dictionary:
+            names, codes = dictionary.finish()
+            give_names(builder, names, codes, None if times is None else (names.encode(timed), times))
+        yield builder, request.dialect
 
 
 def _declared_nodes(declared: range, more: object, stream: object) -> Any:

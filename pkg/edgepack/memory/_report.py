@@ -21,10 +21,10 @@ class DeviceUsage:
 
 @dataclass(frozen=True)
 class Holding:
-    """``nbytes`` of ``owner`` at ``location``: a device, or ``"host"`` for what has spilled.
+    """``nbytes`` of ``owner`` at ``location``: a device, ``"host"`` for what has spilled, or ``"file"``.
 
-    ``part`` names a section of a table. Spilled bytes count toward no limit, and nor do ``attached`` ones, for
-    which the reservation that built the table paid.
+    ``part`` names a section of a table. Bytes that have spilled or are mapped from a file count toward no limit, and
+    nor do ``attached`` ones, for which the reservation that built the table paid.
     """
 
     owner: str

@@ -145,7 +145,7 @@ def edges(Call call not None, GraphView table not None, list indices not None, s
         count = count_edges(call, op) if op.max_pieces else 0
         items += count
         check_items(items, op.index_bytes)
-        found.append(list_edges(call, op, count, "edge_ids" in relation.columns, owner))
+        found.append(list_edges(call, op, count, relation.edge_ids is not None, owner))
     with nogil:
         call.backend.wait(call.stream)
     return found

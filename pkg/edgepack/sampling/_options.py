@@ -70,12 +70,12 @@ def check_options(
     for number, stored in enumerate(schema.relations):
         each = given.get(number, (0,) * hops)
         for column, argument in columns.items():
-            if column not in stored.columns and (not schema.typed or (any(each) and stored.num_edges)):
+            if column not in stored.attributes and (not schema.typed or (any(each) and stored.num_edges)):
                 where = f"edge type {stored.name!r}" if schema.typed else "the table"
                 raise InputError(f"{argument} needs {column}, and {where} was built without {column}=")
         types, counts = (stored.rows, stored.targets), (stored.num_edges, stored.max_degree)
         time_kind = TIME_KINDS.get(stored.time_dtype or "", 0)
-        relations.append(RelationOptions(*types, *counts, "edge_ids" in stored.columns, time_kind, each))
+        relations.append(RelationOptions(*types, *counts, stored.edge_ids is not None, time_kind, each))
     num_nodes = tuple(node_type.size for node_type in schema.node_types)
     return Options(
         num_nodes=num_nodes,

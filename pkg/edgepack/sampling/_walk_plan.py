@@ -71,7 +71,7 @@ def plan_walks(
     if bias and (len(set(path)) > 1 or relations[0].rows != relations[0].targets):
         raise InputError("p and q need a walk over one relation within one node type, but the metapath is not that")
     for relation in relations:
-        if weighted and "weights" not in relation.columns:
+        if weighted and not relation.weights:
             subject = repr(relation.name) if schema.typed else "the graph"
             raise InputError(f"weighted=True, but {subject} was built without weights")
 

@@ -1,7 +1,7 @@
-"""Matches a caller's rows with a graph's nodes or edges, puts them in storage order, and stores them."""
+"""Matches a caller's rows with a graph's nodes or edges, puts them in storage order, and stores or saves them."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,9 @@ from edgepack.table._degrees import degrees
 from edgepack.table._edges import Words
 from edgepack.table._format import VALUES_ALIGN, RowsHeader
 from edgepack.table._schema import schema_of
-from edgepack.table._stored import check_graph, image_of
+from edgepack.table._stored import check_graph, contents_of, image_of
+from edgepack.table.saving._container import Path
+from edgepack.table.saving._save import rows_contents, save
 
 Bytes = NDArray[np.uint8]
 Rows = NDArray[np.intp]
@@ -26,22 +28,24 @@ Rows = NDArray[np.intp]
 _KEYS_AT_ONCE = 2**17  # The keys are read in pieces, which take little of the graph's reservation.
 
 
+class Destination(NamedTuple):
+    """Where a table goes, if it is not a file."""
+
+    memory: Reservation | None
+    placement: str | None
+
+
 class Arrangement:
     def __init__(
-        self,
-        graph: object,
-        node_type: object,
-        edge_type: object,
-        memory: Reservation | None,
-        placement: str | None,
-        stream: object,
+        self, graph: object, node_type: object, edge_type: object, to: Destination | None, stream: object
     ) -> None:
-        self.graph, self._stream = check_graph(graph), stream
-        self._memory = reservation_for(self.graph.memory if memory is None else memory)
-        self._placement = Settings.resolve(placement=placement).placement
+        self.graph, self._stream, self._memory = check_graph(graph), stream, None
+        if to is not None:
+            self._memory = reservation_for(self.graph.memory if to.memory is None else to.memory)
+            self._placement = Settings.resolve(placement=to.placement).placement
         self._edges = edge_type is not None
         self._sizes: dict[str, int] = {}
-        self._writers: list[Callable[[dict[str, Bytes]], object]] = []
+        self._pieces: dict[str, Iterable[Bytes]] = {}  # The bytes of each section, up to its padding.
         self._first_key: int | None = None
         name: object
         if self._edges:
@@ -66,6 +70,8 @@ class Arrangement:
         if keys is None:
             advice = "Give each row's key with keys=, which for index order is graph.keys()."
             image_of(self.graph).warn_of_signed_order(self._number, name, advice)
+        if self._memory is None:
+            return sources
         if self._memory is not self.graph.memory:  # These devices may be unable to read the graph's pages.
             nodes = schema_of(self.graph).node_types[self._number]
             self._first_key = nodes.first_key
@@ -74,32 +80,54 @@ class Arrangement:
         if self._memory.settings.spill != "host":
             return sources
         by_degree = np.argsort(~self._degrees(), kind="stable")
-        self._add({"order": 4 * self.rows}, lambda at: _invert(by_degree, at["order"].view(np.uint32)))
+        self._add("order", 4 * self.rows, [_inverse(by_degree).view(np.uint8)])
         return by_degree if sources is None else sources[by_degree]
 
     def add_ascending(self, part: str, numbers: Words) -> None:
-        words = _encode.directory_words(len(numbers)), _encode.measure_keys(numbers)
-        sizes = {f"{part}/groups": 8 * words[0], f"{part}/differences": 8 * words[1]}
-        self._add(sizes, lambda at: _encode.encode_keys(numbers, *(at[name].view(np.uint64) for name in sizes)))
+        groups = np.zeros(_encode.directory_words(len(numbers)), np.uint64)
+        differences = np.zeros(_encode.measure_sequence(numbers, True), np.uint64)
+        _encode.encode_sequence(numbers, True, groups, differences)
+        for name, words in ("groups", groups), ("differences", differences):
+            self._add(f"{part}/{name}", words.nbytes, [words.view(np.uint8)])
 
-    def store(
-        self, kind: str, nbytes: int, write: Callable[[Bytes], None], **fields: Any
-    ) -> tuple[RowsHeader, Storage]:
-        """``write`` fills the values, which come last, since a table spills from its end."""
-        if self._sizes:
-            self._sizes[next(reversed(self._sizes))] += -sum(self._sizes.values()) % VALUES_ALIGN
-        self._add({"values": nbytes}, lambda at: write(at["values"][:nbytes]))
-        header = RowsHeader(self._edges, self._number, self.rows, self._first_key, self._sizes, **fields)
+    def store(self, kind: str, nbytes: int, values: Iterable[Bytes], **fields: Any) -> tuple[RowsHeader, Storage]:
+        """``values`` has ``nbytes`` in all. They are drawn only once the table is known to fit."""
+        assert self._memory is not None
+        header = self._header(nbytes, values, fields)
         storage = Storage(self._memory, kind, header.parts)
-        with storage.filling(self._placement, hot=header.offsets["values"]) as image:
-            sections = {name: image[header.offsets[name] :][:size] for name, size in self._sizes.items()}
-            for writer in self._writers:
-                writer(sections)
+        with storage.writing(self._placement, hot=header.offsets["values"]) as write:
+            for section, offset in header.offsets.items():
+                for piece in self._padded(section):
+                    write(offset, piece)
+                    offset += len(piece)
         return header, storage
 
-    def _add(self, sizes: dict[str, int], write: Callable[[dict[str, Bytes]], object]) -> None:
-        self._sizes |= {name: round_up(max(size, 1), 16) for name, size in sizes.items()}
-        self._writers.append(write)
+    def save(self, path: Path, progress: bool, kind: str, nbytes: int, values: Iterable[Bytes], **fields: Any) -> None:
+        """Writes what ``save(path, graph=False)`` would, without holding the table."""
+        header = self._header(nbytes, values, fields)
+        readers = {section: _SequentialReader(self._padded(section)) for section in header.sizes}
+
+        def read(section: str, offset: int, out: Bytes) -> None:
+            readers[section].fill(out)
+
+        save(path, rows_contents(kind, header, read, contents_of(self.graph), has_graph=False), progress)
+
+    def _header(self, nbytes: int, values: Iterable[Bytes], fields: dict[str, Any]) -> RowsHeader:
+        """The values come last, since a table spills from its end."""
+        if self._sizes:
+            self._sizes[next(reversed(self._sizes))] += -sum(self._sizes.values()) % VALUES_ALIGN
+        self._add("values", nbytes, values)
+        return RowsHeader(self._edges, self._number, self.rows, self._first_key, self._sizes, **fields)
+
+    def _add(self, section: str, size: int, pieces: Iterable[Bytes]) -> None:
+        self._sizes[section], self._pieces[section] = round_up(max(size, 1), 16), pieces
+
+    def _padded(self, section: str) -> Iterator[Bytes]:
+        left = self._sizes[section]
+        for piece in self._pieces[section]:
+            yield piece
+            left -= len(piece)
+        yield np.zeros(left, np.uint8)
 
     @cached_property
     def _keys(self) -> Words:
@@ -143,5 +171,21 @@ class Arrangement:
         raise InputError(f"keys lacks {len(absent)} of the graph's {self.rows} {self._what}, the first being {key}")
 
 
-def _invert(permutation: Rows, out: NDArray[np.uint32]) -> None:
-    out[permutation] = np.arange(len(permutation), dtype=np.uint32)
+class _SequentialReader:
+    """Gives out the bytes of some pieces in order, in pieces of other sizes."""
+
+    def __init__(self, pieces: Iterator[Bytes]) -> None:
+        self._pieces, self._rest = pieces, np.empty(0, np.uint8)
+
+    def fill(self, out: Bytes) -> None:
+        while len(out):
+            if not len(self._rest):
+                self._rest = next(self._pieces)
+            count = min(len(out), len(self._rest))
+            out[:count], out, self._rest = self._rest[:count], out[count:], self._rest[count:]
+
+
+def _inverse(permutation: Rows) -> NDArray[np.uint32]:
+    inverse = np.empty(len(permutation), np.uint32)
+    inverse[permutation] = np.arange(len(permutation), dtype=np.uint32)
+    return inverse

@@ -1,17 +1,16 @@
 """The other end of ``share``."""
 
-import numpy as np
-
 from edgepack._arguments import instance
 from edgepack._errors import InputError, system_errors
 from edgepack._version import __version__
 from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.memory._sharing import TableHandle
 from edgepack.memory.sharing._socket import SharedTable, fetch
+from edgepack.memory.storage._mapped import MappedStorage
 from edgepack.memory.storage._storage import Storage
 from edgepack.table._format import Header, RowsHeader
 from edgepack.table._kinds import GRAPHS, Table, open_graph, open_rows
-from edgepack.table._names import Names
+from edgepack.table._names import names_from_bytes
 from edgepack.table._stored import check_graph
 
 
@@ -36,8 +35,8 @@ def attach(handle: TableHandle, memory: Reservation | None = None) -> Table:
         if not memory.devices[0].startswith(kind):
             raise InputError(f"the shared table is on {kind!r}, and cannot be attached on {memory.devices[0]!r}")
         if table["kind"] in GRAPHS:
-            header, arrays = Header.from_json(table["header"]), shared.arrays()
-            names = Names(arrays[0].view(np.int64), arrays[1]) if arrays else None
+            header, arrays = Header.from_json(table["header"]), iter(shared.arrays())
+            names = {node_type: names_from_bytes(next(arrays), next(arrays)) for node_type in table["named"]}
             return open_graph(table["kind"], header, _mapped(shared, memory, header.parts), names)
         alike = table["graph"]["on_host"] == (kind == "cpu")
         graph = check_graph(attach(TableHandle(table["graph"]["handle"]), memory if alike else None))
@@ -46,6 +45,7 @@ def attach(handle: TableHandle, memory: Reservation | None = None) -> Table:
 
 
 def _mapped(shared: SharedTable, memory: Reservation, parts: dict[str, int]) -> Storage:
-    storage = Storage(memory, shared.description["table"]["kind"], parts)
+    kind = MappedStorage if "file" in shared.description else Storage
+    storage = kind(memory, shared.description["table"]["kind"], parts)
     storage.attach(shared)
     return storage

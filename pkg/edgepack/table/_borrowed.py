@@ -15,6 +15,6 @@ def gather_borrowed(rows: NDArray[np.uint8], ids: object, memory: Reservation, o
     (count, width), pool = rows.shape, pool_on(memory, "cpu")
     header = RowsHeader(True, 0, count, None, {"values": rows.nbytes}, "uint8", None, (width,), width)
     with Call(pool, [], owner, None) as call:
-        view = _gather.RowsView(header, rows.ctypes.data, None)
+        view = _gather.RowsView(header, {"values": rows.ctypes.data}, None)
         gathered: Array = _gather.features(call, view, ids, True, True, rows.dtype)
     return gathered

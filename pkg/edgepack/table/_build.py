@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from edgepack.memory.arrays._inputs import gpu_of, host_ids
 from edgepack.memory.storage._storage import Storage
 from edgepack.table._columns import read_times, read_weights
 from edgepack.table._edges import MAX_NODES, Ids, check_below, check_indptr
-from edgepack.table._format import Header
+from edgepack.table._format import FEWEST_WEIGHT_BITS, USUAL_WEIGHT_BITS, Header
 from edgepack.table.pipeline._context import BuildContext
 from edgepack.table.pipeline._image import ImageBuilder
+from edgepack.table.pipeline._node_times import GivenNodeTimes
 from edgepack.table.pipeline._records import Edges
 from edgepack.table.pipeline._scratch import Scratch
 from edgepack.table.pipeline._vectors import CsrRows, Vector
@@ -37,12 +38,14 @@ class EdgeOptions:
     weights: object = None
     times: object = None
     edge_ids: bool = False
+    weight_bits: int | None = None
     label: str = ""
 
     def __post_init__(self) -> None:
         choice(self.direction, f"direction{self.label}", DIRECTIONS)
         flag(self.dedupe, f"dedupe{self.label}")
         flag(self.edge_ids, f"edge_ids{self.label}")
+        check_weight_bits(self.weight_bits, self.label)
 
     def read(self, src: object, dst: object, stream: object) -> Edges[Ids]:
         label = self.label
@@ -54,8 +57,27 @@ class EdgeOptions:
     def with_columns(self, sources: V, targets: V, stream: object) -> Edges[V | Ids]:
         label, size = self.label, len(sources)
         weights = None if self.weights is None else read_weights(self.weights, f"weights{label}", size, "edges", stream)
-        times = None if self.times is None else read_times(self.times, f"times{label}", size, stream)
-        return Edges(sources, targets, self.direction, bool(self.dedupe), weights, times, bool(self.edge_ids))
+        times = None if self.times is None else read_times(self.times, f"times{label}", size, "edges", stream)
+        bits = check_weight_bits(self.weight_bits, label)
+        return Edges(sources, targets, self.direction, bool(self.dedupe), weights, times, bool(self.edge_ids), bits)
+
+
+def check_weight_bits(bits: int | None, label: str = "") -> int | None:
+    return None if bits is None else integer(bits, f"weight_bits{label}", FEWEST_WEIGHT_BITS, USUAL_WEIGHT_BITS)
+
+
+def time_pair(node_times: Any, name: str) -> tuple[object, object]:
+    if not (isinstance(node_times, tuple | list) and len(node_times) == 2):
+        raise InputError(f"{name} must be a pair, (keys, times), not a {type(node_times).__name__}")
+    return node_times[0], node_times[1]
+
+
+def read_node_times(node_times: object, label: str, stream: object) -> GivenNodeTimes | None:
+    if node_times is None:
+        return None
+    keys, times = time_pair(node_times, name := f"node_times{label}")
+    ids = host_ids(keys, f"{name}[0]", stream)
+    return GivenNodeTimes(f"{name}[0]", ids, read_times(times, f"{name}[1]", len(ids), "keys", stream))
 
 
 @dataclass
@@ -70,18 +92,21 @@ class NodeOptions:
         if self.num_nodes is not None:
             self.num_nodes = integer(self.num_nodes, f"num_nodes{self.label}", 0, MAX_NODES)
 
-    def extra(self, stream: object) -> dict[str, Ids]:
+    def extra(self, times: GivenNodeTimes | None, stream: object) -> dict[str, Ids]:
+        """The keys that are nodes whether or not they have an edge, by the name of their argument."""
         name = f"nodes{self.label}"
-        return {} if self.nodes is None else {name: host_ids(self.nodes, name, stream)}
+        listed = {} if self.nodes is None else {name: host_ids(self.nodes, name, stream)}
+        return listed if times is None else listed | {times.name: times.keys}
 
     def check(self, columns: dict[str, Ids]) -> None:
         for name, ids in columns.items():
             if self.num_nodes is not None:
                 check_below(ids, name, self.num_nodes)
 
-    def add_to(self, image: ImageBuilder, name: str, columns: dict[str, Ids]) -> None:
+    def add_to(self, image: ImageBuilder, name: str, columns: dict[str, Ids], times: GivenNodeTimes | None) -> None:
         self.check(columns)
-        image.add_nodes(name, columns.values() if self.num_nodes is None else self.num_nodes, any_unsigned(columns))
+        ids = columns.values() if self.num_nodes is None else self.num_nodes
+        image.add_nodes(name, ids, any_unsigned(columns), times)
 
 
 @dataclass
@@ -90,6 +115,7 @@ class Build:
 
     edges: EdgeOptions
     nodes: NodeOptions
+    node_times: object
     memory: Reservation | None
     placement: str | None
     stream: object
@@ -101,9 +127,10 @@ class Build:
         memory = memory_near(self.memory, (src, dst))
         with host_scratch():
             edges = self.edges.read(src, dst, self.stream)
-            columns = {"src": edges.src, "dst": edges.dst} | self.nodes.extra(self.stream)
+            times = read_node_times(self.node_times, "", self.stream)
+            columns = {"src": edges.src, "dst": edges.dst} | self.nodes.extra(times, self.stream)
         with building(memory, sum(map(len, columns.values()))) as image:
-            self.nodes.add_to(image, "", columns)
+            self.nodes.add_to(image, "", columns, times)
             image.add_edges(NAMELESS, edges)
             return image.store(memory, "GraphTable", self._placement)
 
@@ -113,16 +140,18 @@ class Build:
             starts, targets = host_ids(indptr, "indptr", self.stream), host_ids(indices, "indices", self.stream)
             check_indptr(starts, len(targets))
             edges: Edges[Vector] = self.edges.with_columns(CsrRows(starts), targets, self.stream)
-            rows, extra = len(starts) - 1, self.nodes.extra(self.stream)
+            times = read_node_times(self.node_times, "", self.stream)
+            rows, extra = len(starts) - 1, self.nodes.extra(times, self.stream)
         with building(memory, 2 * len(targets) + rows) as image:
             columns = {"indices": targets} | extra
             if self.nodes.num_nodes is None:
                 check_below(targets, "indices", rows)
-                image.add_nodes("", [np.arange(rows), *extra.values()] if extra else rows, any_unsigned(columns))
+                ids: int | list[Ids] = [np.arange(rows), *extra.values()] if extra else rows
+                image.add_nodes("", ids, any_unsigned(columns), times)
             elif self.nodes.num_nodes < rows:
                 raise InputError(f"indptr describes {rows} rows, but num_nodes is {self.nodes.num_nodes}")
             else:
-                self.nodes.add_to(image, "", columns)
+                self.nodes.add_to(image, "", columns, times)
             image.add_edges(NAMELESS, edges)
             return image.store(memory, "GraphTable", self._placement)
 
@@ -142,7 +171,7 @@ def building(memory: Reservation, ids: int) -> Iterator[ImageBuilder]:
     with host_scratch(), closing(Scratch()) as scratch:
         context = BuildContext(scratch, memory.settings.threads, ids, progress=False)
         with context.workers:
-            yield ImageBuilder(context, memory)
+            yield ImageBuilder(context)
 
 
 def host_scratch() -> AbstractContextManager[None]:

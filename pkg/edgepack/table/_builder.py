@@ -3,7 +3,9 @@
 import dataclasses
 import os
 import threading
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,16 +17,28 @@ from edgepack._sizes import parse_size
 from edgepack._weak import WeakList
 from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.memory.arrays._inputs import gpu_of
-from edgepack.table._build import NAMELESS, EdgeOptions, NodeOptions, any_unsigned, host_scratch
+from edgepack.table._build import (
+    NAMELESS,
+    EdgeOptions,
+    NodeOptions,
+    any_unsigned,
+    check_weight_bits,
+    host_scratch,
+    read_node_times,
+)
 from edgepack.table._edges import Ids
+from edgepack.table._format import Header
 from edgepack.table._graph import GraphTable
 from edgepack.table._names import Names
 from edgepack.table._time_types import common_time_type
 from edgepack.table.pipeline._context import BuildContext
-from edgepack.table.pipeline._image import ImageBuilder, check_rows
+from edgepack.table.pipeline._image import ImageBuilder
+from edgepack.table.pipeline._node_times import GivenNodeTimes
 from edgepack.table.pipeline._records import Edges
 from edgepack.table.pipeline._scratch import Scratch
 from edgepack.table.pipeline._vectors import ChunkedVector, RecodedVector, Vector
+from edgepack.table.saving._container import Path, file_name
+from edgepack.table.saving._save import graph_contents, save
 
 
 class GraphBuilder:
@@ -34,7 +48,7 @@ class GraphBuilder:
 
     Parameters
     ----------
-    direction, num_nodes, nodes, edge_ids, dedupe, memory, placement, stream
+    direction, num_nodes, nodes, weight_bits, node_times, edge_ids, dedupe, memory, placement, stream
         As for ``GraphTable.from_edges``. An edge's id is its place among all that were added.
     host_limit : int or str, optional
         The host memory that it may use, such as ``"4GiB"``. The rest goes to temporary files.
@@ -59,6 +73,8 @@ class GraphBuilder:
         direction: str = "out",
         num_nodes: int | None = None,
         nodes: object = None,
+        weight_bits: int | None = None,
+        node_times: tuple[object, object] | None = None,
         edge_ids: bool = False,
         dedupe: bool = False,
         memory: Reservation | None = None,
@@ -68,7 +84,8 @@ class GraphBuilder:
         temp_dir: str | os.PathLike[str] | None = None,
         progress: bool = True,
     ) -> None:
-        self._options, self._nodes = EdgeOptions(direction, dedupe, edge_ids=edge_ids), NodeOptions(num_nodes, None)
+        self._options = EdgeOptions(direction, dedupe, edge_ids=edge_ids, weight_bits=check_weight_bits(weight_bits))
+        self._nodes = NodeOptions(num_nodes, None)
         self._memory = None if memory is None else reservation_for(memory)
         self._placement = Settings.resolve(placement=placement).placement
         self._stream, self._progress = stream, flag(progress, "progress")
@@ -76,7 +93,8 @@ class GraphBuilder:
         if temp_dir is not None and not (isinstance(temp_dir, str | os.PathLike) and os.path.isdir(temp_dir)):
             raise InputError(f"temp_dir must be a folder that exists, not {temp_dir!r}")
         with host_scratch():
-            extra = NodeOptions(num_nodes, nodes).extra(stream)
+            self._node_times = _copied(read_node_times(node_times, "", stream))
+            extra = NodeOptions(num_nodes, nodes).extra(self._node_times, stream)
             self._nodes.check(extra)
 
         self._scratch = Scratch(limit, None if temp_dir is None else os.path.abspath(temp_dir))
@@ -85,6 +103,8 @@ class GraphBuilder:
         self._time_extremes: dict[np.dtype[Any], NDArray[Any]] = {}
         self._unsigned, self._gpu = any_unsigned(extra), gpu_of(nodes)
         self._image: ImageBuilder | None = None
+        self._names: dict[str, Names] = {}
+        self._codes: NDArray[np.uint32] | None = None  # With names, each id that was added stands for `codes[id]`.
         self._extra = ChunkedVector(self._scratch)
         with host_scratch():
             for ids in extra.values():
@@ -121,12 +141,30 @@ class GraphBuilder:
                 raise
             self._gpu = next((gpu for gpu in (self._gpu, gpu_of(src), gpu_of(dst)) if gpu is not None), None)
 
-    def build(self, *, memory: Reservation | None = None) -> GraphTable:
+    @overload
+    def build(self, *, memory: Reservation | None = None, to: None = None) -> GraphTable: ...
+    @overload
+    def build(self, *, to: Path) -> None: ...
+    def build(self, *, memory: Reservation | None = None, to: Path | None = None) -> GraphTable | None:
         """Sort and encode the edges, and put the table into ``memory``, by default the builder's.
 
-        If the table does not fit, the work is kept: make room, or give another ``memory``, and call it again.
+        With ``to``, it goes straight into that file instead, as ``save`` would write it, and nothing is returned. The
+        build then takes no more memory than ``host_limit``, however large the table is.
+
+        If the table does not fit or cannot be written, the work is kept, and this can be called again.
         """
-        return self._build(memory=memory)
+        if to is not None:
+            if memory is not None:
+                raise InputError("give memory or to, not both; ep.load puts a saved table into a reservation")
+            self._write(to)
+            return None
+        with self._lock, host_scratch():
+            self._check_open()
+            near = None if self._gpu is None else f"cuda:{self._gpu}"
+            memory = reservation_for(self._memory if memory is None else memory, near)
+            with self._finishing(memory.settings.threads) as image:
+                stored = image.store(memory, "GraphTable", self._placement, self._progress)
+            return GraphTable(*stored, self._names)
 
     def close(self) -> None:
         """Free the memory and the temporary files."""
@@ -151,29 +189,32 @@ class GraphBuilder:
             self._extra.commit(self._extra.write(ids))
             self._unsigned |= any_unsigned({"nodes": ids})
 
-    def _build(
-        self, names: Names | None = None, codes: NDArray[np.uint32] | None = None, memory: Reservation | None = None
-    ) -> GraphTable:
-        """With ``names``, each id that was added stands for the key ``codes[id]``."""
+    def _write(self, path: Path) -> Header:
         with self._lock, host_scratch():
             self._check_open()
-            near = None if self._gpu is None else f"cuda:{self._gpu}"
-            memory = reservation_for(self._memory if memory is None else memory, near)
-            check_rows(memory, self._nodes.num_nodes or 0)
-            try:
-                self._image = self._image or self._encode(memory.settings.threads, codes)
-            except BaseException:  # The edges are partly consumed, so the build cannot be tried again.
-                self.close()
-                raise
-            try:
-                stored = self._image.store(memory, "GraphTable", self._placement, self._progress)
-            except KeyboardInterrupt:
-                self.close()
-                raise
-            self.close()
-            return GraphTable(*stored, names)
+            name, settings = file_name(path), Settings.resolve() if self._memory is None else self._memory.settings
+            with self._finishing(settings.threads) as image:
+                header = image.describe(self._progress)
+                save(name, graph_contents("GraphTable", header, image.read, self._names), self._progress)
+            return header
 
-    def _encode(self, threads: int, codes: NDArray[np.uint32] | None) -> ImageBuilder:
+    @contextmanager
+    def _finishing(self, threads: int) -> Iterator[ImageBuilder]:
+        """Yields the encoded image. After an error in the block, other than Ctrl-C, the builder stays open."""
+        try:
+            self._image = self._image or self._encode(threads)
+        except BaseException:  # The edges are partly consumed, so the build cannot be tried again.
+            self.close()
+            raise
+        try:
+            yield self._image
+        except KeyboardInterrupt:
+            self.close()
+            raise
+        self.close()
+
+    def _encode(self, threads: int) -> ImageBuilder:
+        codes = self._codes
         vectors = self._vectors or {"src": ChunkedVector(self._scratch), "dst": ChunkedVector(self._scratch)}
         ids = [vectors["src"], vectors["dst"], self._extra]
         for vector in ids:
@@ -185,11 +226,20 @@ class GraphBuilder:
         src, dst = (vector if codes is None else RecodedVector(vector, codes) for vector in ids[:2])
         options, count = self._options, self._nodes.num_nodes if codes is None else len(codes)
         weights, times = vectors.get("weights"), vectors.get("times")
-        edges: Edges[Vector] = Edges(src, dst, options.direction, options.dedupe, weights, times, options.edge_ids)
+        edges: Edges[Vector] = Edges(
+            src,
+            dst,
+            options.direction,
+            bool(options.dedupe),
+            weights,
+            times,
+            bool(options.edge_ids),
+            options.weight_bits,
+        )
         context = BuildContext(self._scratch, threads, sum(map(len, ids)), self._progress)
         with context.workers:
             image = ImageBuilder(context)
-            image.add_nodes("", ids if count is None else count, self._unsigned and codes is None)
+            image.add_nodes("", ids if count is None else count, self._unsigned and codes is None, self._node_times)
             image.add_edges(NAMELESS, edges)
         return image
 
@@ -218,8 +268,22 @@ def add_isolated_nodes(builder: GraphBuilder, ids: Ids) -> None:
     builder._add_nodes(ids)
 
 
-def build_with_names(builder: GraphBuilder, names: Names, codes: NDArray[np.uint32]) -> GraphTable:
-    return builder._build(names, codes)
+def give_names(builder: GraphBuilder, names: Names, codes: NDArray[np.uint32], node_times: object) -> None:
+    """Each id that was added stands for the key ``codes[id]``. The keys of ``node_times`` are final ones."""
+    builder._names, builder._codes, builder._node_times = {"": names}, codes, read_node_times(node_times, "", None)
+
+
+def write_table(builder: GraphBuilder, path: Path) -> Header:
+    """Does what ``builder.build(to=path)`` does, and returns what it wrote."""
+    return builder._write(path)
+
+
+def has_names(builder: GraphBuilder) -> bool:
+    return bool(builder._names)
+
+
+def _copied(given: GivenNodeTimes | None) -> GivenNodeTimes | None:
+    return given and given._replace(keys=given.keys.copy(), times=given.times.copy())
 
 
 _builders = WeakList[GraphBuilder]()

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepack._errors import InputError
-from edgepack.backend._encode import Rows
 from edgepack.memory.arrays._inputs import host_ids
 from edgepack.table._dates import as_datetime64
 from edgepack.table._edges import Words
@@ -35,10 +34,10 @@ def read_weights(values: object, name: str, size: int, unit: str, stream: object
     return weights
 
 
-def read_times(values: object, name: str, size: int, stream: object) -> NDArray[Any]:
+def read_times(values: object, name: str, size: int, unit: str, stream: object) -> NDArray[Any]:
     """Returns int64, uint64, float64 or datetime64, each of which holds its inputs exactly."""
-    times = _numbers(as_datetime64(values, name), name, size, "edges", stream)
-    _refuse_any(times != times, times, name, "every edge needs a time")
+    times = _numbers(as_datetime64(values, name), name, size, unit, stream)
+    _refuse_any(times != times, times, name, f"every {unit.removesuffix('s')} needs a time")
     widest = {"i": np.int64, "u": np.uint64, "f": np.float64}.get(times.dtype.kind, times.dtype)
     return times.astype(widest, copy=False)
 
@@ -50,16 +49,3 @@ def time_codes(times: NDArray[Any]) -> Words:
         codes: Words = np.where(bits & _SIGN, ~bits, bits | _SIGN)
         return codes
     return times if times.dtype.kind == "u" else times.view(np.uint64) ^ _SIGN
-
-
-def stored_columns(rows: Rows, fields: dict[str, Words], edge_ids: bool) -> dict[str, Words]:
-    """The columns of cuda/table/graph.h, from each edge's "ids", "times" as codes, and "weights" as float64 bits."""
-    columns = {"edge_ids": fields["ids"]} if edge_ids else {}
-    weights = fields.get("weights")
-    if "times" in fields:
-        order = columns["order"] = rows.order_by_time(fields["times"], fields["ids"])
-        columns["times"] = rows.permute(fields["times"], order)
-        weights = None if weights is None else rows.permute(weights, order)
-    if weights is not None:
-        columns["weights"], columns["zeros"] = rows.sum_weights(weights.view(np.float64))
-    return columns

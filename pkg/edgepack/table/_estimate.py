@@ -3,9 +3,20 @@
 import math
 
 from edgepack.backend._encode import most_column_bits, most_list_bits
+from edgepack.table._format import MAX_WEIGHT_VALUES, USUAL_WEIGHT_BITS
 
 
-def largest_image(nodes: int, edges: int, sparse_keys: bool, weights: bool, times: bool, edge_ids: bool) -> int:
+def largest_image(
+    nodes: int,
+    edges: int,
+    weight_bits: int | None,
+    *,
+    sparse_keys: bool,
+    weights: bool,
+    times: bool,
+    node_times: bool,
+    edge_ids: bool,
+) -> int:
     """An upper bound on the bytes of any graph with these counts. The codecs give the bounds for their own bits."""
     if nodes == 0:
         return 1024
@@ -19,11 +30,18 @@ def largest_image(nodes: int, edges: int, sparse_keys: bool, weights: bool, time
         padded = rows + 64 * math.ceil(nodes / 4096)  # Each run of rows ends on a word.
         return padded + ascending(padded)
 
-    # The widest that each column's numbers can be: sums of 32-bit weights and counts of zeros; times and their
-    # order; ids.
+    # The writer takes another layout only where it is smaller than the plainest, whose columns are this wide at most.
     count = edges.bit_length()
-    widths = [min(31 + count, 64), count] * weights + [64, count] * times + [count] * edge_ids
+    widths = [64] * times + [count] * (times or node_times) + [count] * edge_ids
     bits = with_row_index(most_list_bits(nodes, edges)) + (ascending(2.0**64) if sparse_keys else 0)
-    for width in widths:
-        bits += with_row_index(most_column_bits(nodes, edges, width))
-    return math.ceil(bits / 8) + 256 + 128 * len(widths)  # Sections are padded and aligned.
+    any_sequence = groups * (128 + 64 * 64)
+    if weights:
+        # Without weight_bits, the sums are those of whole numbers, or they have the usual precision and maybe codes.
+        code_bits = (MAX_WEIGHT_VALUES - 1).bit_length()
+        sums = (
+            [min(weight_bits + count, 64)] if weight_bits else [64, max(USUAL_WEIGHT_BITS + count + code_bits - 64, 0)]
+        )
+        widths += [*sums, count]  # The last is for the counts of zeros.
+        bits += any_sequence + 128 * min(edges, MAX_WEIGHT_VALUES)  # The scales, and the table of values.
+    bits += any_sequence * node_times + sum(with_row_index(most_column_bits(nodes, edges, width)) for width in widths)
+    return math.ceil(bits / 8) + 512 + 256 * len(widths)  # Sections are padded and aligned.

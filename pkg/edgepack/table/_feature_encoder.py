@@ -1,6 +1,9 @@
 """Encodes rows of features on the host. cuda/table/values.h decodes them."""
 
 import math
+import mmap
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ from edgepack.table._format import row_stride
 _STORAGES = ("float16", "bfloat16", "int8")
 _MAX_ROW_BYTES = 2**31 - 1
 _VALUES_AT_ONCE = 2**18
+_PIECES_MAPPED = 16  # After so many, the pages of a memory map are given back.
 _FLOAT32 = np.finfo(np.float32)
 
 
@@ -27,24 +31,25 @@ class Encoder:
             if values.dtype.kind == "c":
                 raise InputError(f"storage={storage!r} cannot hold {values.dtype}")
         self._values, self._is_bfloat16, self._width = values, is_bfloat16, math.prod(values.shape[1:])
+        self._mapping = _shared_mapping(values)
         self.storage = "bfloat16" if is_bfloat16 and storage is None else storage
         self.dtype = np.dtype(np.float32) if self.storage else values.dtype.newbyteorder("=")
         if (nbytes := self._width * self.dtype.itemsize) > _MAX_ROW_BYTES:
             raise InputError(f"a row of values has {nbytes} bytes; a table holds at most {_MAX_ROW_BYTES} a row")
         self.stride = row_stride(self._width, self.dtype.itemsize, self.storage)
 
-    def write(self, sources: NDArray[np.intp] | None, out: NDArray[np.uint8]) -> None:
-        """Row i of ``out`` is ``values[sources[i]]``. It goes a piece at a time, so temporaries stay small."""
+    def pieces(self, sources: NDArray[np.intp] | None) -> Iterator[NDArray[np.uint8]]:
+        """The stored rows, of which number i is ``values[sources[i]]``. They come a few at a time, and are not kept."""
         if not self._width:
             return
-        table, step = out.reshape(-1, self.stride), max(_VALUES_AT_ONCE // self._width, 1)
-        for start in range(0, len(table), step):
+        step = max(_VALUES_AT_ONCE // self._width, 1)
+        for number, start in enumerate(range(0, len(self._values), step), 1):
             piece = slice(start, start + step)
             rows = self._values[piece if sources is None else sources[piece]].reshape(-1, self._width)
             if self._is_bfloat16:
                 rows = (rows.astype(np.uint32) << 16).view(np.float32)
             with np.errstate(all="ignore"):
-                refused = self._encode(rows, table[piece])
+                refused = self._encode(rows, stored := np.zeros((len(rows), self.stride), np.uint8))
             if refused is not None and refused.any():
                 row, column = map(int, np.argwhere(refused)[0])
                 place = start + row if sources is None else sources[start + row]
@@ -52,6 +57,10 @@ class Encoder:
                 raise InputError(
                     f"values[{index}] is {rows[row, column]!s}, which storage={self.storage!r} cannot hold"
                 )
+            yield stored.ravel()
+            if self._mapping is not None and number % _PIECES_MAPPED == 0:
+                with suppress(OSError):  # The system refuses if the process has locked its pages.
+                    self._mapping.madvise(mmap.MADV_DONTNEED)
 
     def _encode(self, rows: NDArray[Any], out: NDArray[np.uint8]) -> NDArray[np.bool_] | None:
         """Returns a mask of the values that the stored type cannot hold, or None if it holds any."""
@@ -67,6 +76,15 @@ class Encoder:
             out.view(np.uint16)[:] = _to_bfloat16(rows)
             infinite = out.view(np.uint16) & 0x7FFF == 0x7F80
         return np.logical_and(infinite, np.isfinite(rows))  # type: ignore[no-any-return]
+
+
+def _shared_mapping(values: Any) -> mmap.mmap | None:
+    """The mapping of a file that ``values`` is a view of, unless it is a private one, whose pages may hold changes."""
+    while isinstance(values, np.ndarray):
+        if isinstance(values, np.memmap) and isinstance(values.base, mmap.mmap):
+            return None if values.mode == "c" else values.base
+        values = values.base
+    return None
 
 
 def _to_bfloat16(rows: NDArray[Any]) -> NDArray[Any]:

@@ -1,18 +1,23 @@
 """FeatureTable: a row of numbers for each node or edge, in a reservation."""
 
-import functools
+import os
 from typing import Any, TypeVar, overload
 
+import numpy as np
+
+from edgepack._arguments import flag
+from edgepack._errors import InputError
 from edgepack.memory._reservation import Reservation
 from edgepack.memory.arrays._array import Array
 from edgepack.table import _gather
-from edgepack.table._arrange import Arrangement
+from edgepack.table._arrange import Arrangement, Destination
 from edgepack.table._build import host_scratch
 from edgepack.table._feature_encoder import Encoder
 from edgepack.table._graph import GraphTable
 from edgepack.table._rows import StoredRows
 from edgepack.table._tensors import host_values
 from edgepack.table._typed import TypedGraph
+from edgepack.table.saving._container import Path
 
 Out = TypeVar("Out")
 
@@ -23,9 +28,10 @@ class FeatureTable(StoredRows):
     Parameters
     ----------
     graph : GraphTable or TypedGraph
-    values : array
+    values : array or path
         A row of any shape along the first axis: booleans, integers, floats (bfloat16 too) or complex numbers, on
-        the host or a GPU, contiguous or not. They are copied.
+        the host or a GPU, contiguous or not. They are copied a few at a time, so a memory map, or the path of a
+        ``.npy`` file, is never in host memory as a whole.
     keys : integer vector, optional
         The key of each row; every node must appear exactly once. By default rows are in index order, with a warning
         if negative keys make that differ from the keys' own order. An edge's key is its id: its row in the graph's
@@ -70,20 +76,39 @@ class FeatureTable(StoredRows):
         placement: str | None = None,
         stream: object = None,
     ) -> None:
-        rows = Arrangement(graph, node_type, edge_type, memory, placement, stream)
+        rows = Arrangement(graph, node_type, edge_type, Destination(memory, placement), stream)
         with host_scratch():
-            array, brain = host_values(values, "values", stream)
-            encoder = Encoder(array, brain, storage)
-            stored = rows.store(
-                self._kind,
-                rows.rows * encoder.stride,
-                functools.partial(encoder.write, rows.sources(keys, len(array), "values")),
-                dtype=encoder.dtype.name,
-                storage=encoder.storage,
-                shape=array.shape[1:],
-                stride=encoder.stride,
-            )
+            stored = rows.store(self._kind, **_encoded(rows, values, keys, storage, stream))
         self._open(graph, *stored)
+
+    @classmethod
+    def build(
+        cls,
+        graph: GraphTable | TypedGraph,
+        values: object,
+        *,
+        to: Path,
+        keys: object = None,
+        node_type: str | None = None,
+        edge_type: object = None,
+        storage: str | None = None,
+        stream: object = None,
+        progress: bool = True,
+    ) -> None:
+        """Write the file that ``FeatureTable(graph, values, ...).save(to, graph=False)`` would, but hold no table.
+
+        This is for features that are larger than memory, which ``load`` can then map.
+
+        Examples
+        --------
+        >>> graph = ep.GraphTable.from_edges([10], [20])
+        >>> ep.FeatureTable.build(graph, [1.0, 2.0], to="features.edgepack")
+        >>> ep.load("features.edgepack", graph=graph, mmap=True).gather([20]).tolist()
+        [2.0]
+        """
+        rows = Arrangement(graph, node_type, edge_type, None, stream)
+        with host_scratch():
+            rows.save(to, flag(progress, "progress"), cls._kind, **_encoded(rows, values, keys, storage, stream))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -126,3 +151,23 @@ class FeatureTable(StoredRows):
 
     def __repr__(self) -> str:
         return self._describe(f"shape={self.shape}, dtype={self.dtype}, storage={self.storage!r}")
+
+
+def _encoded(rows: Arrangement, values: object, keys: object, storage: str | None, stream: object) -> dict[str, Any]:
+    """The keywords with which ``rows`` stores or saves these values."""
+    given = _mapped(values) if isinstance(values, str | os.PathLike) else values
+    array, is_bfloat16 = host_values(given, "values", stream)
+    encoder = Encoder(array, is_bfloat16, storage)
+    pieces = encoder.pieces(rows.sources(keys, len(array), "values"))
+    described = {"dtype": encoder.dtype.name, "storage": encoder.storage, "shape": array.shape[1:]}
+    return {"nbytes": rows.rows * encoder.stride, "values": pieces, "stride": encoder.stride, **described}
+
+
+def _mapped(path: str | os.PathLike[str]) -> object:
+    try:
+        return np.lib.format.open_memmap(path, "r")
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(
+            f"values must be an array or a .npy file of one, but {path} cannot be read: {cause}"
+        ) from error

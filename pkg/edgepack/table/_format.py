@@ -1,6 +1,6 @@
 """The descriptions of tables' images. docs/format.md draws the images themselves."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
@@ -8,11 +8,28 @@ from edgepack._forks import cached_property
 from edgepack._sizes import round_up
 
 MAX_DEGREE = 2**32 - 1
+MAX_INPUT_TIMES = 2**37  # The rows of "input_times" are numbered in 32 bits.
+MAX_WEIGHT_VALUES = 256  # In a relation's table of them.
+FEWEST_WEIGHT_BITS, USUAL_WEIGHT_BITS = 4, 31
 VALUES_ALIGN = 256  # With features aligned so, a row of 128 floats touches four cache lines, not five.
 
 # What footprint() counts, in address order. The first two are the last to spill.
 PARTS = ("keys", "row_index", "lists", "weights", "times", "edge_ids")
-COLUMN_PARTS = {"weights": "weights", "zeros": "weights", "times": "times", "order": "times", "edge_ids": "edge_ids"}
+
+# What a relation may have beside its lists, and the part that each belongs to. A column has a row index and bits, as
+# the lists do. A sequence has a number for each row or node.
+COLUMN_PARTS = {
+    "weights": "weights",
+    "zeros": "weights",
+    "weight_codes": "weights",
+    "times": "times",
+    "input_times": "times",
+    "order": "times",
+    "edge_ids": "edge_ids",
+}
+_SEQUENCE_PARTS = {"scales": "weights", "anchors": "edge_ids"}
+
+GROUP = 64  # The numbers in a group of a sequence, and the times in a row of "input_times".
 
 EdgeType = tuple[str, str, str]
 
@@ -21,11 +38,21 @@ def key_sections(node_type: int) -> list[str]:
     return [f"keys/{node_type}/{name}" for name in ("groups", "differences")]
 
 
-def stream_sections(relation: int, stream: str) -> list[str]:
-    """A stream is "lists" or a column. Its sections are the two of its row index, and then its bits."""
-    index_part, part = ("row_index", "lists") if stream == "lists" else (COLUMN_PARTS[stream],) * 2
-    parts = {"groups": index_part, "differences": index_part, "bits": part}
-    return [f"{part}/{relation}/{stream}/{name}" for name, part in parts.items()]
+def node_time_sections(node_type: int) -> list[str]:
+    return [f"times/nodes/{node_type}/{name}" for name in ("groups", "differences")]
+
+
+def relation_sections(relation: int, name: str) -> list[str]:
+    """The groups and differences of a sequence; or of "rows", "lists" or a column, and then its bits."""
+    if name in _SEQUENCE_PARTS:
+        return [f"{_SEQUENCE_PARTS[name]}/{relation}/{name}/{section}" for section in ("groups", "differences")]
+    index_part = COLUMN_PARTS.get(name, "row_index")
+    parts = {"groups": index_part, "differences": index_part, "bits": "lists" if name == "lists" else index_part}
+    return [f"{part}/{relation}/{name}/{section}" for section, part in parts.items()]
+
+
+def weight_values_section(relation: int) -> str:
+    return f"weights/{relation}/values"
 
 
 def row_stride(width: int, itemsize: int, storage: str | None) -> int:
@@ -40,6 +67,13 @@ class Coding(NamedTuple):
     parameters: dict[str, int]
 
 
+class NodeTimes(NamedTuple):
+    dtype: str
+    floor: int
+    step: int
+    gaps: bool  # Whether some nodes have no time.
+
+
 @dataclass(frozen=True)
 class NodeType:
     name: str
@@ -47,6 +81,37 @@ class NodeType:
     key_dtype: str
     first_key: int
     codec: str  # "consecutive" or "ascending"
+    times: NodeTimes | None = None
+
+    @classmethod
+    def from_json(cls, plain: dict[str, Any]) -> Self:
+        return replace(cls(**plain), times=plain["times"] and NodeTimes(*plain["times"]))
+
+
+class SparseRows(NamedTuple):
+    """Only the rows that have an edge are stored; see cuda/table/row_map.h."""
+
+    filled: int
+    low_width: int
+
+
+class WeightLayout(NamedTuple):
+    scaled: bool  # Whether the rows have their scales, without which weights cannot be read back.
+    distinct: int  # The size of the table of their values, or 0 if there is none.
+
+
+class TimeLayout(NamedTuple):
+    """See cuda/table/edge_times.h."""
+
+    source: str  # "column", "input" or "neighbor"
+    in_order: bool
+
+
+class IdLayout(NamedTuple):
+    """See cuda/table/edge_ids.h."""
+
+    by_rank: bool
+    anchor: str | None  # "row", "neighbor" or "either"
 
 
 @dataclass(frozen=True)
@@ -58,15 +123,52 @@ class Relation:
     num_edges: int
     num_inputs: int  # Edge ids are below this.
     max_degree: int
+    sparse: SparseRows | None
     lists: Coding
-    columns: dict[str, Coding]  # It has only the columns that are present.
+    columns: dict[str, Coding]  # It has only the columns that are stored, which depend on the three layouts.
+    weights: WeightLayout | None
+    times: TimeLayout | None
+    edge_ids: IdLayout | None
     time_dtype: str | None  # "int64", "uint64", "float64" or a datetime64.
     reverse: int | None  # The relation that was made from this one by `reverse=`, or the one that this was.
+    loaded: tuple[int, int] | None = None  # The first and the end of the row numbers in memory, if not all are.
+
+    @property
+    def attributes(self) -> list[str]:
+        """What its edges have, by the names of the arguments that gave it."""
+        return [name for name in ("weights", "times", "edge_ids") if getattr(self, name)]
+
+    def sequence_sizes(self, node_types: tuple[NodeType, ...]) -> dict[str, int]:
+        """For each name that has ``relation_sections``: how many numbers its groups hold."""
+        nodes = node_types[self.rows].size
+        rows = self.sparse.filled if self.sparse else nodes
+        sizes = dict.fromkeys(["lists", *self.columns], rows)
+        if self.sparse:
+            sizes["rows"] = (nodes >> self.sparse.low_width) + 2
+        if "input_times" in sizes:
+            sizes["input_times"] = -(-self.num_inputs // GROUP)
+        if self.weights and self.weights.scaled:
+            sizes["scales"] = rows
+        if self.edge_ids and self.edge_ids.anchor:
+            sizes["anchors"] = rows if self.edge_ids.anchor == "row" else node_types[self.targets].size
+        return sizes
+
+    def is_by_row(self, name: str) -> bool:
+        """Whether those numbers are one for each stored row. All rows share the others."""
+        if name == "anchors":
+            return self.edge_ids is not None and self.edge_ids.anchor == "row"
+        return name not in ("rows", "input_times")
 
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> Self:
-        columns = {name: Coding(*coding) for name, coding in plain["columns"].items()}
-        return replace(cls(**plain), name=tuple(plain["name"]), lists=Coding(*plain["lists"]), columns=columns)
+        optional = {"sparse": SparseRows, "weights": WeightLayout, "times": TimeLayout, "edge_ids": IdLayout}
+        return replace(
+            cls(**plain | {name: plain[name] and kind(*plain[name]) for name, kind in optional.items()}),
+            name=tuple(plain["name"]),
+            lists=Coding(*plain["lists"]),
+            columns={name: Coding(*coding) for name, coding in plain["columns"].items()},
+            loaded=plain["loaded"] and tuple(plain["loaded"]),
+        )
 
 
 class Sections:
@@ -95,14 +197,16 @@ class Header(Sections):
     relations: tuple[Relation, ...]
     sizes: dict[str, int]
     checksum: int = 0  # A hash of the image, which tells apart two graphs of one shape.
+    skipped: dict[str, int] = field(default_factory=dict)  # By section: the bytes before those that are in memory.
 
     @classmethod
     def from_json(cls, plain: dict[str, Any]) -> Self:
         return cls(
-            tuple(NodeType(**fields) for fields in plain["node_types"]),
+            tuple(NodeType.from_json(fields) for fields in plain["node_types"]),
             tuple(Relation.from_json(fields) for fields in plain["relations"]),
             plain["sizes"],
             plain["checksum"],
+            plain["skipped"],
         )
 
     @property

@@ -9,7 +9,7 @@ from edgepack.table._view import GraphView
 
 @final
 class RowsView:
-    def __init__(self, header: RowsHeader, address: int, graph: GraphView | None) -> None: ...
+    def __init__(self, header: RowsHeader, at: dict[str, int], graph: GraphView | None) -> None: ...
 
 def features(
     call: Call, table: RowsView, keys: object, by_key: bool, strict: bool, dtype: np.dtype[Any], out: object = None

@@ -33,7 +33,7 @@ cdef Ascending ascending(dict at, str part) except *:
 
 @cython.final
 cdef class RowsView:
-    """It owns nothing. A Call holds the region at `address`, and that of `graph` if its keys are borrowed."""
+    """It owns nothing. A Call holds the sections, whose addresses `at` has, and `graph` if its keys are borrowed."""
 
     cdef object header
     cdef Selection selection
@@ -41,8 +41,7 @@ cdef class RowsView:
     cdef const char* values
     cdef size_t width
 
-    def __init__(self, header, size_t address, GraphView graph):
-        at = {section: address + offset for section, offset in header.offsets.items()}
+    def __init__(self, header, dict at not None, GraphView graph):
         self.header, self.width = header, math.prod(header.shape)
         self.values = <const char*><size_t>at["values"]
         self.selection.rows, self.selection.order = header.rows, <const u32*><size_t>at.get("order", 0)

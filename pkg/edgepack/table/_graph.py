@@ -9,7 +9,7 @@ from edgepack._sizes import format_size
 from edgepack.memory._reservation import Reservation
 from edgepack.memory.arrays._array import Array
 from edgepack.table import _queries
-from edgepack.table._build import DIRECTIONS, Build, EdgeOptions, NodeOptions
+from edgepack.table._build import DIRECTIONS, Build, EdgeOptions, NodeOptions, check_weight_bits
 from edgepack.table._edges import MAX_NODES
 from edgepack.table._estimate import largest_image
 from edgepack.table._names import Names
@@ -45,7 +45,9 @@ class GraphTable(StoredGraph):
         num_nodes: int | None = None,
         nodes: object = None,
         weights: object = None,
+        weight_bits: int | None = None,
         times: object = None,
+        node_times: tuple[object, object] | None = None,
         edge_ids: bool = False,
         dedupe: bool = False,
         memory: Reservation | None = None,
@@ -66,10 +68,16 @@ class GraphTable(StoredGraph):
         nodes : integer vector, optional
             More keys, which need have no edge.
         weights : vector, optional
-            Finite and not negative. Each node's are rounded to integers, of which the largest has 31 bits; zero
-            stays zero, and nothing else becomes it.
+            Finite and not negative. Whole numbers, and any set of up to 256 values, are kept exactly. Other weights
+            are off by at most 2**-30 of their node's largest. Zero stays zero, and nothing else becomes it.
+        weight_bits : int, optional
+            From 4 to 31. Round each node's weights to integers, of which the largest has this many bits. An edge then
+            takes about two bits more than that.
         times : vector, optional
             Integers, floats or ``datetime64``, kept exactly.
+        node_times : (keys, times), optional
+            The times of some or all nodes; each of these keys is a node. Without ``times``, an edge has the time of
+            its neighbour, and is always allowed if that has none.
         edge_ids : bool
             Keep each edge's row in the input, for batches to return. A mirrored edge shares it.
         dedupe : bool
@@ -81,8 +89,9 @@ class GraphTable(StoredGraph):
         stream : optional
             The stream on which GPU inputs are read.
         """
-        edges = EdgeOptions(direction, dedupe, weights, times, edge_ids)
-        return cls(*Build(edges, NodeOptions(num_nodes, nodes), memory, placement, stream).from_edges(src, dst))
+        edges = EdgeOptions(direction, dedupe, weights, times, edge_ids, weight_bits)
+        build = Build(edges, NodeOptions(num_nodes, nodes), node_times, memory, placement, stream)
+        return cls(*build.from_edges(src, dst))
 
     @classmethod
     def from_csr(
@@ -94,7 +103,9 @@ class GraphTable(StoredGraph):
         num_nodes: int | None = None,
         nodes: object = None,
         weights: object = None,
+        weight_bits: int | None = None,
         times: object = None,
+        node_times: tuple[object, object] | None = None,
         edge_ids: bool = False,
         dedupe: bool = False,
         memory: Reservation | None = None,
@@ -110,8 +121,9 @@ class GraphTable(StoredGraph):
         >>> ep.GraphTable.from_csr([0, 2, 3, 3], [1, 2, 2], direction="in").degree([0, 1, 2]).tolist()
         [0, 1, 2]
         """
-        edges = EdgeOptions(direction, dedupe, weights, times, edge_ids)
-        return cls(*Build(edges, NodeOptions(num_nodes, nodes), memory, placement, stream).from_csr(indptr, indices))
+        edges = EdgeOptions(direction, dedupe, weights, times, edge_ids, weight_bits)
+        build = Build(edges, NodeOptions(num_nodes, nodes), node_times, memory, placement, stream)
+        return cls(*build.from_csr(indptr, indices))
 
     @staticmethod
     def estimate_nbytes(
@@ -121,7 +133,9 @@ class GraphTable(StoredGraph):
         direction: str = "out",
         sparse_keys: bool = False,
         weights: bool = False,
+        weight_bits: int | None = None,
         times: bool = False,
+        node_times: bool = False,
         edge_ids: bool = False,
     ) -> int:
         """An upper bound on ``nbytes`` for any graph with this many nodes and input edges.
@@ -138,8 +152,9 @@ class GraphTable(StoredGraph):
             integer(num_nodes, "num_nodes", 0, MAX_NODES),
             integer(num_edges, "num_edges", 0, 2**56),
         )
-        flags = {"sparse_keys": sparse_keys, "weights": weights, "times": times, "edge_ids": edge_ids}
-        return largest_image(nodes, edges * ways, *(flag(value, name) for name, value in flags.items()))
+        flags = {"sparse_keys": sparse_keys, "weights": weights, "times": times, "node_times": node_times}
+        checked = {name: flag(value, name) for name, value in (flags | {"edge_ids": edge_ids}).items()}
+        return largest_image(nodes, edges * ways, check_weight_bits(weight_bits), **checked)
 
     @property
     def num_nodes(self) -> int:
@@ -166,7 +181,7 @@ class GraphTable(StoredGraph):
     @property
     def names(self) -> Names | None:
         """The dictionary of a graph that was read from a file of names, whose keys are their codes; else None."""
-        return self._schema.names
+        return self._schema.names.get("")
 
     def degree(self, keys: object, *, missing: str = "raise", stream: object = None) -> Array:
         """The length of each key's list, as int64."""

@@ -1,5 +1,7 @@
 """Makes a table of a named kind around an image that is in memory already."""
 
+from collections.abc import Mapping
+
 from edgepack.memory.storage._storage import Storage
 from edgepack.table._features import FeatureTable
 from edgepack.table._format import Header, RowsHeader
@@ -17,7 +19,7 @@ GRAPHS: dict[str, type[Graph]] = {"GraphTable": GraphTable, "TypedGraph": TypedG
 _ROWS: dict[str, type[FeatureTable | SlotTable]] = {"FeatureTable": FeatureTable, "SlotTable": SlotTable}
 
 
-def open_graph(kind: str, header: Header, storage: Storage, names: Names | None) -> Graph:
+def open_graph(kind: str, header: Header, storage: Storage, names: Mapping[str, Names]) -> Graph:
     return GRAPHS[kind](header, storage, names)
 
 

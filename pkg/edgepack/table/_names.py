@@ -119,5 +119,15 @@ def as_names(values: Any, label: str) -> list[str]:
 
 
 def name_arrays(names: Names) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
-    """The offsets and the text, as they are saved and shared."""
+    """The offsets and the text."""
     return names._offsets, names._text
+
+
+def name_bytes(names: Names) -> list[NDArray[np.uint8]]:
+    """The same two, as they are saved and shared."""
+    return [np.ascontiguousarray(array).view(np.uint8) for array in name_arrays(names)]
+
+
+def names_from_bytes(offsets: NDArray[np.uint8], text: NDArray[np.uint8]) -> Names:
+    # In shared memory the offsets may follow a text of any length.
+    return Names(np.require(offsets.view(np.int64), requirements="A"), text)

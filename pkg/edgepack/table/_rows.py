@@ -20,7 +20,7 @@ from edgepack.table._gather import RowsView
 from edgepack.table._schema import HasSchema, schema_of
 from edgepack.table._stored import StoredGraph, contents_of, image_of
 from edgepack.table._table import StoredTable
-from edgepack.table.saving._save import Contents, rows_contents
+from edgepack.table.saving._save import Contents, rows_contents, stored_sections
 
 R = TypeVar("R", bound="StoredRows")
 
@@ -33,7 +33,9 @@ class StoredRows(StoredTable):
         self._borrows_keys = not header.edges and header.first_key is None
         self._views = {
             pool: RowsView(
-                header, storage.region(pool).address, image_of(graph).views[pool] if self._borrows_keys else None
+                header,
+                {section: storage.address(pool, offset) for section, offset in header.offsets.items()},
+                image_of(graph).views[pool] if self._borrows_keys else None,
             )
             for pool in storage.pools
         }
@@ -53,8 +55,9 @@ class StoredRows(StoredTable):
         header = asdict(self._header)
         return self._storage.share({"version": __version__, "kind": self._kind, "header": header, "graph": graph})
 
-    def _contents(self) -> Contents:
-        return rows_contents(self._kind, self._header, self._storage, contents_of(self._graph))
+    def _contents(self, graph: bool) -> Contents:
+        sections = stored_sections(self._header, self._storage)
+        return rows_contents(self._kind, self._header, sections, contents_of(self._graph), graph)
 
     def _describe(self, contents: str) -> str:
         return f"{self._kind}({contents}, {format_size(self.nbytes)} on {', '.join(self.memory.devices)})"

@@ -1,16 +1,21 @@
 """What a graph consists of, for the layers above tables. They know its types by number."""
 
+from collections.abc import Mapping
+
 from edgepack._errors import InputError
 from edgepack.table._format import EdgeType, Header
 from edgepack.table._names import Names
 
 
 class Schema:
-    """It is read-only. Two schemas are equal if their graphs have the same bytes."""
+    """It is read-only. Two schemas are equal if their graphs have the same bytes.
+
+    ``names`` has the node types that have any. That of a GraphTable is called "".
+    """
 
     __slots__ = ("_header", "_node_numbers", "_relation_numbers", "names", "node_types", "relations", "typed")
 
-    def __init__(self, header: Header, typed: bool, names: Names | None) -> None:
+    def __init__(self, header: Header, typed: bool, names: Mapping[str, Names]) -> None:
         self._header, self.typed, self.names = header, typed, names
         self.node_types, self.relations = header.node_types, header.relations
         self._node_numbers: dict[object, int] = {each.name: number for number, each in enumerate(self.node_types)}

@@ -1,7 +1,6 @@
 """SlotTable: ragged lists of values for each node or edge, in a reservation."""
 
-import functools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from edgepack.memory._reservation import Reservation
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._inputs import host_ids
 from edgepack.table import _gather
-from edgepack.table._arrange import Arrangement, Bytes, Rows
+from edgepack.table._arrange import Arrangement, Bytes, Destination, Rows
 from edgepack.table._build import host_scratch
 from edgepack.table._graph import GraphTable
 from edgepack.table._rows import StoredRows
@@ -59,7 +58,7 @@ class SlotTable(StoredRows):
         placement: str | None = None,
         stream: object = None,
     ) -> None:
-        rows = Arrangement(graph, node_type, edge_type, memory, placement, stream)
+        rows = Arrangement(graph, node_type, edge_type, Destination(memory, placement), stream)
         if not isinstance(slots, Mapping) or not slots:
             raise InputError("slots must be a mapping with at least one entry, {name: (offsets, values)}")
         if rows.rows * len(slots) > _MAX_CELLS:
@@ -79,7 +78,7 @@ class SlotTable(StoredRows):
             stored = rows.store(
                 self._kind,
                 int(starts[-1]) * storage.itemsize,
-                functools.partial(_write, given, sources, starts, storage),
+                _pieces(given, sources, starts, storage),
                 dtype=dtype.name,
                 storage=storage.name,
                 slots=tuple(slots),
@@ -149,12 +148,18 @@ def _types(slots: list[_Slot]) -> tuple[np.dtype[Any], np.dtype[Any]]:
     return dtype, next((each for each in narrow if np.iinfo(each).min <= low and high <= np.iinfo(each).max), dtype)
 
 
-def _write(slots: list[_Slot], sources: Rows, starts: NDArray[np.int64], storage: np.dtype[Any], out: Bytes) -> None:
+def _pieces(slots: list[_Slot], sources: Rows, starts: NDArray[np.int64], storage: np.dtype[Any]) -> Iterator[Bytes]:
     """A row's lists lie together, so that they share cache lines, and spill together."""
-    for number, slot in enumerate(slots):
-        targets = starts[number : -1 : len(slots)]
-        for start in range(0, len(sources), _ROWS_AT_ONCE):
-            piece = slice(start, start + _ROWS_AT_ONCE)
-            begins, lengths = slot.offsets[sources[piece]], slot.lengths[sources[piece]]
+    for start in range(0, len(sources), _ROWS_AT_ONCE):
+        rows = sources[start : start + _ROWS_AT_ONCE]
+        cells = starts[start * len(slots) :][: len(rows) * len(slots) + 1]
+        out = np.empty(cells[-1] - cells[0], storage)
+        for number, slot in enumerate(slots):
+            begins, lengths, targets = (
+                slot.offsets[rows],
+                slot.lengths[rows],
+                cells[number : -1 : len(slots)] - cells[0],
+            )
             places = np.arange(lengths.sum()) + np.repeat(begins - (lengths.cumsum() - lengths), lengths)
-            out.view(storage)[places + np.repeat(targets[piece] - begins, lengths)] = slot.values[places]
+            out[places + np.repeat(targets - begins, lengths)] = slot.values[places]
+        yield out.view(np.uint8)

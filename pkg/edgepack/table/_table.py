@@ -41,14 +41,15 @@ class StoredTable(ABC):
         with system_errors("share the table"):
             return self._share()
 
-    def save(self, path: Path, *, progress: bool = True) -> None:
+    def save(self, path: Path, *, graph: bool = True, progress: bool = True) -> None:
         """Write the table to one file, which ``load`` reads, in this release and every later one.
 
         A file of that name is replaced only once the new one is whole and on the disk. A feature or slot table's
-        file includes its graph. With ``progress``, a long save shows a bar, if standard error is a terminal.
+        file includes its graph; with ``graph=False`` it does not, and ``load`` must be given that graph. With
+        ``progress``, a long save shows a bar, if standard error is a terminal.
         """
         with system_errors("save the table"):
-            save(path, self._contents(), flag(progress, "progress"))
+            save(path, self._contents(flag(graph, "graph")), flag(progress, "progress"))
 
     def __reduce__(self) -> str:
         return self.memory.__reduce__()
@@ -57,4 +58,4 @@ class StoredTable(ABC):
     def _share(self) -> TableHandle: ...
 
     @abstractmethod
-    def _contents(self) -> Contents: ...
+    def _contents(self, graph: bool) -> Contents: ...

@@ -20,6 +20,22 @@ def common_date_type(dtypes: Collection[np.dtype[Any]], name: str) -> np.dtype[A
         raise InputError(f"{name} mix {_listed(dtypes)}, which have no common unit") from None
 
 
+def in_one_unit(columns: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """If any of these times are dates, all get one type. They are given by the names of their arguments."""
+    given = {name: times for name, times in columns.items() if len(times)}
+    dated = {name: times for name, times in given.items() if times.dtype.kind == "M"}
+    if not dated:
+        return columns
+    if len(dated) < len(given):
+        raise InputError(f"{next(iter(dated))} are dates, so those of every relation and node type must be")
+    unit = common_date_type([times.dtype for times in dated.values()], "times")
+    converted = {name: times.astype(unit) for name, times in columns.items()}
+    for name, times in dated.items():
+        if not np.array_equal(converted[name].astype(times.dtype), times):
+            raise InputError(f"{name} do not fit {unit}, which another relation or node type uses")
+    return converted
+
+
 def common_time_type(extremes: Collection[NDArray[Any]], name: str) -> np.dtype[Any]:
     """The type that holds several results of ``read_times`` exactly. Each is given by its least and its greatest."""
     kinds = {times.dtype.kind for times in extremes}

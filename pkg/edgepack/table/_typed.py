@@ -5,8 +5,6 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import Any, Self
 
-import numpy as np
-
 from edgepack._arguments import flag, instance, tolerates_missing
 from edgepack._errors import InputError
 from edgepack._settings import Settings
@@ -14,11 +12,13 @@ from edgepack._sizes import format_size
 from edgepack.memory._reservation import Reservation
 from edgepack.memory.arrays._array import Array
 from edgepack.table import _queries
-from edgepack.table._build import EdgeOptions, NodeOptions, building, host_scratch, memory_near
+from edgepack.table._build import EdgeOptions, NodeOptions, building, host_scratch, memory_near, read_node_times
 from edgepack.table._edges import Ids
 from edgepack.table._format import EdgeType
+from edgepack.table._names import Names
 from edgepack.table._stored import StoredGraph
-from edgepack.table._time_types import common_date_type
+from edgepack.table._time_types import in_one_unit
+from edgepack.table.pipeline._node_times import GivenNodeTimes
 from edgepack.table.pipeline._records import Edges
 
 
@@ -49,7 +49,9 @@ class TypedGraph(StoredGraph):
         num_nodes: Mapping[str, int] | None = None,
         nodes: Mapping[str, object] | None = None,
         weights: Mapping[EdgeType, object] | None = None,
+        weight_bits: int | Mapping[EdgeType, int] | None = None,
         times: Mapping[EdgeType, object] | None = None,
+        node_times: Mapping[str, tuple[object, object]] | None = None,
         edge_ids: bool | Mapping[EdgeType, bool] = False,
         dedupe: bool | Mapping[EdgeType, bool] = False,
         memory: Reservation | None = None,
@@ -59,8 +61,8 @@ class TypedGraph(StoredGraph):
         """Build a graph from ``{(source type, relation, target type): (src, dst)}``.
 
         The keywords are those of ``GraphTable.from_edges``, as mappings by type; a type that is left out gets the
-        default. Flags and ``direction`` may also be one value for all. A node type that has no relation may be
-        given in ``nodes`` or ``num_nodes``.
+        default. Flags, ``direction`` and ``weight_bits`` may also be one value for all. A node type that has no
+        relation may be given in ``nodes`` or ``num_nodes``.
 
         Parameters
         ----------
@@ -75,6 +77,7 @@ class TypedGraph(StoredGraph):
             "dedupe": _by_type(dedupe, "dedupe", names, False),
             "edge_ids": _by_type(edge_ids, "edge_ids", names, False),
             "weights": _by_type(_mapping(weights, "weights"), "weights", names, None),
+            "weight_bits": _by_type(weight_bits, "weight_bits", names, None),
             "times": _by_type(_mapping(times, "times"), "times", names, None),
         }
         options = {n: EdgeOptions(**{key: by[n] for key, by in settings.items()}, label=f"[{n!r}]") for n in names}
@@ -83,11 +86,17 @@ class TypedGraph(StoredGraph):
         node_types = dict.fromkeys([*(end for name in names for end in name[::2]), *counts, *extras])
         if not node_types:
             raise InputError("a TypedGraph needs at least one type")
+        if stray := [name for name in _mapping(node_times, "node_times") if name not in node_types]:
+            raise InputError(
+                f"unknown node type {stray[0]!r} in node_times; the graph has {', '.join(map(repr, node_types))}"
+            )
         placement = Settings.resolve(placement=placement).placement
 
         memory = memory_near(memory, (vector for pair in pairs.values() for vector in pair))
         with host_scratch():
-            read = _in_one_unit({name: options[name].read(*pairs[name], stream) for name in names})
+            read = {name: options[name].read(*pairs[name], stream) for name in names}
+            given = {name: read_node_times(pair, f"[{name!r}]", stream) for name, pair in (node_times or {}).items()}
+            read, timed = _in_one_unit(read, {name: each for name, each in given.items() if each is not None})
         ends: defaultdict[str, dict[str, Ids]] = defaultdict(dict)  # The columns that hold each node type's keys.
         for end, place in ("src", 0), ("dst", 2):
             for name in names:
@@ -96,7 +105,8 @@ class TypedGraph(StoredGraph):
             for node_type in node_types:
                 label = f"[{instance(node_type, 'a node type', str)!r}]"
                 node_options = NodeOptions(counts.get(node_type), extras.get(node_type), label)
-                node_options.add_to(image, node_type, node_options.extra(stream) | ends[node_type])
+                columns = node_options.extra(timed.get(node_type), stream) | ends[node_type]
+                node_options.add_to(image, node_type, columns, timed.get(node_type))
             numbers = {name: number for number, name in enumerate([*names, *reverses.values()])}
             for name in names:
                 image.add_edges(name, read[name], numbers[reverses[name]] if name in reverses else None)
@@ -125,6 +135,11 @@ class TypedGraph(StoredGraph):
     @property
     def direction(self) -> dict[EdgeType, str]:
         return {relation.name: relation.direction for relation in self._header.relations}
+
+    @property
+    def names(self) -> dict[str, Names | None]:
+        """For each node type: the dictionary whose codes are its keys, or None if its ids are integers."""
+        return {name: self._schema.names.get(name) for name in self.node_types}
 
     def degree(self, keys: object, edge_type: object = None, *, missing: str = "raise", stream: object = None) -> Array:
         """``keys`` are of the type whose lists are stored: the source type, or with "in" the target type."""
@@ -221,19 +236,13 @@ def _reverses(wanted: dict[EdgeType, Any], options: dict[EdgeType, EdgeOptions])
     return reverses
 
 
-def _in_one_unit(relations: dict[EdgeType, Edges[Ids]]) -> dict[EdgeType, Edges[Ids]]:
-    """One seed time is compared with every relation, so dates must share their unit."""
-    timed = {name: edges.times for name, edges in relations.items() if edges.times is not None and len(edges.times)}
-    dated = {name: times for name, times in timed.items() if times.dtype.kind == "M"}
-    if not dated:
-        return relations
-    if len(dated) < len(timed):
-        raise InputError(f"times[{next(iter(dated))!r}] are dates, so those of every relation must be")
-    unit = common_date_type([times.dtype for times in dated.values()], "times")
-    for name, edges in relations.items():
-        if edges.times is not None:
-            times = edges.times.astype(unit)
-            if not np.array_equal(times.astype(edges.times.dtype), edges.times):
-                raise InputError(f"times[{name!r}] do not fit {unit}, which another relation uses")
-            relations[name] = dataclasses.replace(edges, times=times)
-    return relations
+def _in_one_unit(
+    relations: dict[EdgeType, Edges[Ids]], nodes: dict[str, GivenNodeTimes]
+) -> tuple[dict[EdgeType, Edges[Ids]], dict[str, GivenNodeTimes]]:
+    """One seed time is compared with every relation and node type, so dates must share their unit."""
+    of_edges = {f"times[{name!r}]": edges.times for name, edges in relations.items() if edges.times is not None}
+    times = in_one_unit(of_edges | {f"node_times[{name!r}]": given.times for name, given in nodes.items()})
+    return (
+        {name: dataclasses.replace(edges, times=times.get(f"times[{name!r}]")) for name, edges in relations.items()},
+        {name: given._replace(times=times[f"node_times[{name!r}]"]) for name, given in nodes.items()},
+    )

@@ -4,25 +4,74 @@ cimport cython
 from libc.string cimport memset
 
 from edgepack.backend._coding cimport assign, native_coding
-from edgepack.backend._native cimport Ascending, Column, Group, u64
+from edgepack.backend._native cimport (
+    Anchor, Ascending, Column, EdgeIds, EdgeTimes, Group, Lists, Packed, Stream, TimeSource, u32, u64
+)
 
 import numpy as np
 
-from edgepack.table._format import key_sections, stream_sections
+from edgepack.table._format import key_sections, node_time_sections, relation_sections
+
+cdef dict ANCHORS = {"row": <u32>Anchor.kRow, "neighbor": <u32>Anchor.kNeighbor, "either": <u32>Anchor.kEither}
+cdef dict TIME_SOURCES = {
+    "column": <u32>TimeSource.kColumn, "input": <u32>TimeSource.kInput, "neighbor": <u32>TimeSource.kNeighbor
+}
 
 
-cdef Ascending ascending(list addresses) except *:
-    return Ascending(<const Group*><size_t>addresses[0], <const u64*><size_t>addresses[1])
+cdef void* pointer(dict at, str section) except? NULL:
+    """It is null for a section that the image lacks."""
+    return <void*><size_t>at.get(section, 0)
 
 
-cdef Column column(dict at, int number, relation, str name) except *:
-    cdef Column found
-    memset(&found, 0, sizeof(found))
+cdef Packed packed(dict at, list sections) except *:
+    return Packed(<const Group*>pointer(at, sections[0]), <const u64*>pointer(at, sections[1]))
+
+
+cdef Ascending ascending(dict at, list sections) except *:
+    return Ascending(<const Group*>pointer(at, sections[0]), <const u64*>pointer(at, sections[1]))
+
+
+cdef int point_stream(Stream* stream, dict at, list sections) except -1:
+    stream.starts, stream.bits = ascending(at, sections), <const u64*>pointer(at, sections[2])
+    return 0
+
+
+cdef int point_column(Column* column, dict at, int number, relation, str name) except -1:
     if name in relation.columns:
-        addresses = [at[section] for section in stream_sections(number, name)]
-        found.starts, found.bits = ascending(addresses), <const u64*><size_t>addresses[2]
-        assign(found.codec, native_coding(relation.columns[name]))
-    return found
+        point_stream(<Stream*>column, at, relation_sections(number, name))
+        assign(column.codec, native_coding(relation.columns[name]))
+    return 0
+
+
+cdef int point_lists(Lists* lists, dict at, int number, relation, header) except -1:
+    point_stream(<Stream*>lists, at, relation_sections(number, "lists"))
+    assign(lists.codec, native_coding(relation.lists))
+    first, end = relation.loaded or (0, relation.sequence_sizes(header.node_types)["lists"])
+    lists.rows.first, lists.rows.count = first, end - first
+    if relation.sparse:
+        sections = relation_sections(number, "rows")
+        lists.rows.buckets, lists.rows.lows = ascending(at, sections), <const u64*>pointer(at, sections[2])
+        lists.rows.low_width = relation.sparse.low_width
+    return 0
+
+
+cdef int point_times(EdgeTimes* times, dict at, int number, relation, header) except -1:
+    times.source, times.in_order = <TimeSource><u32>TIME_SOURCES[relation.times.source], relation.times.in_order
+    point_column(&times.column, at, number, relation, "input_times" if relation.times.source == "input" else "times")
+    if relation.times.source == "neighbor":
+        given = header.node_types[relation.targets].times
+        times.of_neighbors.stored = packed(at, node_time_sections(relation.targets))
+        times.of_neighbors.floor, times.of_neighbors.step, times.of_neighbors.gaps = given.floor, given.step, given.gaps
+    return 0
+
+
+cdef int point_ids(EdgeIds* ids, dict at, int number, relation) except -1:
+    point_column(&ids.column, at, number, relation, "edge_ids")
+    ids.largest, ids.by_rank = max(relation.num_inputs - 1, 0), relation.edge_ids.by_rank
+    if relation.edge_ids.anchor:
+        ids.anchor = <Anchor><u32>ANCHORS[relation.edge_ids.anchor]
+        ids.anchors = packed(at, relation_sections(number, "anchors"))
+    return 0
 
 
 @cython.final
@@ -32,19 +81,24 @@ cdef class GraphView:
     def __init__(self, header, size_t address):
         cdef Keys keys
         cdef Graph graph
-        at = {section: address + offset for section, offset in header.offsets.items()}
+        # Offsets in an image count from the start of a whole section, also where only a part of it is in memory.
+        at = {name: (address + offset - header.skipped.get(name, 0)) % 2**64 for name, offset in header.offsets.items()}
         self.header = header
         self.key_dtypes = [np.dtype(node_type.key_dtype) for node_type in header.node_types]
         for number, node_type in enumerate(header.node_types):
             keys.first, keys.size = node_type.first_key, node_type.size
-            keys.sorted = ascending([at.get(section, 0) for section in key_sections(number)])
+            keys.sorted = ascending(at, key_sections(number))
             self.keys.push_back(keys)
         for number, relation in enumerate(header.relations):
-            addresses = [at[section] for section in stream_sections(number, "lists")]
+            memset(&graph, 0, sizeof(graph))
             graph.keys, graph.targets = self.keys[relation.rows], self.keys[relation.targets]
-            graph.lists.starts, graph.lists.bits = ascending(addresses), <const u64*><size_t>addresses[2]
-            assign(graph.lists.codec, native_coding(relation.lists))
-            graph.weights, graph.zeros = column(at, number, relation, "weights"), column(at, number, relation, "zeros")
-            graph.times, graph.order = column(at, number, relation, "times"), column(at, number, relation, "order")
-            graph.edge_ids = column(at, number, relation, "edge_ids")
+            point_lists(&graph.lists, at, number, relation, header)
+            point_column(&graph.weights, at, number, relation, "weights")
+            point_column(&graph.zeros, at, number, relation, "zeros")
+            if relation.times:
+                point_stream(<Stream*>&graph.order, at, relation_sections(number, "order"))
+                assign(graph.order.codec, native_coding(relation.columns["order"]))
+                point_times(&graph.times, at, number, relation, header)
+            if relation.edge_ids:
+                point_ids(&graph.ids, at, number, relation)
             self.relations.push_back(graph)

@@ -39,7 +39,7 @@ def _node_type(graph: StoredGraph, name: object, argument: str) -> Any:
     known = list(node_counts(graph))
     if name in known:
         return name
-    if schema_of(graph).names is not None:
+    if "" in schema_of(graph).names:
         raise InputError(f"{argument} must be keys, not {name!r}; graph.names.encode gives those of names")
     if not schema_of(graph).typed:
         raise InputError(f"{argument} names the node type {name!r}, but the graph has no types")

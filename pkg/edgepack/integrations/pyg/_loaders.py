@@ -11,7 +11,7 @@ from edgepack._arguments import flag, integer
 from edgepack._errors import InputError
 from edgepack.integrations.pyg._ahead import AheadOnGpu
 from edgepack.integrations.pyg._batches import Assembly
-from edgepack.integrations.pyg._devices import check_device, memory_for
+from edgepack.integrations.pyg._devices import check_device
 from edgepack.integrations.pyg._inputs import check_negatives, read_links, read_negatives, read_nodes
 from edgepack.integrations.pyg._options import Options, one_each, read_fanouts, subgraph_name
 from edgepack.integrations.pyg._sampler import (
@@ -40,9 +40,13 @@ class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
     Parameters
     ----------
     data : Data, HeteroData or (FeatureStore, GraphStore)
-        The edges of the first two are compressed into a table, and their attributes stay where they are.
+        The edges of the first two are compressed into a table, and their attributes stay where they are. Loaders over
+        the same edges share that table, whatever their fanouts.
     neighbor_sampler : NeighborSampler, optional
         One of this module, such as another loader's ``node_sampler``, whose table is then not built again.
+    edge_ids : bool
+        With False, the table is smaller and sampling is faster, but batches have no ``e_id``, ``time_attr`` or
+        ``weight_attr`` for their edges. Any other attribute of the edges is then an error.
     device : str or torch.device, optional
         Where to sample, and to put all of each batch. By default sampling is on the GPU that ``data`` or PyTorch
         uses, else on "auto", and each tensor of a batch is where PyG would put it.
@@ -79,13 +83,14 @@ class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
         neighbor_sampler: NeighborSampler | None = None,
         directed: bool = True,
         *,
+        edge_ids: bool = True,
         device: object = None,
         memory: Reservation | None = None,
         **kwargs: Any,
     ) -> None:
         flag(is_sorted, "is_sorted")
         name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
-        options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr)
+        options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids)
         sampler, self._gpus = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
         node_type, keys, places = read_nodes(sampler.graph, input_nodes)
         check_node_times(sampler, node_type, input_time)
@@ -149,13 +154,14 @@ class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
         neighbor_sampler: NeighborSampler | None = None,
         directed: bool = True,
         *,
+        edge_ids: bool = True,
         device: object = None,
         memory: Reservation | None = None,
         **kwargs: Any,
     ) -> None:
         flag(is_sorted, "is_sorted")
         name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
-        options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr)
+        options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids)
         negatives = read_negatives(neg_sampling, neg_sampling_ratio)
         if negatives is not None and negatives.is_triplet() and edge_label is not None:
             raise InputError("triplets have no edge_label; a batch has src_index, dst_pos_index and dst_neg_index")
@@ -229,8 +235,7 @@ def _sampler_for(
         _check_reuse(given, data, num_neighbors, options, memory)
         options, reservations = options_of(given), [given.graph.memory]
     elif store is None:
-        memory = memory_for(data, device, memory)
-        reservations = [memory]
+        reservations = []  # The sampler's device is added below.
     else:
         reservations = [store.graph.memory]
     if store is None:
@@ -238,7 +243,7 @@ def _sampler_for(
     elif isinstance(data[0], FeatureStore):
         reservations += [table.memory for table in tables_of(data[0]).values()]
         for (kind, name), table in tables_of(data[0]).items():
-            if row_schema_of(table).edges and "edge_ids" not in relations(store.graph)[kind].columns:
+            if row_schema_of(table).edges and not relations(store.graph)[kind].edge_ids:
                 raise InputError(f"the edge attribute {name!r} needs a graph that was built with edge_ids=True")
     _check_keywords(keywords, device)
     sampler = given or NeighborSampler(data, num_neighbors, **asdict(options), device=device, memory=memory)

@@ -26,12 +26,14 @@ class Options:
     temporal_strategy: str = "uniform"
     time_attr: str | None = None
     weight_attr: str | None = None
+    edge_ids: bool = True
 
     def __post_init__(self) -> None:
         choice(self.subgraph_type, "subgraph_type", ("directional", "bidirectional", "induced"))
         choice(self.temporal_strategy, "temporal_strategy", ("uniform", "last"))
         flag(self.replace, "replace")
         flag(self.disjoint, "disjoint")
+        flag(self.edge_ids, "edge_ids")
         for name in "time_attr", "weight_attr":
             if getattr(self, name) is not None:
                 instance(getattr(self, name), name, str)

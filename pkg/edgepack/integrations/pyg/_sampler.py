@@ -58,8 +58,8 @@ class _TableNegatives:
 class NeighborSampler(BaseSampler):
     """PyG's ``NeighborSampler``, on a compressed table. It serves PyG's own ``NodeLoader`` and ``LinkLoader`` too.
 
-    It takes PyG's arguments, and ``device`` and ``memory`` as ``NeighborLoader`` does. Outputs are on the device that
-    samples, and their ``metadata`` on the CPU. Each call takes its seed from PyTorch's generator.
+    It takes PyG's arguments, and ``edge_ids``, ``device`` and ``memory`` as ``NeighborLoader`` does. Outputs are on
+    the device that samples, and their ``metadata`` on the CPU. Each call takes its seed from PyTorch's generator.
 
     Examples
     --------
@@ -84,6 +84,7 @@ class NeighborSampler(BaseSampler):
         directed: bool = True,
         sample_direction: str = "forward",
         *,
+        edge_ids: bool = True,
         device: object = None,
         memory: ep.Reservation | None = None,
     ) -> None:
@@ -92,16 +93,16 @@ class NeighborSampler(BaseSampler):
         if sample_direction != "forward":
             raise InputError(f"sample_direction is {sample_direction!r}, but the table lists only incoming edges")
         name, wanted = subgraph_name(subgraph_type, directed), check_device(device)
-        self._options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr)
+        self._options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids)
         self._node_times: dict[Any, Tensor] = {}
         self._timeless: list[Any] = []
         store = graph_store_of(data)
         self._keyed = store is not None
         if store is None:
-            source = Source(data, time_attr, weight_attr)
+            source = Source(data, self._options)
             read_fanouts(num_neighbors, source.edge_types, replace)  # Refuse bad fanouts before building.
             self._node_times, self._timeless = source.node_times, source.timeless
-            store = GraphStore(source.build(memory_for(data, wanted, memory)))
+            store = GraphStore(source.table(memory_for(data, wanted, memory), private=memory is None))
         elif memory is not None:
             raise InputError("memory is for a Data or HeteroData; a GraphStore's table has its reservation already")
         else:
@@ -209,13 +210,17 @@ class NeighborSampler(BaseSampler):
 
 def _check_columns(graph: Any, options: Options, num_neighbors: Any) -> None:
     fanouts = read_fanouts(num_neighbors, list(relations(graph)), options.replace)
+    if not options.edge_ids and any(relation.edge_ids for relation in relations(graph).values()):
+        raise InputError(
+            "edge_ids=False is for a Data or HeteroData; build a GraphStore's table without edge_ids instead"
+        )
     for argument, own, column in ("time_attr", "edge_time", "times"), ("weight_attr", "edge_weight", "weights"):
         if (given := getattr(options, argument)) is None:
             continue
         if given != own:
             raise InputError(f"{argument} is {given!r}, but a GraphStore samples by its table's {column}, {own!r}")
         for kind, relation in relations(graph).items():
-            if column not in relation.columns and (kind is None or (any(fanouts[kind]) and relation.num_edges)):
+            if column not in relation.attributes and (kind is None or (any(fanouts[kind]) and relation.num_edges)):
                 where = "the table" if kind is None else f"edge type {kind!r}"
                 raise InputError(f"{argument} needs {column}, and {where} was built without {column}=")
 

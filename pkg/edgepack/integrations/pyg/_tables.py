@@ -1,5 +1,6 @@
 """From a Data or HeteroData to a table of its incoming edges."""
 
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from torch_geometric.typing import SparseTensor
 
 from edgepack._errors import InputError
 from edgepack.integrations.pyg._devices import current_stream
-from edgepack.integrations.pyg._options import one_each
+from edgepack.integrations.pyg._options import Options, one_each
+from edgepack.integrations.pyg._sharing import fingerprint, shared_table
 from edgepack.memory._reservation import Reservation
 from edgepack.table._graph import GraphTable
+from edgepack.table._stored import StoredGraph
 from edgepack.table._typed import TypedGraph
 
 
@@ -69,13 +72,23 @@ def _vectors(stores: dict[Any, Any], name: str, sizes: dict[Any, int], unit: str
     return {kind: values.float() if values.dtype == torch.bfloat16 else values for kind, values in found.items()}
 
 
+def _check_needs_no_ids(stores: dict[Any, Any], options: Options) -> None:
+    """Without edge ids, no attribute of an edge can be found. Only those that steer the sampling may be left out."""
+    for kind, store in stores.items():
+        spared = "edge_index", "adj_t", options.time_attr, options.weight_attr
+        lost = [name for name in store if name not in spared and has_edges(store) and store.is_edge_attr(name)]
+        if (adjacency := store.get("adj_t")) is not None:
+            values = adjacency.storage.value() if isinstance(adjacency, SparseTensor) else adjacency.values()
+            lost += ["adj_t"] * (values is not None and bool((values != 1).any()))
+        if lost:
+            raise InputError(f"with edge_ids=False, batches cannot have the values of {_label(kind, lost[0])}")
+
+
 class Source:
-    """What sampling needs of a ``Data`` or ``HeteroData``, checked.
+    """What sampling needs of a ``Data`` or ``HeteroData``, checked."""
 
-    A node's time becomes that of the edges that leave it, which admits the same neighbours.
-    """
-
-    def __init__(self, data: Any, time_attr: str | None, weight_attr: str | None) -> None:
+    def __init__(self, data: Any, options: Options) -> None:
+        time_attr, weight_attr, self._edge_ids = options.time_attr, options.weight_attr, options.edge_ids
         nodes, edges = node_stores(data), edge_stores(data)
         self._typed = isinstance(data, HeteroData)
         self._counts = {kind: store.num_nodes for kind, store in nodes.items()}
@@ -91,6 +104,8 @@ class Source:
                         f"{_label(kind, 'edge_index')} has the node {low if low < 0 else high}, "
                         f"but there are {count} nodes"
                     )
+        if not options.edge_ids:
+            _check_needs_no_ids(edges, options)
 
         self._weights = {} if weight_attr is None else _vectors(edges, weight_attr, self._sizes, "edges")
         if weight_attr is not None and not self._weights:
@@ -119,7 +134,8 @@ class Source:
         """The edge types that no time restricts."""
         return [kind for kind in self._edges if kind not in self._edge_times and ends(kind)[0] not in self.node_times]
 
-    def build(self, memory: Reservation) -> GraphTable | TypedGraph:
+    def table(self, memory: Reservation, private: bool) -> StoredGraph:
+        """It reuses an equal table in ``memory``, or if that is ``private``, in any private reservation like it."""
         # Tables are built on the host. Copying through PyTorch keeps the order of its streams, on any of its devices.
         edges = {kind: (src.cpu().numpy(), dst.cpu().numpy()) for kind, (src, dst) in self._edges.items()}
         weights, times = {}, {}
@@ -128,15 +144,39 @@ class Source:
                 weights[kind] = self._weights[kind].cpu().numpy() if kind in self._weights else np.ones(size, np.uint8)
             if kind in self._edge_times:
                 times[kind] = self._edge_times[kind].cpu().numpy()
-            elif ends(kind)[0] in self.node_times:
-                times[kind] = self.node_times[ends(kind)[0]].numpy()[edges[kind][0]]
-            elif self._edge_times or self.node_times:
-                times[kind] = np.full(size, -np.inf, np.float32)
-        options: dict[str, Any] = {"direction": "in", "edge_ids": True, "memory": memory}
-        options["stream"] = current_stream(memory.devices[0])
-        if self._typed:
-            return TypedGraph.from_edges(edges, num_nodes=self._counts, weights=weights, times=times, **options)
-        count = self._counts[None]
-        return GraphTable.from_edges(
-            *edges[None], num_nodes=count, weights=weights.get(None), times=times.get(None), **options
+            elif ends(kind)[0] not in self.node_times and (self._edge_times or self.node_times):
+                times[kind] = np.broadcast_to(np.float32(-np.inf), size)
+        node_times = {kind: (np.arange(len(each)), each.numpy()) for kind, each in self.node_times.items()}
+        by_type: dict[str, Any] = {
+            "num_nodes": self._counts,
+            "weights": weights,
+            "times": times,
+            "node_times": node_times,
+        }
+
+        def build() -> StoredGraph:
+            options: dict[str, Any] = {"direction": "in", "edge_ids": self._edge_ids, "memory": memory}
+            options["stream"] = current_stream(memory.devices[0])
+            if self._typed:
+                return TypedGraph.from_edges(edges, **by_type, **options)
+            src, dst = edges[None]
+            return GraphTable.from_edges(
+                src, dst, **{name: each.get(None) for name, each in by_type.items()}, **options
+            )
+
+        vectors = [
+            *chain(*edges.values()),
+            *weights.values(),
+            *times.values(),
+            *(each for _, each in node_times.values()),
+        ]
+        shape = (
+            tuple(self._counts.items()),
+            tuple(edges),
+            tuple(weights),
+            tuple(times),
+            tuple(node_times),
+            self._edge_ids,
         )
+        place = (memory.devices, repr(memory.settings)) if private else id(memory)
+        return shared_table((place, shape, fingerprint(vectors)), build)

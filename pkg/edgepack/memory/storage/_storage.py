@@ -45,6 +45,10 @@ class Storage:
         assert region is not None
         return region
 
+    def address(self, pool: Pool, offset: int) -> int:
+        """Where ``pool``'s device finds the section that starts at ``offset``."""
+        return self.region(pool).address + offset
+
     @contextmanager
     def writing(self, placement: str, hot: int) -> Iterator[Callable[[int, NDArray[np.uint8]], None]]:
         """Take the pages, so that a table which does not fit fails early; then yield ``write(offset, data)``.
@@ -59,14 +63,6 @@ class Storage:
             yield self._write
             for pool in pools if spill else ():
                 pool.spillable_tables.add(self._regions[pool])
-
-    @contextmanager
-    def filling(self, placement: str, hot: int) -> Iterator[NDArray[np.uint8]]:
-        """Like ``writing``, through a whole image on the host, which starts as zeros."""
-        with self.writing(placement, hot) as write:
-            image = np.zeros(self.nbytes, np.uint8)
-            yield image
-            write(0, image)
 
     def read(self, offset: int, out: NDArray[np.uint8]) -> None:
         self.region(self.pools[0]).read(offset, out)
@@ -86,11 +82,8 @@ class Storage:
             self.pools[0].check_open()
             if self._export is None or not self._export.open:
                 device = self.memory.devices[0].partition(":")[0]
-                with SharedTable({"table": table, "device": device, "regions": []}) as shared:
-                    for region in regions:
-                        region.export(shared.descriptors)
-                        shared.description["regions"].append([_describe(region, chunk) for chunk in region.chunks])
-                    shared.add_arrays(arrays)
+                with SharedTable({"table": table, "device": device}) as shared:
+                    self._export_pages(shared, regions, arrays)
                     export = Export(shared)
                 _shared_here[export.handle] = self
                 self._export = export
@@ -98,16 +91,9 @@ class Storage:
 
     def attach(self, shared: SharedTable) -> None:
         """Map another table's pages, and serve its handle too, so that the handle outlives the first process."""
-        descriptors = iter(shared.descriptors)
-        copies = [[(chunk, next(descriptors).number) for chunk in chunks] for chunks in shared.description["regions"]]
-        readers: defaultdict[int, list[Pool]] = defaultdict(list)
-        for pool in self.pools:
-            local = [sum(c["size"] for c, _ in copy if c["uuid"] == pool.backend.uuid) for copy in copies]
-            readers[local.index(max(local))].append(pool)
         self._attached = True
         with self._register_or_discard():
-            for copy, pools in readers.items():
-                _map_shared(self._new_region(pools), copies[copy])
+            self._import_pages(shared)
             self._export = Export(shared)
             self._origin = _shared_here.get(self._export.handle)
 
@@ -130,6 +116,24 @@ class Storage:
         for region in self._copies():
             region.close()
         self.close()
+
+    def _export_pages(self, shared: SharedTable, regions: list[Region], arrays: Sequence[NDArray[np.uint8]]) -> None:
+        shared.description["regions"] = []
+        for region in regions:
+            region.export(shared.descriptors)
+            shared.description["regions"].append([_describe(region, chunk) for chunk in region.chunks])
+        shared.add_arrays(arrays)
+
+    def _import_pages(self, shared: SharedTable) -> None:
+        """Each device reads the copy of which it holds the most."""
+        descriptors = iter(shared.descriptors)
+        copies = [[(chunk, next(descriptors).number) for chunk in chunks] for chunks in shared.description["regions"]]
+        readers: defaultdict[int, list[Pool]] = defaultdict(list)
+        for pool in self.pools:
+            local = [sum(c["size"] for c, _ in copy if c["uuid"] == pool.backend.uuid) for copy in copies]
+            readers[local.index(max(local))].append(pool)
+        for copy, pools in readers.items():
+            _map_shared(self._new_region(pools), copies[copy])
 
     @contextmanager
     def _register_or_discard(self) -> Iterator[None]:

@@ -1,30 +1,39 @@
-"""Assembles a graph's image in scratch space, and then streams it into a reservation."""
+"""Assembles a graph's image in scratch space, and then streams it into a reservation or a file."""
 
 import zlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from edgepack._errors import OutOfMemoryError
 from edgepack._progress import progress_bar
-from edgepack._sizes import exact_size, round_up
+from edgepack._sizes import round_up
 from edgepack.memory._reservation import Reservation
 from edgepack.memory.storage._storage import Storage
-from edgepack.table._format import PARTS, EdgeType, Header, NodeType, Relation, key_sections, stream_sections
+from edgepack.table._edges import Words
+from edgepack.table._format import (
+    COLUMN_PARTS,
+    PARTS,
+    EdgeType,
+    Header,
+    NodeType,
+    Relation,
+    key_sections,
+    node_time_sections,
+)
 from edgepack.table.pipeline._context import BuildContext
 from edgepack.table.pipeline._keys import KeySet, distinct_keys
+from edgepack.table.pipeline._node_times import GivenNodeTimes, stored_node_times
 from edgepack.table.pipeline._queue import ByteQueue
-from edgepack.table.pipeline._records import Edges, group_by_row
-from edgepack.table.pipeline._runs import SortedRelation
-from edgepack.table.pipeline._scratch import BUFFER_BYTES
-from edgepack.table.pipeline._sections import AscendingWriter
-from edgepack.table.pipeline._vectors import Vector, pieces
+from edgepack.table.pipeline._records import Edges
+from edgepack.table.pipeline._relation import encode_relation
+from edgepack.table.pipeline._scratch import BUFFER_BYTES, Bytes
+from edgepack.table.pipeline._sections import sequence_sections
+from edgepack.table.pipeline._vectors import Vector
 
 _ALIGN = 16  # Sections start at multiples of this, because a kernel reads a group with one 16-byte load.
 _BYTES_AT_ONCE = 2**21
-_FEW_ROWS = 2**24  # So many are quick to encode, and a refusal can then give the table's exact size.
 
 
 class _Section(NamedTuple):
@@ -33,93 +42,110 @@ class _Section(NamedTuple):
     size: int
 
 
-def check_rows(memory: Reservation, rows: int) -> None:
-    """A row costs time and two bits even if it is empty, so too many are refused before any is encoded."""
-    if rows > _FEW_ROWS and rows // 4 > memory.limit and memory.settings.spill != "host":
-        raise OutOfMemoryError(
-            f"a table of {rows} nodes needs at least {exact_size(rows // 4)}, but the limit is "
-            f"{exact_size(memory.limit)}. Without num_nodes, only the ids that occur are nodes."
-        )
-
-
 class ImageBuilder:
-    """Takes node types and then relations. ``memory`` is where the image will be stored, if that is known yet."""
+    """Takes node types and then relations. Reading the image consumes nothing, so it can be tried again."""
 
-    def __init__(self, context: BuildContext, memory: Reservation | None = None) -> None:
-        self._context, self._memory = context, memory
+    def __init__(self, context: BuildContext) -> None:
+        self._context = context
         self._keys: dict[str, KeySet] = {}
+        self._node_times: dict[str, Words] = {}
         self._node_types: list[NodeType] = []
         self._node_type_numbers: dict[str, int] = {}
         self._relations: list[Relation] = []
         self._sections: dict[str, _Section] = {}
         self._short_sections = ByteQueue(context.scratch)
 
-    def add_nodes(self, name: str, ids: int | Collection[Vector], unsigned: bool) -> None:
-        """``ids`` is the number of dense keys, or the vectors that hold the keys."""
+    def add_nodes(
+        self, name: str, ids: int | Collection[Vector], unsigned: bool, times: GivenNodeTimes | None = None
+    ) -> None:
+        """``ids`` is the number of dense keys, or the vectors that hold the keys, those of ``times`` included."""
+        number, described = len(self._keys), None
         keys = KeySet.of_range(0, ids) if isinstance(ids, int) else distinct_keys(ids, self._context)
         if keys.sorted is not None:
-            writer = AscendingWriter(self._context.scratch)
-            for piece in pieces(keys.sorted, self._context.piece_size):
-                writer.append(piece)
-            self._add_sections(key_sections(len(self._keys)), writer.finish())
-        codec = "consecutive" if keys.sorted is None else "ascending"
-        self._node_types.append(NodeType(name, keys.size, "uint64" if unsigned else "int64", keys.first, codec))
-        self._node_type_numbers[name] = len(self._keys)
-        self._keys[name] = replace(keys, sorted=None)
+            self._add_sequence(key_sections(number), keys.sorted, ascending=True)
+        if times is not None:
+            described, self._node_times[name] = stored_node_times(times, keys, self._context.scratch)
+            self._add_sequence(node_time_sections(number), self._node_times[name], ascending=False)
+        codec, dtype = "consecutive" if keys.sorted is None else "ascending", "uint64" if unsigned else "int64"
+        self._node_types.append(NodeType(name, keys.size, dtype, keys.first, codec, described))
+        self._node_type_numbers[name], self._keys[name] = number, replace(keys, sorted=None)
 
     def add_edges(self, name: EdgeType, edges: Edges[Vector], reverse: int | None = None) -> None:
         row_type, target_type = (name[2], name[0]) if edges.direction == "in" else (name[0], name[2])
-        keys, targets = self._keys[row_type], self._keys[target_type]
-        if self._memory is not None:
-            check_rows(self._memory, keys.size)
-        buckets = group_by_row(edges, keys, targets, self._context)
-        relation = SortedRelation(edges, buckets, targets.size, self._context)
-        for stream, writer in relation.encode().items():
-            self._add_sections(stream_sections(len(self._relations), stream), writer.finish())
+        targets = self._node_type_numbers[target_type]
+        time_dtype = None if edges.times is None else str(edges.times.dtype)
+        if time_dtype is None and (of_neighbors := self._node_types[targets].times):
+            edges, time_dtype = replace(edges, neighbor_times=self._node_times[target_type]), of_neighbors.dtype
+        keys = self._keys[row_type], self._keys[target_type]
+        encoded = encode_relation(len(self._relations), edges, *keys, self._context)
+        self._add_sections(encoded.sections)
         self._relations.append(
             Relation(
                 name=name,
                 direction=edges.direction,
                 rows=self._node_type_numbers[row_type],
-                targets=self._node_type_numbers[target_type],
-                num_edges=relation.num_edges,
+                targets=targets,
+                num_edges=encoded.num_edges,
                 num_inputs=len(edges.src),
-                max_degree=relation.max_degree,
-                lists=relation.codings["lists"],
-                columns={stream: coding for stream, coding in relation.codings.items() if stream != "lists"},
-                time_dtype=None if edges.times is None else str(edges.times.dtype),
+                max_degree=encoded.max_degree,
+                sparse=encoded.layout.sparse,
+                lists=encoded.codings["lists"],
+                columns={column: encoded.codings[column] for column in COLUMN_PARTS if column in encoded.codings},
+                weights=encoded.weights,
+                times=encoded.layout.times,
+                edge_ids=encoded.layout.edge_ids,
+                time_dtype=time_dtype,
                 reverse=reverse,
             )
         )
 
     def store(self, memory: Reservation, kind: str, placement: str, progress: bool = False) -> tuple[Header, Storage]:
-        """Copies the image into ``memory``. It consumes nothing, so it can be called again after a failure."""
+        """Copies the image into ``memory``."""
+        header = self._finish()
+        storage = Storage(memory, kind, header.parts)
+        with storage.writing(placement, hot=header.parts["keys"] + header.parts["row_index"]) as write:
+            return self._stream(header, write, "storing", progress), storage
+
+    def describe(self, progress: bool) -> Header:
+        """The header that ``store`` would return. The sections can then be read with ``read``."""
+        return self._stream(self._finish(), lambda offset, data: None, "hashing", progress)
+
+    def read(self, section: str, offset: int, out: Bytes) -> None:
+        queue, start, size = self._sections[section]
+        data = queue.peek(start + offset, min(size - offset, len(out)), np.uint8)
+        out[: len(data)], out[len(data) :] = data, 0
+
+    def _finish(self) -> Header:
+        """Frees all but the sections. The header has no checksum yet."""
         self._keys.clear()
+        self._node_times.clear()
         self._context.scratch.trim()
+        if not self._sections:  # No device maps an empty range.
+            self._short_sections.append(np.zeros(_ALIGN, np.uint8))
+            self._sections["keys/padding"] = _Section(self._short_sections, 0, _ALIGN)
         names = sorted(self._sections, key=lambda name: PARTS.index(name.partition("/")[0]))
-        sections = {name: self._sections[name] for name in names}
-        sizes = {name: round_up(section.size, _ALIGN) for name, section in sections.items()}
-        if not sections:  # No device maps an empty range.
-            sections, sizes = {"keys/padding": _Section(self._short_sections, 0, 0)}, {"keys/padding": _ALIGN}
-        header = Header(tuple(self._node_types), tuple(self._relations), sizes)
-        storage, checksum = Storage(memory, kind, header.parts), 0
-        with (
-            storage.writing(placement, hot=header.parts["keys"] + header.parts["row_index"]) as write,
-            progress_bar(progress, "storing", storage.nbytes, "B") as advance,
-        ):
-            for name, (queue, start, size) in sections.items():
-                for at in range(0, sizes[name], _BYTES_AT_ONCE):
-                    data = queue.peek(start + at, min(size - at, _BYTES_AT_ONCE), np.uint8)
-                    if padding := min(sizes[name] - at, _BYTES_AT_ONCE) - len(data):
-                        data = np.concatenate([data, np.zeros(padding, np.uint8)])
+        sizes = {name: round_up(self._sections[name].size, _ALIGN) for name in names}
+        return Header(tuple(self._node_types), tuple(self._relations), sizes)
+
+    def _stream(self, header: Header, write: Callable[[int, Bytes], None], label: str, progress: bool) -> Header:
+        """Writes the image in order, and returns the header with its checksum."""
+        checksum = 0
+        with progress_bar(progress, label, sum(header.sizes.values()), "B") as advance:
+            for name, size in header.sizes.items():
+                for at in range(0, size, _BYTES_AT_ONCE):
+                    self.read(name, at, data := np.empty(min(size - at, _BYTES_AT_ONCE), np.uint8))
                     write(header.offsets[name] + at, data)
                     checksum = zlib.crc32(data.data, checksum)
                     advance(len(data))
-        return replace(header, checksum=checksum), storage
+        return replace(header, checksum=checksum)
 
-    def _add_sections(self, names: list[str], queues: list[ByteQueue]) -> None:
+    def _add_sequence(self, names: list[str], numbers: Words, ascending: bool) -> None:
+        queues = sequence_sections(numbers, ascending, self._context.scratch, self._context.piece_size)
+        self._add_sections(dict(zip(names, queues, strict=True)))
+
+    def _add_sections(self, sections: Mapping[str, ByteQueue]) -> None:
         """A queue takes whole buffers, so short sections share one queue. Thousands of relations would cost GBs."""
-        for name, queue in zip(names, queues, strict=True):
+        for name, queue in sections.items():
             if (size := len(queue)) >= BUFFER_BYTES:
                 self._sections[name] = _Section(queue, 0, size)
             else:

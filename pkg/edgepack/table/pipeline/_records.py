@@ -38,12 +38,19 @@ class Edges(Generic[V]):
     weights: V | None
     times: V | None
     edge_ids: bool
+    weight_bits: int | None
+    neighbor_times: Words | None = None  # For edges without times: a number by index, which orders their neighbours.
+
+    @property
+    def has_order(self) -> bool:
+        """Whether a row's edges have an order of time."""
+        return self.times is not None or self.neighbor_times is not None
 
     @property
     def fields(self) -> list[str]:
         """The names of a record's words after the first, which is the pair ``row << 32 | neighbour``."""
-        timed = self.times is not None
-        wanted = {"ids": self.edge_ids or timed, "weights": self.weights is not None, "times": timed}
+        weighted, timed = self.weights is not None, self.times is not None
+        wanted = {"ids": self.edge_ids or self.has_order, "weights": weighted, "times": timed}
         return [name for name, present in wanted.items() if present]
 
 
@@ -119,8 +126,10 @@ def group_by_row(edges: Edges[Vector], keys: KeySet, targets: KeySet, context: B
 
 
 def split_into_runs(bucket: Bucket, context: BuildContext) -> Iterator[tuple[range, Words]]:
-    """Yields the rows and records of each run in order, on the caller's thread. It empties the bucket."""
+    """Yields the rows and records of each run that has any, in order, on the caller's thread. It empties the bucket."""
     context.workers.raise_if_stopped()
+    if not len(bucket):
+        return
     if len(bucket.rows) == 1 or _runs_needed(bucket.rows, len(bucket), bucket.width) == 1:
         yield bucket.rows, bucket.pop(len(bucket))
         return

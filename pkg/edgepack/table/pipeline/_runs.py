@@ -1,6 +1,7 @@
-"""Sorts a relation a run at a time, chooses its codings from all the runs, and then encodes each."""
+"""Sorts a relation a run at a time, and shows each run to the codecs in every form in which it could be stored."""
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,125 +11,90 @@ from numpy.typing import NDArray
 from edgepack._errors import InputError
 from edgepack._progress import Advance
 from edgepack.backend import _encode
-from edgepack.table._columns import stored_columns
 from edgepack.table._edges import Words
-from edgepack.table._format import MAX_DEGREE, Coding
+from edgepack.table._format import MAX_DEGREE
 from edgepack.table.pipeline._context import BuildContext
+from edgepack.table.pipeline._forms import Forms, RunArrays
 from edgepack.table.pipeline._queue import ByteQueue
-from edgepack.table.pipeline._records import Bucket, Edges, split_into_runs
-from edgepack.table.pipeline._sections import StreamWriter
-from edgepack.table.pipeline._vectors import Vector, narrowed
-
-_Contents = tuple[range, dict[str, NDArray[Any]]]  # A run's rows, and its arrays by stream.
+from edgepack.table.pipeline._records import RUN_ROWS, Bucket, split_into_runs
+from edgepack.table.pipeline._vectors import narrowed
 
 
 @dataclass(frozen=True)
 class _Run:
-    """A sorted run, whose arrays lie one after another in ``queue``, from byte ``start`` on."""
+    """A sorted run that has an edge. Its arrays lie one after another in ``queue``, from byte ``start`` on."""
 
     rows: range
-    size: int
+    filled: int  # How many of those have an edge.
     max_degree: int
-    dtypes: dict[str, np.dtype[Any]]  # Of the pairs, under "lists", and of each column that is not all zeros.
+    consecutive: frozenset[str]  # The forms of its ids in which those of each row are.
+    shapes: dict[str, tuple[int, np.dtype[Any]]]  # The length and type of each array that is not all zeros.
     queue: ByteQueue
     start: int
 
-    def peek(self) -> _Contents:
+    def peek(self) -> RunArrays:
         arrays, at = {}, self.start
-        for stream, dtype in self.dtypes.items():
-            arrays[stream] = self.queue.peek(at, self.size, dtype)
-            at += arrays[stream].nbytes
-        return self.rows, arrays
+        for name, shape in self.shapes.items():
+            arrays[name] = self.queue.peek(at, *shape)
+            at += arrays[name].nbytes
+        return RunArrays(self.rows, arrays)
 
-    def pop(self) -> _Contents:
+    def pop(self) -> RunArrays:
         """The runs before it must have been popped."""
-        return self.rows, {stream: self.queue.pop(self.size, dtype) for stream, dtype in self.dtypes.items()}
+        return RunArrays(self.rows, {name: self.queue.pop(*shape) for name, shape in self.shapes.items()})
 
 
 class SortedRelation:
-    """``codings`` has the choice for each stream, which is "lists" or a column's name."""
+    """A relation among ``nodes`` rows. ``lists`` and ``columns``, by form, have the codecs' statistics."""
 
-    def __init__(self, edges: Edges[Vector], buckets: list[Bucket], targets: int, context: BuildContext) -> None:
-        self._edges, self._context = edges, context
-        timed, weighted = edges.times is not None, edges.weights is not None
-        wanted = {"edge_ids": edges.edge_ids, "order": timed, "times": timed, "weights": weighted, "zeros": weighted}
-        self._lists = _encode.ListCandidates()
-        self._columns = {name: _encode.ColumnCandidates() for name, present in wanted.items() if present}
+    def __init__(self, forms: Forms, buckets: list[Bucket], nodes: int, context: BuildContext) -> None:
+        self.forms, self.nodes, self._context = forms, nodes, context
+        self.lists = _encode.ListCandidates()
+        self.columns = {form: _encode.ColumnCandidates() for form in forms.columns}
         with context.progress("sorting", sum(map(len, buckets))) as advance:
             sorted_buckets = context.workers.start_all(functools.partial(self._sort, advance), buckets)
             self._runs = [run for runs in sorted_buckets for run in runs]
 
-        self.num_edges = sum(run.size for run in self._runs)
+        self.num_edges = sum(run.shapes["pairs"][0] for run in self._runs)
+        self.filled = sum(run.filled for run in self._runs)
         self.max_degree = max((run.max_degree for run in self._runs), default=0)
-        if not any("zeros" in run.dtypes for run in self._runs):
-            self._columns.pop("zeros", None)
-        candidates = {"lists": self._lists.candidates(targets)}
-        candidates |= {name: column.candidates() for name, column in self._columns.items()}
-        self.codings = self._smallest([(name, Coding(*each)) for name, some in candidates.items() for each in some])
+        self.consecutive = [form for form in forms.plain_ids if all(form in run.consecutive for run in self._runs)]
+        if not any("zeros" in run.shapes for run in self._runs):
+            self.columns.pop("zeros", None)
 
-    def encode(self) -> dict[str, StreamWriter]:
-        """Each stream, by name. It consumes the runs, so it can be called only once."""
-        streams = {name: StreamWriter(self._context.scratch) for name in self.codings}
-        encode = functools.partial(_encoded, list(self.codings.items()))
-        with self._context.progress("encoding", self.num_edges) as advance:
-            results = self._context.workers.map(encode, map(_Run.pop, self._runs))
-            for run, encoded in zip(self._runs, results, strict=True):
-                for stream, (starts, words) in zip(streams.values(), encoded, strict=True):
-                    stream.append(starts, words)
-                advance(run.size)
-        return streams
+    def runs(self, *, sparse: bool, last: bool = False) -> Iterator[RunArrays]:
+        """Unless it is ``sparse``, runs without edges fill the gaps. The ``last`` reading frees what it has read."""
+        done = 0
+        for run in self._runs:
+            yield from () if sparse else _empty_runs(done, run.rows.start)
+            yield run.pop() if last else run.peek()
+            done = run.rows.stop
+        yield from () if sparse else _empty_runs(done, self.nodes)
 
     def _sort(self, advance: Advance, bucket: Bucket) -> list[_Run]:
-        runs, queue = [], ByteQueue(self._context.scratch)
+        runs, queue, edges = [], ByteQueue(self._context.scratch), self.forms.edges
         for rows, records in split_into_runs(bucket, self._context):
-            pairs, fields = _sorted(rows, records, self._edges.fields, self._edges.dedupe)
-            view, start, dtypes = _encode.Rows(pairs, rows.start, len(rows)), queue.stop, {"lists": pairs.dtype}
-            self._lists.add(view)
-            queue.append(pairs)
-            for name, values in stored_columns(view, fields, self._edges.edge_ids).items():
-                self._columns[name].add(view, values)
+            pairs, fields = _sorted(rows, records, edges.fields, edges.dedupe)
+            view, start = _encode.Rows(pairs, rows.start, len(rows)), queue.stop
+            arrays, consecutive, shapes = self.forms.arrays(view, pairs, fields), set(), {}
+            self.lists.add(view)
+            for form, statistics in self.columns.items():
+                statistics.add(view, values := self.forms.values(form, view, arrays))
+                if form in self.forms.plain_ids and view.is_consecutive(values):
+                    consecutive.add(form)
+            for name, values in arrays.items():
                 if name != "zeros" or values.any():
-                    queue.append(values := narrowed(values))
-                    dtypes[name] = values.dtype
-            runs.append(_Run(rows, len(pairs), view.max_degree, dtypes, queue, start))
+                    queue.append(kept := values if name == "pairs" else narrowed(values))
+                    shapes[name] = len(kept), kept.dtype
+            degrees = np.diff(view.offsets)
+            runs.append(_Run(rows, len(degrees), int(degrees.max()), frozenset(consecutive), shapes, queue, start))
             advance(len(records))
         return runs
 
-    def _smallest(self, candidates: list[tuple[str, Coding]]) -> dict[str, Coding]:
-        """The smallest coding of each stream, and the earliest of equals.
 
-        Where a stream has several, each is measured by encoding with it, so no codec has to predict its own size.
-        """
-        streams = [stream for stream, _ in candidates]
-        rivals = [(stream, coding) for stream, coding in candidates if streams.count(stream) > 1]
-        codings = dict(candidates)
-        if rivals:
-            with self._context.progress("measuring", self.num_edges) as advance:
-                words = np.zeros(len(rivals), np.int64)
-                results = self._context.workers.map(functools.partial(_measured, rivals), map(_Run.peek, self._runs))
-                for run, sizes in zip(self._runs, results, strict=True):
-                    words += sizes
-                    advance(run.size)
-            codings |= (rivals[i] for i in reversed(words.argsort(kind="stable")))  # The best comes last, and stays.
-        return codings
-
-
-def _encoded(codings: list[tuple[str, Coding]], run: _Contents) -> list[tuple[Words, Words]]:
-    """For each stream and coding: the bit at which each row starts, and the words."""
-    rows, arrays = run
-    view, encoded = _encode.Rows(arrays["lists"], rows.start, len(rows)), []
-    for stream, coding in codings:
-        if stream == "lists":
-            encoded.append(view.encode_lists(coding))
-        else:
-            values = arrays[stream] if stream in arrays else np.zeros_like(arrays["lists"])
-            encoded.append(view.encode_column(values.astype(np.uint64, copy=False), coding))
-    return encoded
-
-
-def _measured(codings: list[tuple[str, Coding]], run: _Contents) -> list[int]:
-    """The words that each coding takes, with its share of the row index."""
-    return [len(words) + _encode.measure_keys(starts) for starts, words in _encoded(codings, run)]
+def _empty_runs(start: int, stop: int) -> Iterator[RunArrays]:
+    nothing: dict[str, NDArray[Any]] = {"pairs": np.empty(0, np.uint64)}
+    return (RunArrays(range(at, min(at + RUN_ROWS, stop)), nothing) for at in range(start, stop, RUN_ROWS))
 
 
 def _sorted(rows: range, records: Words, fields: list[str], dedupe: bool) -> tuple[Words, dict[str, Words]]:

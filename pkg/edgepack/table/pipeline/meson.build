@@ -1,5 +1,6 @@
 py.install_sources(
-  '__init__.py', '_context.py', '_image.py', '_keys.py', '_records.py', '_runs.py', '_scratch.py', '_sections.py',
-  '_queue.py', '_vectors.py',
+  '__init__.py', '_anchors.py', '_context.py', '_forms.py', '_image.py', '_input_times.py', '_keys.py', '_layout.py',
+  '_node_times.py', '_queue.py', '_records.py', '_relation.py', '_runs.py', '_scratch.py', '_sections.py',
+  '_vectors.py', '_weights.py',
   subdir: 'edgepack/table/pipeline',
 )

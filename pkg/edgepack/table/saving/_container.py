@@ -20,7 +20,7 @@ from edgepack._progress import progress_bar
 from edgepack._version import __version__
 from edgepack.backend._check import crc32c
 
-VERSION = 1
+VERSION = 2
 BLOCK = 2**20  # The bytes of a tensor that one checksum covers.
 
 _SIGNATURE = b'{"__metadata__":{"format":"edgepack"'
@@ -45,7 +45,7 @@ def blocks(size: int) -> range:
 
 
 def write(path: Path, metadata: Mapping[str, str], tensors: Mapping[str, OutgoingTensor], progress: bool) -> None:
-    name = _file_name(path)
+    name = file_name(path)
     sizes = {key: tensor.size for key, tensor in tensors.items()}
     header = _header(metadata, sizes | {_CHECKSUMS: 4 * (sum(len(blocks(size)) for size in sizes.values()) + 1)})
     checksums, buffer = [], np.empty(BLOCK, np.uint8)
@@ -94,7 +94,7 @@ def _is_marked(start: bytes) -> bool:
 
 @contextmanager
 def opened(path: Path) -> Iterator["Container"]:
-    name = _file_name(path)
+    name = file_name(path)
     try:
         if not stat.S_ISREG(os.stat(name).st_mode):
             raise InputError(f"{name} is a folder, a pipe or a device; a saved table is a regular file")
@@ -110,16 +110,16 @@ class Container:
     """An open file whose header has been checked. Any thread may read it."""
 
     def __init__(self, name: str, descriptor: int) -> None:
-        self.name, self._descriptor = name, descriptor
-        self.nbytes = os.fstat(descriptor).st_size
+        self.name, self.descriptor, self.status = name, descriptor, os.fstat(descriptor)
+        self.nbytes = self.status.st_size
         header = self._read_header()
         entries = parse_json(header[8:], "its header")
-        self.metadata = self._check_version(entries.pop("__metadata__", None))
+        self.version, self.metadata = self._check_version(entries.pop("__metadata__", None))
         self.sizes = _tensor_sizes(entries)  # In the file's order.
         if (expected := len(header) + sum(self.sizes.values())) != self.nbytes:
             problem = "it is cut short" if self.nbytes < expected else "something follows its end"
             raise DamageError(f"{problem}: it has {self.nbytes} bytes, and its header describes {expected}")
-        self._starts = dict(zip(self.sizes, accumulate(self.sizes.values(), initial=len(header)), strict=False))
+        self.starts = dict(zip(self.sizes, accumulate(self.sizes.values(), initial=len(header)), strict=False))
 
         last, size = self.sizes.popitem() if self.sizes else (None, 0)
         *starts, count = accumulate((len(blocks(size)) for size in self.sizes.values()), initial=0)
@@ -133,11 +133,11 @@ class Container:
     def read_block(self, tensor: str, offset: int, out: memoryview) -> None:
         self.read_unchecked(tensor, offset, out)
         if not self._matches(tensor, offset, out):
-            start = self._starts[tensor] + offset
+            start = self.starts[tensor] + offset
             raise DamageError(f"bytes {start} to {start + len(out) - 1}, of {tensor}, do not match their checksum")
 
     def read_unchecked(self, tensor: str, offset: int, out: memoryview) -> None:
-        self._read(self._starts[tensor] + offset, out)
+        self._read(self.starts[tensor] + offset, out)
 
     def holds(self, tensor: str, data: memoryview) -> bool:
         """Whether the tensor equals ``data``, going by its size and checksums alone."""
@@ -160,19 +160,21 @@ class Container:
             raise DamageError(f"it is cut short: it has {self.nbytes} bytes, and its header alone takes {8 + size}")
         return self._bytes(0, 8 + size)
 
-    def _check_version(self, metadata: object) -> dict[str, Any]:
+    def _check_version(self, metadata: object) -> tuple[int, dict[str, Any]]:
         """This is checked first, because a later version is free to change everything else."""
         if not isinstance(metadata, dict) or metadata.get("format") != "edgepack":
             raise InputError(f"{self.name} is a safetensors file, but not a table that edgepack saved")
         version, writer = metadata.get("version"), metadata.get("writer")
         if not (isinstance(version, str) and version.isascii() and version.isdigit() and version[0] != "0"):
             raise DamageError(f"its format version is {version!r:.40}")
-        if version != str(VERSION):
+        if version not in map(str, range(1, VERSION + 1)):
             raise InputError(
                 f"{self.name} is in format version {version:.40}, from {writer!r:.40}, and edgepack {__version__} "
                 f"reads up to version {VERSION}; upgrade edgepack"
             )
-        return {key: value for key, value in metadata.items() if key not in ("format", "version", "writer")}
+        return int(version), {
+            key: value for key, value in metadata.items() if key not in ("format", "version", "writer")
+        }
 
     def _bytes(self, offset: int, size: int) -> bytes:
         out = bytearray(size)
@@ -181,7 +183,7 @@ class Container:
 
     def _read(self, offset: int, out: memoryview) -> None:
         while out:
-            if not (count := os.preadv(self._descriptor, [out], offset)):
+            if not (count := os.preadv(self.descriptor, [out], offset)):
                 raise DamageError("it was cut short while it was being read")
             offset, out = offset + count, out[count:]
 
@@ -209,7 +211,7 @@ def _tensor_sizes(entries: dict[str, Any]) -> dict[str, int]:
     return sizes
 
 
-def _file_name(path: Path) -> str:
+def file_name(path: Path) -> str:
     try:
         if "\0" not in (name := os.fsdecode(path)):
             return name

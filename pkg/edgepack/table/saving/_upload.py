@@ -9,6 +9,7 @@ import itertools
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from edgepack._progress import Advance
 from edgepack._sizes import round_up
 from edgepack._workers import Workers
-from edgepack.table.saving._container import BLOCK, Container, blocks
+from edgepack.table.saving._container import BLOCK, Container, DamageError
 
 Task = Callable[[], object]
 Transfer = Callable[[int, NDArray[np.uint8]], None]
@@ -25,25 +26,38 @@ _WINDOW_BYTES = 2**18  # The most that a check copies at once.
 _BYTES_PER_THREAD = 2 * BLOCK
 
 
+class Incoming(NamedTuple):
+    """A tensor of an open file. Only the bytes of ``span`` are wanted, and only the blocks that hold them are read."""
+
+    file: Container
+    name: str
+    span: range
+    advance: Advance
+
+
 class IncomingTensor:
     """A tensor that is checked and then dropped. The subclasses keep theirs."""
 
-    def __init__(self, file: Container, name: str, advance: Advance) -> None:
-        self._file, self.name, self._advance, self.size = file, name, advance, file.sizes[name]
-        self._unread = {offset: threading.Lock() for offset in blocks(self.size)}
+    def __init__(self, incoming: Incoming) -> None:
+        self._file, self.name, self.span, self._advance = incoming
+        self.size = len(self.span)
+        self.blocks = range(self.span.start - self.span.start % BLOCK, self.span.stop, BLOCK)
+        self._unread = {offset: threading.Lock() for offset in self.blocks}
 
     def load_block(self, offset: int) -> None:
         """Returns once the block is in place, whichever thread has read it."""
         if lock := self._unread.get(offset):
             with lock:
                 if offset in self._unread:
-                    self._store(offset, size := min(BLOCK, self.size - offset))
+                    self._store(offset, size := min(BLOCK, self._file.sizes[self.name] - offset))
                     del self._unread[offset]
                     self._advance(size)
 
     def fetch(self, offset: int, size: int, /) -> memoryview:
         """At least ``size`` bytes from ``offset`` on, all of which have matched their checksums."""
-        end = min(self._window_end(offset, size), self.size)
+        if offset < self.span.start or offset + size > self.span.stop:
+            raise DamageError(f"something points outside {self.name}")
+        end = min(self._window_end(offset, size), self.span.stop)
         for block in range(offset - offset % BLOCK, end, BLOCK):
             self.load_block(block)
         return self._view(offset, end - offset)
@@ -53,7 +67,13 @@ class IncomingTensor:
         return offset + max(size, min(self.size // 128 * 8, _WINDOW_BYTES))
 
     def _store(self, offset: int, size: int) -> None:
-        self._file.read_block(self.name, offset, np.empty(size, np.uint8).data)
+        self._wanted_part(offset, size)
+
+    def _wanted_part(self, offset: int, size: int) -> tuple[int, NDArray[np.uint8]]:
+        """Reads a block. Returns the bytes of it that are in the span, and where they start in the span."""
+        block, start = np.empty(size, np.uint8), max(offset, self.span.start)
+        self._file.read_block(self.name, offset, block.data)
+        return start - self.span.start, block[start - offset : self.span.stop - offset]
 
     def _view(self, offset: int, size: int) -> memoryview:
         out = np.empty(size, np.uint8).data
@@ -64,37 +84,38 @@ class IncomingTensor:
 class HostTensor(IncomingTensor):
     """A tensor that is read straight into ``target``, and checked there."""
 
-    def __init__(self, file: Container, name: str, advance: Advance, target: memoryview) -> None:
-        super().__init__(file, name, advance)
+    def __init__(self, incoming: Incoming, target: memoryview) -> None:
+        super().__init__(incoming)
         self._target = target
 
     def _window_end(self, offset: int, size: int) -> int:
         return round_up(offset + size, BLOCK)
 
     def _store(self, offset: int, size: int) -> None:
-        self._file.read_block(self.name, offset, self._target[offset : offset + size])
+        if self.span.start <= offset and offset + size <= self.span.stop:
+            self._file.read_block(self.name, offset, self._view(offset, size))
+        else:
+            start, part = self._wanted_part(offset, size)
+            self._target[start : start + len(part)] = part.data
 
     def _view(self, offset: int, size: int) -> memoryview:
-        return self._target[offset : offset + size]
+        return self._target[offset - self.span.start :][:size]
 
 
 class DeviceTensor(IncomingTensor):
     """A tensor that is copied to ``start`` on a GPU, and read back a window at a time for the checks."""
 
-    def __init__(
-        self, file: Container, name: str, advance: Advance, start: int, write: Transfer, read: Transfer
-    ) -> None:
-        super().__init__(file, name, advance)
+    def __init__(self, incoming: Incoming, start: int, write: Transfer, read: Transfer) -> None:
+        super().__init__(incoming)
         self._start, self._write, self._read = start, write, read
 
     def _store(self, offset: int, size: int) -> None:
-        block = np.empty(size, np.uint8)
-        self._file.read_block(self.name, offset, block.data)
-        self._write(self._start + offset, block)
+        start, part = self._wanted_part(offset, size)
+        self._write(self._start + start, part)
 
     def _view(self, offset: int, size: int) -> memoryview:
         out = np.empty(size, np.uint8)
-        self._read(self._start + offset, out)
+        self._read(self._start + offset - self.span.start, out)
         return out.data
 
 
@@ -105,7 +126,7 @@ def upload(tensors: Iterable[IncomingTensor], checks: Sequence[Task], threads: i
     Whoever runs out of one kind of task helps with the other.
     """
     tensors = list(tensors)
-    loads: list[Task] = [functools.partial(each.load_block, at) for each in tensors for at in blocks(each.size)]
+    loads: list[Task] = [functools.partial(each.load_block, at) for each in tensors for at in each.blocks]
     unread, unchecked = iter(loads), iter(checks)
     threads = min(threads, sum(each.size for each in tensors) // _BYTES_PER_THREAD)
     with Workers("edgepack-load", threads) as workers:

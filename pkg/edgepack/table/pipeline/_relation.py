@@ -1,0 +1,81 @@
+"""Takes one relation from its edges to its sections."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from edgepack.table._edges import Words
+from edgepack.table._format import Coding, WeightLayout, relation_sections, weight_values_section
+from edgepack.table.pipeline._anchors import find_anchors
+from edgepack.table.pipeline._context import BuildContext
+from edgepack.table.pipeline._forms import Forms, RunArrays
+from edgepack.table.pipeline._input_times import encode_input_times
+from edgepack.table.pipeline._keys import KeySet
+from edgepack.table.pipeline._layout import Chooser, Layout, row_indices
+from edgepack.table.pipeline._queue import ByteQueue
+from edgepack.table.pipeline._records import Edges, group_by_row
+from edgepack.table.pipeline._runs import SortedRelation
+from edgepack.table.pipeline._sections import RowMapWriter, SequenceWriter, StreamWriter, sequence_sections
+from edgepack.table.pipeline._vectors import Vector
+from edgepack.table.pipeline._weights import weight_table
+
+
+class EncodedRelation(NamedTuple):
+    num_edges: int
+    max_degree: int
+    layout: Layout
+    codings: dict[str, Coding]  # Of the lists and of each column.
+    weights: WeightLayout | None
+    sections: dict[str, ByteQueue]
+
+
+def encode_relation(
+    number: int, edges: Edges[Vector], keys: KeySet, targets: KeySet, context: BuildContext
+) -> EncodedRelation:
+    # These three read the edges in the order of the input, which grouping uses up.
+    anchors, input_times = find_anchors(edges, targets, context), encode_input_times(edges, context)
+    table = weight_table(edges.weights, edges.weight_bits, context)
+    relation = SortedRelation(
+        Forms(edges, anchors, table), group_by_row(edges, keys, targets, context), keys.size, context
+    )
+    layout = Chooser(relation, targets.size, context).choose(input_times)
+
+    queues = _encode_rows(relation, layout, context)
+    codings = {name: stored.coding for name, stored in layout.stored.items() if stored.coding is not None}
+    if input_times is not None and layout.times is not None and layout.times.source == "input":
+        queues["input_times"], codings["input_times"] = input_times.writer.finish(), input_times.coding
+    if anchors is not None and layout.edge_ids is not None and layout.edge_ids.anchor in ("neighbor", "either"):
+        queues["anchors"] = sequence_sections(anchors, False, context.scratch, context.piece_size)
+    sections = {
+        section: queue
+        for name, some in queues.items()
+        for section, queue in zip(relation_sections(number, name), some, strict=True)
+    }
+    if table is not None:
+        sections[weight_values_section(number)] = values = ByteQueue(context.scratch)
+        values.append(np.concatenate([table.levels, table.values]))
+    weights = None if edges.weights is None else WeightLayout(True, 0 if table is None else len(table.values))
+    return EncodedRelation(relation.num_edges, relation.max_degree, layout, codings, weights, sections)
+
+
+def _encode_rows(relation: SortedRelation, layout: Layout, context: BuildContext) -> dict[str, list[ByteQueue]]:
+    """The sections of all that is stored by row. It uses up the relation's runs."""
+    scratch, sparse = context.scratch, layout.sparse is not None
+    writers: dict[str, StreamWriter | SequenceWriter | RowMapWriter] = {
+        name: SequenceWriter(scratch, ascending=False) if stored.coding is None else StreamWriter(scratch)
+        for name, stored in layout.stored.items()
+    }
+    if layout.sparse is not None:
+        writers["rows"] = RowMapWriter(scratch, layout.sparse, relation.nodes)
+
+    def encode(run: RunArrays) -> tuple[int, list[tuple[Words, ...]]]:
+        rows = run.view(sparse)
+        encoded = [stored.encode(relation.forms, run, rows, sparse) for stored in layout.stored.values()]
+        return len(run.arrays["pairs"]), encoded + [(row_indices(run, rows),)] * sparse
+
+    with context.progress("encoding", relation.num_edges) as advance:
+        for edges, encoded in context.workers.map(encode, relation.runs(sparse=sparse, last=True)):
+            for writer, arguments in zip(writers.values(), encoded, strict=True):
+                writer.append(*arguments)
+            advance(edges)
+    return {name: writer.finish() for name, writer in writers.items()}
