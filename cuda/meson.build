@@ -10,15 +10,24 @@ ptx = custom_target(
   install_dir: py.get_install_dir() / 'edgepack/backend',
 )
 
+# The CPU's loops are built once for each level of the instruction set. cpu/levels.h says which one a machine runs.
 # Decoding is mostly population counts. NumPy's own wheels need that instruction too.
-cpu_library = static_library(
-  'cpu',
-  ['cpu/launch.cpp', 'cpu/threads.cpp'],
-  cpp_args: ['-Wextra'] + (host_machine.cpu_family() == 'x86_64' ? ['-mpopcnt'] : []),
-  dependencies: dependency('threads'),
-  gnu_symbol_visibility: 'hidden',
-  pic: true,
-)
+levels = {'baseline': []}
+if host_machine.cpu_family() == 'x86_64'
+  avx2 = ['-mpopcnt', '-mavx2', '-mbmi', '-mbmi2', '-mlzcnt']
+  avx512 = ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl', '-mprefer-vector-width=512']
+  levels = {'baseline': ['-mpopcnt'], 'avx2': avx2, 'avx512': avx2 + avx512}
+endif
+foreach level, flags : levels
+  py.extension_module(
+    '_level_' + level,
+    ['cpu/launch.cpp', 'cpu/module.cpp', 'cpu/threads.cpp'],
+    cpp_args: ['-Wextra', '-ffp-contract=off', '-DEDGEPACK_MODULE=_level_' + level] + flags,
+    dependencies: dependency('threads'),
+    subdir: 'edgepack/backend',
+    install: true,
+  )
+endforeach
 
 codecs = [
   'cpu/codecs/elias_fano_blocks.cpp',

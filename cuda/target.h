@@ -23,6 +23,12 @@ EDGEPACK_HD T lesser(T a, T b) {
   return b < a ? b : a;
 }
 
+// Returns `holds ? a : b` for an unsigned type, in a form that a compiler does not turn into a branch.
+template <class T>
+EDGEPACK_HD T blend(bool holds, T a, T b) {
+  return b ^ ((a ^ b) & (T{0} - holds));
+}
+
 template <class To, class From>
 EDGEPACK_HD To bit_cast(From from) {
   To to;
@@ -31,6 +37,8 @@ EDGEPACK_HD To bit_cast(From from) {
 }
 
 #if defined(__CUDA_ARCH__)
+
+constexpr bool kOnGpu = true;
 
 // Reads memory that no thread writes while the operation runs.
 template <class T>
@@ -57,6 +65,8 @@ EDGEPACK_HD u64 atomic_swap_if(u64* p, u64 expected, u64 value) {
 }
 
 #else
+
+constexpr bool kOnGpu = false;
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the stored format is little-endian");
 

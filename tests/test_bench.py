@@ -11,10 +11,9 @@ def test_every_suite_runs(device, request):
     options = ["--device", device, "--graph", "small", "--seeds", "4", "--repeats", "1", "--json"]
     environment = {name: value for name, value in os.environ.items() if name != "EDGEPACK_DATA"}
     suites = ["size", "build", "allocate", "spill", "hub", "gather", "walk", "load", "limits", "order", "sweep"]
-    if (
-        device == "cpu" or request.config.getoption("--driver") == "stand-in"
-    ):  # On a real GPU, setting the peer up takes minutes.
-        suites.append("sample")
+    suites += ["batches", "attributes"]
+    if device != "cpu" and request.config.getoption("--driver") == "stand-in":
+        suites.append("sample")  # On a real GPU, setting the peer up takes minutes.
     if device == "cpu":  # It reads onto the host, whatever the device.
         suites.append("read")
     printed = subprocess.check_output(

@@ -1,75 +1,70 @@
 // The ScanOfRows shape. It prefetches the headers of a run of centres before it decodes any of them.
 #pragma once
 
+#include "cpu/in_time.h"
 #include "cpu/loops.h"
 #include "cpu/prefetch.h"
-#include "sampling/in_time.h"
+#include "sampling/methods/weighted.h"
 
 namespace edgepack::cpu {
 
-// `stream` is the graph's lists or one of its columns, and `centers.index(i)` is a node or kNone. There are at most
-// kStage centres.
-template <class Centers>
-EDGEPACK_HD void prefetch_headers(const Graph& graph, const Stream& stream, const Centers& centers, u64 begin,
-                                  u64 end) {
-  u32 numbers[kStage], size = 0;
-  for (u64 center = begin; center < end; ++center)
-    if (u32 number = graph.lists.rows.find(centers.index(center)); number != kNone)
-      stream.prefetch_row_start(numbers[size++] = number);
-  for (u32 i = 0; i < size; ++i) stream.prefetch_header(stream.row_start(numbers[i]));
+// Fetches the header of each centre's row in each of `streams` that is present, and then calls visit(center).
+// `centers.index(center)` is a node or kNone.
+template <u32 kStreams, class Centers, class Visit>
+EDGEPACK_HD void for_prefetched_rows(const RowMap& rows, const Stream (&streams)[kStreams], const Centers& centers,
+                                     u64 begin, u64 end, Visit visit) {
+  if (rows.count == 0) {
+    for (; begin < end; ++begin) visit(begin);
+    return;
+  }
+  Ring<u32> numbers;
+  Ring<u64> starts[kStreams];
+  auto each = [&](auto step) EDGEPACK_INLINED {
+    for (u32 s = 0; s < kStreams; ++s)
+      if (streams[s]) step(streams[s], starts[s]);
+  };
+  pipeline<32>(
+      end - begin,
+      [&](u32 i) EDGEPACK_INLINED {
+        u32 number = rows.find(centers.index(begin + i));
+        numbers[i] = number = number == kNone ? rows.first : number;  // Any row will do for a node that has none.
+        each([&](const Stream& stream, auto&) EDGEPACK_INLINED { stream.prefetch_row_group(number); });
+      },
+      [&](u32 i) EDGEPACK_INLINED {
+        each([&](const Stream& stream, auto&) EDGEPACK_INLINED { stream.prefetch_row_start(numbers[i]); });
+      },
+      [&](u32 i) EDGEPACK_INLINED {
+        each([&](const Stream& stream, auto& starts) EDGEPACK_INLINED { starts[i] = stream.row_start(numbers[i]); });
+      },
+      [&](u32 i) EDGEPACK_INLINED {
+        each([&](const Stream& stream, auto& starts) EDGEPACK_INLINED { stream.prefetch_header(starts[i]); });
+      },
+      [&](u32 i) EDGEPACK_INLINED { visit(begin + i); });
 }
 
-// `prefetch_more(op, begin, end)` is for the columns that only this operation reads.
-template <class Op, class PrefetchMore>
-void scan_rows(const Op& shared, Workers& workers, PrefetchMore prefetch_more) {
-  scan(shared, workers, [&](const Op& op, u64 begin, u64 end, u64* out) {
-    for (u64 stop; begin < end; begin = stop) {
-      stop = lesser(begin + kStage, end);
-      if (!op.time) prefetch_headers(op.graph, op.graph.lists, op.centers, begin, stop);
-      prefetch_more(op, begin, stop);
-      for (u64 center = begin; center < stop; ++center) out[center] = op(center);
-    }
-  });
+// Sets out[center] to the number of picks of each centre in [begin, end).
+template <class Op>
+void count_picks(const Op& op, u64 begin, u64 end, u64* out) {
+  const Stream lists = op.time ? Stream{} : Stream{op.graph.lists};  // With time, the rows have been read.
+  auto count = [&](u64 center) EDGEPACK_INLINED { out[center] = op(center); };
+  for_prefetched_rows(op.graph.lists.rows, {lists}, op.centers, begin, end, count);
+}
+
+inline void count_picks(const CountPicksInTime& op, u64 begin, u64 end, u64* out) {
+  count_in_time(op, begin, end);
+  for (u64 center = begin; center < end; ++center) out[center] = op.CountPicks::operator()(center);
+}
+
+inline void count_picks(const CountWeighted& op, u64 begin, u64 end, u64* out) {
+  const Graph& graph = op.graph;
+  const Stream lists = op.time ? Stream{} : Stream{graph.lists};
+  auto count = [&](u64 center) EDGEPACK_INLINED { out[center] = op(center); };
+  for_prefetched_rows(graph.lists.rows, {lists, graph.weights, graph.zeros}, op.centers, begin, end, count);
 }
 
 template <class Op>
-void run(const Op& op, ScanOfRows, Workers& workers) {
-  scan_rows(op, workers, [](const Op&, u64, u64) {});
-}
-
-// Centres come tree by tree, so one search of the input's times serves many of them.
-class InputsUntil {
- public:
-  explicit InputsUntil(const Graph& graph) : graph_(graph) {}
-
-  u64 operator()(u64 code) {
-    if (!known_ || code != code_) count_ = graph_.input_times().count_to(code);
-    known_ = true, code_ = code;
-    return count_;
-  }
-
- private:
-  const Graph& graph_;
-  bool known_ = false;
-  u64 code_ = 0, count_ = 0;
-};
-
-inline void run(const CountInTime& shared, Map, Workers& workers) {
-  for_ranges(workers, shared.size(), kGrain / 8, [&](u64 begin, u64 end) {
-    const CountInTime op = shared;
-    const Graph& graph = op.graph;
-    TimeSource source = graph.times.source;
-    const Stream& searched = source == TimeSource::kColumn  ? static_cast<const Stream&>(graph.times.column)
-                             : source == TimeSource::kInput ? static_cast<const Stream&>(graph.ids.column)
-                                                            : graph.order;
-    InputsUntil inputs_until(shared.graph);
-    for (u64 stop; begin < end; begin = stop) {
-      stop = lesser(begin + kStage, end);
-      prefetch_headers(graph, graph.lists, op.centers, begin, stop);
-      if (searched) prefetch_headers(graph, searched, op.centers, begin, stop);
-      for (u64 center = begin; center < stop; ++center) op.count(center, [&](u64 code) { return inputs_until(code); });
-    }
-  });
+void run(const Op& shared, ScanOfRows, Workers& workers) {
+  scan(shared, workers, [](const Op& op, u64 begin, u64 end, u64* out) { count_picks(op, begin, end, out); });
 }
 
 }  // namespace edgepack::cpu

@@ -47,8 +47,8 @@ u64 sum_weights(const double* weights, u64 size, u32 precision, u64* sums) {
   }
   u32 twos = any_bits ? trailing_zeros(any_bits) : 0;
   for (u64 i = 0; i < size && factor != 1; ++i) factor = std::gcd(factor, sums[i] >> twos);
-  // An odd factor widens the scales of a whole group of rows, so it is removed only where that saves a word.
-  if (factor == 0 || size * (bit_width(factor) - 1) < 64) factor = 1;
+  // An odd factor widens the scales of a whole group of rows, so it is removed only where that saves 32 bits.
+  if (factor == 0 || size * (bit_width(factor) - 1) < 32) factor = 1;
   for (u64 i = 0, sum = 0; i < size; ++i) sums[i] = sum += factor > 1 ? (sums[i] >> twos) / factor : sums[i] >> twos;
   return factor / 2 << kExponentBits | static_cast<u64>(static_cast<int>(twos) - power - kLeastExponent);
 }

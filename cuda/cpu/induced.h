@@ -26,10 +26,8 @@ inline void for_staged_candidates(const Induced& op, u64 piece, u64 wanted, cons
 
 inline void run(const CountCandidates& shared, Scan, Workers& workers) {
   scan(shared, workers, [](const CountCandidates& op, u64 begin, u64 end, u64* out) {
-    for (u64 i = begin; i < end; ++i) {
-      if (i % kStage == 0) prefetch_headers(op.graph, op.graph.lists, op.from, i, lesser(i + kStage, end));
-      out[i] = op(i);
-    }
+    for_prefetched_rows(op.graph.lists.rows, {op.graph.lists}, op.from, begin, end,
+                        [&](u64 i) EDGEPACK_INLINED { out[i] = op(i); });
   });
 }
 

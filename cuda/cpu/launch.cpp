@@ -20,7 +20,9 @@ void execute(const void* arguments, Workers& workers);
 #include "cpu/choose.h"
 #include "cpu/decode.h"
 #include "cpu/emit.h"
+#include "cpu/fused.h"
 #include "cpu/gather.h"
+#include "cpu/in_time.h"
 #include "cpu/induced.h"
 #include "cpu/launch.h"
 #include "cpu/lists.h"
@@ -41,22 +43,31 @@ void execute(const void* arguments, Workers& workers) {
   run(*static_cast<const Op*>(arguments), typename Op::Shape{}, workers);
 }
 
+void execute_launch(const Launch& launch, Workers& workers) { functions.at(launch.id)(launch.arguments, workers); }
+
 int submit(void* backend, const Launch& launch, u64) {
   const Settings& settings = *static_cast<Settings*>(backend);
-  Workers workers(settings.threads, settings.poll);
-  functions.at(launch.id)(launch.arguments, workers);
+  Workers workers(settings.threads, settings.poll, nullptr);
+  execute_launch(launch, workers);
   return workers.interrupted() ? -1 : 0;
 }
 
-// Where one thread does the whole step anyway, it can give out positions as it meets the nodes.
+// A Placer does a third of the work of the GPU's way to give positions, but only on one thread at a time. Beyond this
+// many threads, it is what they all would wait for.
+constexpr int kMostThreadsForPlacer = 8;
+
 bool fuse_step(Queue& queue, Arena& scratch, const Step& step) {
   u64 bound = step.draw.bounds.picks;
-  bool is_serial = static_cast<Settings*>(queue.backend)->threads == 1 || bound <= kGrain;
-  if (!is_serial || step.totals.node_limit.capacity != kNoLimit) return false;  // A fixed buffer must be counted first.
+  const Settings& settings = *static_cast<Settings*>(queue.backend);
+  if (settings.threads > kMostThreadsForPlacer && bound > kMostThreadsForPlacer * kGrain) return false;
+  if (step.totals.node_limit.capacity != kNoLimit) return false;  // A fixed buffer must be counted first.
+  if (queue.status) return true;                                  // The counts that a Placer reads may be unwritten.
   Placing placing = step.placing;
   placing.edges.neighbors = scratch.take<u32>(bound);
-  choose_and_decode(queue, scratch, step.draw, {placing.edges, {}});
-  queue.launch(PlaceInOrder{placing, step.totals}, bound);
+  FusedStep fused(settings, placing, execute_launch);
+  Queue own = fused.queue();
+  choose_and_decode(own, scratch, step.draw, {placing.edges, {}});
+  queue.status = own.launch(FinishPlacing{placing, step.totals}, bound);
   return true;
 }
 

@@ -9,7 +9,8 @@
 
 namespace edgepack::cpu {
 
-constexpr u64 kGrain = 8192;  // The items in one thread's task.
+constexpr u64 kGrain = 8192;         // The items in one thread's task.
+constexpr u64 kCentersInTask = 256;  // The same, where each item is a centre with all its draws.
 
 // Each task works on its own copy of the operation, which the compiler knows that no store can change.
 template <class Op>

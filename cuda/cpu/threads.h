@@ -11,12 +11,16 @@ namespace edgepack::cpu {
 // Returns non-zero if the operation under way is to be abandoned, as after Ctrl-C.
 using Poll = int (*)();
 
+class Placer;
+
 // The threads that run one operation. The one that made this object is among them, and it alone polls.
 class Workers {
  public:
   using Task = void (*)(const void* context, u64 task);
 
-  Workers(int threads, Poll poll) : threads_(threads), poll_(poll) {}
+  Placer* const placer;  // If it is not null, it follows the tasks that write a step's edges; see cpu/positions.h.
+
+  Workers(int threads, Poll poll, Placer* placer) : placer(placer), threads_(threads), poll_(poll) {}
 
   // Runs tasks 0..count-1, and returns when all are done or, once interrupted, when those that had begun are.
   // A caller that finds the pool in use works alone. Tasks must not throw.

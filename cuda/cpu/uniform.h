@@ -8,51 +8,114 @@
 
 namespace edgepack::cpu {
 
-// Takes consecutive draws to their Output.
-template <class Output>
-struct DrawSink;
+// These take consecutive draws to their Output. take() is as EdgeDecoder::push, and finish() returns the next edge.
 
-template <>
-struct DrawSink<ToPicks> {
+struct PickSink {
   Pick* next;
 
-  DrawSink(const Choosing&, const ToPicks& out, u64 first_pick) : next(out.picks + first_pick) {}
-  EDGEPACK_HD void prefetch(const Choosing&, u32) const {}
-  EDGEPACK_HD void take(const Choosing&, u32 center, u32 place) { *next++ = {center, place}; }
+  PickSink(const Choosing&, const ToPicks& out, u64 first_pick) : next(out.picks + first_pick) {}
+
+  EDGEPACK_HD void take(u32 center, const u32* places, u32 count, u32 stride) {
+    for (u32 j = 0; j < count; ++j) *next++ = {center, places[j * stride]};
+  }
+  u32 finish() const { return 0; }
 };
 
-template <>
-struct DrawSink<ToEdges> {
-  StagedDecoder decoder;
+struct EdgeSink {
+  const Decoding step;
+  EdgeDecoder decoder;
 
-  DrawSink(const Choosing& op, const ToEdges& out, u64 first_pick) : decoder(op.graph.lists, out.writer, first_pick) {}
-  EDGEPACK_HD void prefetch(const Choosing& op, u32 center) const { op.graph.lists.prefetch_body(op.rows[center]); }
-  EDGEPACK_HD void take(const Choosing& op, u32 center, u32 entry) {
-    decoder.push(op.centers.position(center), op.rows[center], entry);
+  EdgeSink(const Choosing& op, const ToEdges& out, u64 first_pick)
+      : step{op.graph, op.centers, {nullptr, op.time ? Place::kRank : Place::kEntry, {}, op.rows}},
+        decoder(step, out.writer, first_pick) {}
+
+  EDGEPACK_HD void take(u32 center, const u32* places, u32 count, u32 stride) {
+    decoder.reserve(count);
+    decoder.push(center, places, count, stride);
+  }
+  u32 finish() { return decoder.finish(); }
+};
+
+// Calls body(sink, begin, end) for each run of `grain` items. `first_pick(begin)` is the number of its first draw.
+template <class Op, class FirstPick, class Body>
+void for_draw_ranges(const Op& op, Workers& workers, u64 size, u64 grain, FirstPick first_pick, Body body) {
+  constexpr bool kToPicks = std::is_same_v<decltype(op.out), ToPicks>;
+  auto task = [&](u64 begin, u64 end) {
+    std::conditional_t<kToPicks, PickSink, EdgeSink> sink(op, op.out, first_pick(begin));
+    body(sink, begin, end);
+    return sink.finish();
+  };
+  kToPicks ? for_ranges(workers, size, grain, task) : for_edge_ranges(workers, size, grain, task);
+}
+
+// The draws of several centres, with a lane for each. No loop over the lanes has a branch, so the compiler makes each
+// of vectors, as wide as its level has.
+struct DrawLanes {
+  static constexpr u32 kLanes = 16;
+
+  u32 candidates[kLanes], places[kNarrowFanout][kLanes];
+
+  // Lanes past `count` get draws that mean nothing.
+  DrawLanes(const Uniform& op, u32 first_center, u32 count) {
+    const Random step = op.random_of_step();
+    u32 positions[kLanes] = {};
+    for (u32 c = 0; c < kLanes; ++c) candidates[c] = 0;
+    for (u32 c = 0; c < count; ++c)
+      candidates[c] = op.candidates(first_center + c), positions[c] = op.centers.position(first_center + c);
+    u64 states[kLanes];
+    for (u32 c = 0; c < kLanes; ++c) states[c] = step[positions[c]].state;
+    for (u32 j = 0; j < op.fanout; ++j) op.replace ? draw_any(states, j) : draw_new(states, j, op.fanout);
+  }
+
+ private:
+  // This is Random::below, from the two products of 32 bits that vectors have.
+  static EDGEPACK_HD u32 below(u64 state, u32 bound) {
+#if defined(__AVX2__)
+    return ((state >> 32) * bound + ((state & kNone) * bound >> 32)) >> 32;
+#else
+    return Random{state}.below(bound);
+#endif
+  }
+
+  EDGEPACK_HD void draw_any(const u64* states, u32 j) {
+    for (u32 c = 0; c < kLanes; ++c) places[j][c] = below(Random{states[c]}[j].state, candidates[c]);
+  }
+
+  EDGEPACK_HD void draw_new(const u64* states, u32 j, u32 fanout) {
+    using Lanes = u32 __attribute__((vector_size(sizeof candidates)));
+    u32 drawn[kLanes];
+    for (u32 c = 0; c < kLanes; ++c) drawn[c] = below(Random{states[c]}[j].state, candidates[c] - fanout + j + 1);
+    Lanes proposals, collides{}, earlier, sizes;
+    std::memcpy(&proposals, drawn, sizeof drawn);
+    std::memcpy(&sizes, candidates, sizeof sizes);
+    for (u32 q = 0; q < j; ++q)
+      std::memcpy(&earlier, places[q], sizeof earlier), collides |= Lanes(earlier == proposals);
+    Lanes taken = (collides & (sizes - fanout + j)) | (~collides & proposals), draws = Lanes(sizes > fanout);
+    taken = (draws & taken) | (~draws & j);
+    std::memcpy(places[j], &taken, sizeof taken);
   }
 };
 
-template <class Output>
-void run(const DrawNarrow<Output>& shared, Custom, Workers& workers) {
-  constexpr u32 kCentersAhead = 8;
-  for_ranges(workers, shared.active_centers(), kGrain / kNarrowFanout, [&](u64 begin, u64 end) {
-    const DrawNarrow<Output> op = shared;
-    DrawSink<Output> sink(shared, shared.out, op.offsets[begin]);
-    for (u64 center = begin; center < end; ++center) {
-      if (center + kCentersAhead < end) sink.prefetch(op, center + kCentersAhead);
-      UniformDraws draws = op.draws_of(center);
-      u32 taken[kNarrowFanout];
-      for (u32 j = 0, count = draws.size(); j < count; ++j) {
-        u32 place = draws.propose(j);
-        if (draws.may_collide()) {
-          bool collides = false;
-          for (u32 earlier = 0; earlier < j; ++earlier) collides |= taken[earlier] == place;
-          place = taken[j] = collides ? draws.top(j) : place;
-        }
-        sink.take(op, center, place);
-      }
+// So many centres have half a grain of draws, in whole vectors.
+inline u64 centers_in_task(u32 fanout) { return kGrain / 2 / fanout / DrawLanes::kLanes * DrawLanes::kLanes; }
+
+template <class Sink>
+void draw_narrow(const Uniform step, Sink& sink, u64 begin, u64 end) {
+  for (u64 first = begin; first < end; first += DrawLanes::kLanes) {
+    u32 count = lesser<u64>(end - first, DrawLanes::kLanes);
+    const DrawLanes lanes(step, first, count);
+    for (u32 c = 0; c < count; ++c) {
+      u32 picks = picks_among(lanes.candidates[c], step.fanout, step.replace);
+      sink.take(first + c, &lanes.places[0][c], picks, DrawLanes::kLanes);
     }
-  });
+  }
+}
+
+template <class Output>
+void run(const DrawNarrow<Output>& op, Custom, Workers& workers) {
+  auto first_pick = [&](u64 center) { return op.offsets[center]; };
+  for_draw_ranges(op, workers, op.active_centers(), centers_in_task(op.fanout), first_pick,
+                  [&](auto& sink, u64 begin, u64 end) { draw_narrow(op, sink, begin, end); });
 }
 
 // The numbers that one centre's draws have taken, in a table with about four slots for each.
@@ -84,10 +147,9 @@ void run(const DrawWide<Output>& shared, Spread, Workers& workers) {
     u64 center = shared.offsets.owner(number, shared.items()), first = shared.offsets[center];
     return first < number && shared.draws_of(center).may_collide() ? first + shared.fanout : number;
   };
-  for_ranges(workers, shared.size(), kGrain, [&](u64 begin, u64 end) {
+  for_draw_ranges(shared, workers, shared.size(), kGrain, boundary, [&](auto& sink, u64 begin, u64 end) {
     if ((begin = boundary(begin)) == (end = boundary(end))) return;
     const DrawWide<Output> op = shared;
-    DrawSink<Output> sink(shared, shared.out, begin);
     UniformDraws draws{};
     auto draw = [&](u32 center, u32 j, u64 number) {
       if (j == 0 || number == begin) draws = op.draws_of(center);
@@ -97,7 +159,7 @@ void run(const DrawWide<Output>& shared, Spread, Workers& workers) {
         if (j == 0) taken.clear();
         if (!taken.insert(place)) taken.insert(place = draws.top(j));
       }
-      sink.take(op, center, place);
+      sink.take(center, &place, 1, 1);
     };
     // With a huge fanout a task is far longer than a grain, so it looks for an interrupt itself.
     for (u64 number = begin; number < end && !workers.interrupted(); number += kGrain)

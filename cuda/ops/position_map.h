@@ -16,11 +16,16 @@ EDGEPACK_HD u32 hash_below(u64 value, u32 bound) {
 struct PositionMap {
   u32* words;  // In a hashed map they are aligned to 8 bytes.
   u32 slots;   // A hashed map has more than will be filled. A direct map has 0.
+  // If this is not 0, each group's searches start in so many slots of its own, which then stay in the cache while a
+  // thread works on that group. No group may have more values than fit there.
+  u32 group_slots = 0;
 
   EDGEPACK_HD bool is_hashed() const { return slots; }
   // The slot at which the search for a value starts.
   EDGEPACK_HD u32 home(u32 value) const { return slots ? home_in(0, value) : value; }
-  EDGEPACK_HD u32 home_in(u32 group, u32 value) const { return hash_below(u64{group} << 32 | value, slots); }
+  EDGEPACK_HD u32 home_in(u32 group, u32 value) const {
+    return group * group_slots + hash_below(u64{group} << 32 | value, group_slots ? group_slots : slots);
+  }
   // The position in a slot.
   EDGEPACK_HD u32& at(u32 slot) const { return words[slots ? 2 * u64{slot} : slot]; }
 
@@ -45,11 +50,11 @@ struct PositionMap {
     }
   }
 
-  // Returns the value's position, which is `position` if the value is new. No other thread may be using the map.
+  // For a hashed map that no other thread is using. It searches from `slot` on, and returns the value's position, which
+  // is `position` if the value is new.
   template <class InGroup>
-  EDGEPACK_HD u32 find_or_add_alone(u32 group, u32 value, u32 position, InGroup in_group) const {
-    if (!slots) return words[value] = lesser(words[value], position);
-    for (u32 slot = home_in(group, value);; slot = next(slot)) {
+  EDGEPACK_HD u32 find_or_add_alone(u32 slot, u32 value, u32 position, InGroup in_group) const {
+    for (;; slot = next(slot)) {
       if (value_at(slot) == kNone) return value_at(slot) = value, at(slot) = position;
       if (value_at(slot) == value && in_group(at(slot))) return at(slot);
     }

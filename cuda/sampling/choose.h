@@ -42,9 +42,8 @@ struct Choosing {
   EDGEPACK_HD NodeEdges edges_of(u32 center) const { return {graph, centers.index(center), rows[center]}; }
 
   // A centre's own generator. Its draw number j is `random_of(center)[j]`.
-  EDGEPACK_HD Random random_of(u32 center) const {
-    return Random{load(&status->random.state)}[random_stream][centers.position(center)];
-  }
+  EDGEPACK_HD Random random_of(u32 center) const { return random_of_step()[centers.position(center)]; }
+  EDGEPACK_HD Random random_of_step() const { return Random{load(&status->random.state)}[random_stream]; }
 };
 
 // The base of a counting operation, whose `operator()(center)` calls `read_row` and returns the number of picks.

@@ -32,6 +32,8 @@ struct EarlyInsert {
   PositionMap map;
   u32* slots;  // It is null if nothing is to be inserted.
   DeviceCount known;
+
+  EDGEPACK_HD void operator()(u32 edge, u32 neighbor) const { slots[edge] = map.insert(neighbor, known.get() + edge); }
 };
 
 struct EdgeWriter {
@@ -41,7 +43,14 @@ struct EdgeWriter {
   EDGEPACK_HD void write(u32 edge, u32 center_position, u32 neighbor) const {
     edges.centers[edges.begin.get() + edge] = center_position;
     edges.neighbors[edge] = neighbor;
-    if (insert.slots) insert.slots[edge] = insert.map.insert(neighbor, insert.known.get() + edge);
+    if (insert.slots) insert(edge, neighbor);
+  }
+
+  // Reads the edge at `place` among `of`, with its id if the batch has ids, and writes it.
+  EDGEPACK_HD void decode(u32 edge, u32 center_position, const NodeEdges& of, Place kind, u32 place) const {
+    u32 entry = of.entry(kind, place), neighbor = of.graph.lists.neighbor(of.row, entry);
+    if (edges.ids) edges.ids[edges.begin.get() + edge] = of.id(kind, place, entry, neighbor);
+    write(edge, center_position, neighbor);
   }
 };
 
@@ -132,16 +141,10 @@ struct DecodePicks : Decoding {
 
   EDGEPACK_HD u32 edge_of(u64 number) const { return kept.within ? kept[number] : number; }
 
-  EDGEPACK_HD void write_id(u32 edge, Pick pick, u32 entry, u32 neighbor) const {
-    out.edges.ids[out.edges.begin.get() + edge] = edges_of(pick).id(picks.place, pick.place, entry, neighbor);
-  }
-
   EDGEPACK_HD void operator()(u64 number) const {
     Pick pick = picks.items[number];
     if (pick.center == kNone) return;
-    u32 entry = entry_of(pick), neighbor = graph.lists.neighbor(picks.rows[pick.center], entry);
-    if (out.edges.ids) write_id(edge_of(number), pick, entry, neighbor);
-    out.write(edge_of(number), centers.position(pick.center), neighbor);
+    out.decode(edge_of(number), centers.position(pick.center), edges_of(pick), picks.place, pick.place);
   }
 };
 EDGEPACK_OPERATION(DecodePicks);

@@ -9,6 +9,7 @@
 #include "ops/arena.h"
 #include "ops/queue.h"
 #include "sampling/decode.h"
+#include "sampling/in_time.h"
 
 namespace edgepack {
 
@@ -41,7 +42,12 @@ class ChooseStage {
 
   template <class Op>
   void count(const Op& op) {
+    if (counting.time) queue_.launch(CountInTime{counting}, bounds.centers);
     queue_.launch(op, bounds.centers);
+  }
+
+  void count(const CountPicks& op) {
+    counting.time ? queue_.launch(CountPicksInTime{op}, bounds.centers) : queue_.launch(op, bounds.centers);
   }
 
   template <class Op>
@@ -56,8 +62,8 @@ class ChooseStage {
     return picks_.items;
   }
 
-  // If stage two would only read each pick's neighbour by its entry, this is not null. A method may then write the
-  // edges itself and ask for no picks, which saves a pass.
+  // Unless stage two has edges to exclude, this is not null. A method may then decode its own picks and ask for no
+  // array of them, which saves a pass.
   const EdgeWriter* direct_writer() const { return may_decode_ ? writer_ : nullptr; }
 
   // What stage two has left to decode. Its items are null if the method has written the edges.

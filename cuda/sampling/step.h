@@ -3,7 +3,6 @@
 //   frontier --choose.h--> picks --decode.h--> edges with neighbours' indices --positions.h--> edges with positions
 #pragma once
 
-#include "sampling/in_time.h"
 #include "sampling/method.h"
 #include "sampling/positions.h"
 
@@ -31,8 +30,7 @@ inline Picks choose_edges(Queue& queue, Arena& scratch, const EdgeDraw& draw, co
   counting.rows = scratch.take<Row>(draw.bounds.centers);
   counting.in_time = counting.time ? scratch.take<u32>(draw.bounds.centers) : nullptr;
   counting.offsets = scratch.take_prefix<u64>(draw.bounds.centers, &counting.status->ticket);
-  if (counting.time) queue.launch(CountInTime{counting}, draw.bounds.centers);
-  bool may_decode = writer && !writer->edges.ids && !draw.exclusion.flags && !counting.time;
+  bool may_decode = writer && !draw.exclusion.flags;
   ChooseStage stage(queue, scratch, counting, draw.bounds, writer, may_decode);
   draw.method.choose(stage, draw.method.arguments);
   return stage.undecoded();

@@ -35,16 +35,17 @@ struct BatchCounters {
 // What the seeds leave for the whole batch. It stays where it is when the batch moves.
 struct SeedArrays {
   std::vector<u64*> unknown_keys;  // By node type.
+  u64 count;                       // Of all types.
   Time* times;                     // By tree. It is null unless the batch is temporal.
   LinkEnds ends;
   SeedLinks links;
 
   // The set of links comes last, so that it is cleared together with the maps, which follow.
   void lay_out(Arena& arena, const Recipe& recipe, const SeedCounts& counts, u32* ticket) {
-    u64 total = std::accumulate(counts.by_type.begin(), counts.by_type.end(), u64{0});
+    u64 total = count = std::accumulate(counts.by_type.begin(), counts.by_type.end(), u64{0});
     u64 end_count = counts.links ? total : 0, slots = 2 * counts.links + 1;
     unknown_keys.clear();
-    for (u64 count : counts.by_type) unknown_keys.push_back(arena.take<u64>(count));
+    for (u64 of_type : counts.by_type) unknown_keys.push_back(arena.take<u64>(of_type));
     times = recipe.temporal ? arena.take<Time>(total) : nullptr;
     ends = {arena.take<u32>(end_count), arena.take<u32>(end_count), arena.take<u32>(end_count),
             arena.take_prefix<u32>(end_count, ticket)};
@@ -62,7 +63,8 @@ struct BatchArrays {
     nodes.resize(recipe.num_nodes.size());
     edges.resize(recipe.relations.size());
     maps_begin = arena.mark();
-    for (u64 type = 0; type < nodes.size(); ++type) nodes[type].positions = take_map(arena, recipe, capacity, type);
+    for (u64 type = 0; type < nodes.size(); ++type)
+      nodes[type].positions = take_map(arena, recipe, capacity, type, seeds.count);
     maps_end = arena.mark();
     for (u64 type = 0; type < nodes.size(); ++type) {
       nodes[type].indices = arena.take<u32>(capacity.nodes[type]);
@@ -87,11 +89,23 @@ struct BatchArrays {
   // slots at a load of two thirds, and one for the step's array of slots. It is taken only if it is smaller even after
   // those arrays are rounded up, so that a smaller batch never needs a larger workspace. `largest_direct_map` in
   // sampling/_plan.py has the same rule.
-  static PositionMap take_map(Arena& arena, const Recipe& recipe, const Capacity& capacity, u64 type) {
+  static PositionMap take_map(Arena& arena, const Recipe& recipe, const Capacity& capacity, u64 type, u64 seeds) {
     u64 entries = capacity.map_entries[type], slots = lesser<u64>(entries + entries / 2 + 1, kNone);
     bool is_hashed = recipe.disjoint || 4 * entries + Arena::kAlignment < recipe.num_nodes[type];
-    if (is_hashed) return {arena.take<u32>(2 * slots), u32(slots)};
-    return {arena.take<u32>(recipe.num_nodes[type]), 0};
+    if (!is_hashed) return {arena.take<u32>(recipe.num_nodes[type]), 0};
+    bool is_divided =
+        recipe.disjoint && recipe.num_nodes.size() == 1 && seeds && every_tree_fits(recipe, entries / seeds);
+    return {arena.take<u32>(2 * slots), u32(slots), is_divided ? u32(slots / seeds) : 0};
+  }
+
+  // Whether the fanouts keep each tree within `room` nodes, in a graph of one node type.
+  static bool every_tree_fits(const Recipe& recipe, u64 room) {
+    u64 nodes = 1, centers = 0, expanded = 0, hop = ~u64{0};
+    for (const StepRecipe& step : recipe.steps) {
+      if (step.hop != hop) hop = step.hop, centers = nodes - expanded, expanded = recipe.revisit ? 0 : nodes;
+      if ((nodes += centers * step.fanout) > room) return false;
+    }
+    return nodes <= room;
   }
 };
 

@@ -3,6 +3,11 @@
 
 #include "target.h"
 
+#if defined(__BMI2__) && !defined(__CUDACC__)
+#include <immintrin.h>
+#define EDGEPACK_BMI2
+#endif
+
 namespace edgepack {
 
 // This covers the widest read: four words from the one in which the stream ends.
@@ -44,7 +49,11 @@ EDGEPACK_HD u32 field32(const u64* words, u64 at, u32 width) {
 
 // A field of up to 64 bits.
 EDGEPACK_HD u64 field64(const u64* words, u64 at, u32 width) {
+#if defined(EDGEPACK_BMI2)
+  return _bzhi_u64(window(words, at), width);
+#else
   return window(words, at) & (width < 64 ? low_mask(width) : ~u64{0});
+#endif
 }
 
 // Calls visit(field) for `count` adjacent fields of up to 64 bits, from bit `at` on.
@@ -70,6 +79,13 @@ EDGEPACK_HD void prefetch_bit([[maybe_unused]] const u64* words, [[maybe_unused]
 #endif
 }
 
+// Fetches what reading a field will load. One load in eight straddles two cache lines, and a second line that was not
+// fetched would cost more than all the rest.
+EDGEPACK_HD void prefetch_field(const u64* words, u64 at) {
+  prefetch_bit(words, at);
+  prefetch_bit(words, at + 64);
+}
+
 // Reads an exponential Golomb number at `at` and moves past it: z zeros, a one, then z + order bits.
 EDGEPACK_HD u64 read_golomb(const u64* words, u64& at, u32 order) {
   u64 bits = window(words, at);
@@ -91,7 +107,14 @@ struct ByteSelect {
 inline constexpr ByteSelect kByteSelect;
 #endif
 
-// The position of the one that has `rank` ones below it. There must be such a one.
+// Whether select_one is harmless where there is no such one, so that a caller need not branch to avoid it.
+#if defined(EDGEPACK_BMI2)
+constexpr bool kSelectsAnyRank = true;
+#else
+constexpr bool kSelectsAnyRank = false;
+#endif
+
+// The position of the one that has `rank` ones below it.
 EDGEPACK_HD u32 select_one(u64 word, u32 rank) {
 #if defined(__CUDA_ARCH__)
   u32 bits = static_cast<u32>(word), at = 0, ones = __popc(bits);
@@ -101,6 +124,8 @@ EDGEPACK_HD u32 select_one(u64 word, u32 rank) {
     if (rank >= ones) rank -= ones, bits >>= half, at += half;
   }
   return at;
+#elif defined(EDGEPACK_BMI2)
+  return _tzcnt_u64(_pdep_u64(u64{1} << rank % 64, word));
 #else
   // Running counts of all eight bytes at once find the byte; a table finishes.
   constexpr u64 kEach = 0x0101010101010101;
@@ -115,13 +140,8 @@ EDGEPACK_HD u32 select_one(u64 word, u32 rank) {
 // The first i in [begin, end) for which `holds(i)` is false, where it is true up to there and false after.
 template <class T, class Predicate>
 EDGEPACK_HD T partition_point(T begin, T end, Predicate holds) {
-  while (begin < end) {
-    T middle = begin + (end - begin) / 2;
-    if (holds(middle))
-      begin = middle + 1;
-    else
-      end = middle;
-  }
+  // The number of rounds depends only on the size, so a CPU need not guess at the outcome of any.
+  for (T size = end - begin; size; size /= 2) begin += blend<T>(holds(begin + size / 2), size - size / 2, 0);
   return begin;
 }
 

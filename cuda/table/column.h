@@ -8,8 +8,12 @@
 //   get(bits, row, i)                   number i, in a bounded number of loads
 //   count_to(bits, row, size, limit)    in an ascending row, how many of the first `size` numbers are at most `limit`.
 //                                       In any other row it must still be safe, and give at most `size`
+//   item_around(bits, row, size, point) count_to(bits, row, size - 1, point), and the numbers on either side of that
 //   known_zero(row)                     whether the header alone shows that every number is zero
-//   prefetch_search(bits, row, size)    fetch what a binary search of the first `size` numbers will load
+//   end_of(bits, row, size)             about where the first `size` numbers end
+//   prefetch_directory(bits, row)       fetch what the next two will load, as far as that is likely to be little
+//   prefetch_get(bits, row, i), prefetch_count_to(bits, row, size, limit)
+//                                       fetch what get and count_to will load
 //   scan(source, row, i, count, visit)  visit(number) for `count` numbers in order, from number i on. It reads through
 //                                       `source` (see ResidentBits), because loading scans rows that are on a GPU
 //   check(source, start, end, degree, require)
@@ -72,8 +76,22 @@ struct Column : Stream {
     return codec.visit([&](const auto& codec) EDGEPACK_INLINED { return codec.count_to(bits, row, size, limit); });
   }
 
-  EDGEPACK_HD void prefetch_count_to(ColumnRow row, u32 size) const {
-    codec.visit([&](const auto& codec) EDGEPACK_INLINED { codec.prefetch_search(bits, row, size); });
+  // Fetches all of the first `size` numbers, of which there must be one.
+  EDGEPACK_HD void prefetch_numbers(ColumnRow row, u32 size) const {
+    u64 end = codec.visit([&](const auto& codec) EDGEPACK_INLINED { return codec.end_of(bits, row, size); });
+    for (u64 at = row.at(); at < end + kCacheLineBits; at += kCacheLineBits) prefetch_bit(bits, at);
+  }
+
+  EDGEPACK_HD void prefetch_directory(ColumnRow row) const {
+    codec.visit([&](const auto& codec) EDGEPACK_INLINED { codec.prefetch_directory(bits, row); });
+  }
+
+  EDGEPACK_HD void prefetch_get(ColumnRow row, u32 i) const {
+    codec.visit([&](const auto& codec) EDGEPACK_INLINED { codec.prefetch_get(bits, row, i); });
+  }
+
+  EDGEPACK_HD void prefetch_count_to(ColumnRow row, u32 size, u64 limit) const {
+    codec.visit([&](const auto& codec) EDGEPACK_INLINED { codec.prefetch_count_to(bits, row, size, limit); });
   }
 
   // In a row of running sums: the sum of the first `count` items.
@@ -81,6 +99,11 @@ struct Column : Stream {
 
   // In a row of running sums: which of the first `size` items covers `point`, which is below their sum.
   EDGEPACK_HD u32 item_at(ColumnRow row, u32 size, u64 point) const { return count_to(row, size - 1, point); }
+
+  // The same with its sums, which costs less than reading them afterwards.
+  EDGEPACK_HD Item item_around(ColumnRow row, u32 size, u64 point) const {
+    return codec.visit([&](const auto& codec) EDGEPACK_INLINED { return codec.item_around(bits, row, size, point); });
+  }
 };
 
 }  // namespace edgepack

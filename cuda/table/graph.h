@@ -57,10 +57,8 @@ struct NodeEdges {
     return graph.input_times()[graph.ids.column.get(row_of(graph.ids.column), rank)];
   }
 
-  // How many of the edges are not later than `latest`. Where the times are the input's, `inputs_until()` must give
-  // graph.input_times().count_to(latest.code), which a caller can keep for all the nodes that share a limit.
-  template <class InputsUntil>
-  EDGEPACK_HD u32 count_until(Latest latest, InputsUntil inputs_until) const {
+  // How many of the edges are not later than `latest`.
+  EDGEPACK_HD u32 count_until(Latest latest) const {
     const EdgeTimes& times = graph.times;
     if (times.source == TimeSource::kNeighbor) {
       ColumnRow order = order_row();
@@ -74,11 +72,15 @@ struct NodeEdges {
 
     const Column& ids = graph.ids.column;
     ColumnRow own = row_of(ids);
-    u64 inputs = inputs_until();
+    u64 inputs = graph.input_times().count_to(latest.code);
     u32 count = inputs ? ids.count_to(own, row.degree, inputs - 1) : 0;
-    if (times.in_order) return count;
-    return partition_point_near(count, row.degree,
-                                [&](u32 rank) { return graph.input_times()[ids.get(own, rank)] <= latest.code; });
+    return times.in_order ? count : count_near(count, own, latest.code);
+  }
+
+  // The same where the input is out of order, so that its ids give only a guess. `ids` is this node's row of them.
+  EDGEPACK_HD u32 count_near(u32 guess, ColumnRow ids, u64 code) const {
+    auto is_early = [&](u32 rank) { return graph.input_times()[graph.ids.column.get(ids, rank)] <= code; };
+    return partition_point_near(guess, row.degree, is_early);
   }
 };
 

@@ -78,12 +78,6 @@ struct Lists : Stream {
     codec.visit([&](const auto& codec) EDGEPACK_INLINED { codec.prefetch_locate(bits, row, i); });
   }
 
-  // Where it is not yet known which neighbours will be located, this fetches the start of the row's body.
-  EDGEPACK_HD void prefetch_body(Row row) const {
-    prefetch_bit(bits, row.at());
-    prefetch_bit(bits, row.at() + 4 * 64);
-  }
-
   EDGEPACK_HD void prefetch_read(const Entry& entry) const {
     codec.visit([&](const auto& codec) EDGEPACK_INLINED { codec.prefetch_read(bits, entry_of(codec, entry)); });
   }

@@ -31,7 +31,7 @@ struct Packed {
 
   // Reading number i takes two loads, the second of which depends on the first. These fetch one each.
   EDGEPACK_HD void prefetch_group(u32 i) const { prefetch_bit(&groups[i / kGroup].first, 0); }
-  EDGEPACK_HD void prefetch_difference(u32 i) const { prefetch_bit(differences, groups[i / kGroup].bit(i % kGroup)); }
+  EDGEPACK_HD void prefetch_difference(u32 i) const { prefetch_field(differences, groups[i / kGroup].bit(i % kGroup)); }
 };
 
 }  // namespace edgepack

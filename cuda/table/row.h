@@ -38,4 +38,10 @@ struct alignas(16) ColumnRow {
   EDGEPACK_HD u32 width() const { return body & 0xff; }
 };
 
+// One item of a row of running sums: its place, and the sums before and after it.
+struct Item {
+  u32 place;
+  u64 start, end;
+};
+
 }  // namespace edgepack

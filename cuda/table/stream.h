@@ -27,7 +27,7 @@ struct Stream {
   // Fetches the header of the row that starts at bit `at`, whichever cache lines it straddles.
   EDGEPACK_HD void prefetch_header(u64 at) const {
     prefetch_bit(bits, at);
-    prefetch_bit(bits, at + 2 * 64);
+    prefetch_bit(bits, at + 3 * 64);
   }
 };
 

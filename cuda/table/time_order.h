@@ -45,6 +45,12 @@ struct TimeOrder : Stream {
 
   EDGEPACK_HD u32 entry(ColumnRow row, u32 rank) const { return field32(bits, entry_at(row, rank), row.width()); }
 
+  // Fetches the hint, and as much of a row without hints as is likely to be searched.
+  EDGEPACK_HD void prefetch_rank(ColumnRow row, u32 entry) const {
+    prefetch_bit(bits, entry_at(row, row.base) + u64{entry} * codec.held.first.hint_width(row.base));
+    prefetch_bit(bits, entry_at(row, row.base / 2));
+  }
+
   // The rows must have hints. This compares all the fields that one load brings at once.
   EDGEPACK_HD u32 rank(ColumnRow row, u32 entry) const {
     u32 degree = row.base, width = row.width(), hint_width = codec.held.first.hint_width(degree);

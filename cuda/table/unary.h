@@ -25,6 +25,11 @@ EDGEPACK_HD u32 select_in_unary(const u64* bits, u64 at, u32 rank, u64 flip = 0)
   return 64 * word + select_one(load(words + word) ^ flip, rank - before) - shift;
 }
 
+EDGEPACK_HD void prefetch_unary(const u64* bits, u64 at) {
+  prefetch_bit(bits, at);
+  prefetch_bit(bits, at + 3 * 64);
+}
+
 // The high part of entry j, in the unary part that starts at bit `at`.
 EDGEPACK_HD u32 high_part(const u64* bits, u64 at, u32 j) { return select_in_unary(bits, at, j) - j; }
 

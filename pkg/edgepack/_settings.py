@@ -54,6 +54,7 @@ _SETTINGS = {
     "threads": _Setting(
         lambda: min(len(os.sched_getaffinity(0)), 16), lambda value, name: integer(value, name, 1, 1024), int
     ),
+    "cpu_level": _Setting(lambda: None, lambda value, name: choice(value, name, ("baseline", "avx2", "avx512"))),
 }
 
 
@@ -62,6 +63,7 @@ class Settings:
     """The settings in force, and in ``sources`` where each came from: "argument", a variable, or "default".
 
     ``None`` means not set. An unset ``preallocate`` takes memory at once if a limit or fraction is given.
+    An unset ``cpu_level`` is the fastest instruction set that the processor has.
 
     Examples
     --------
@@ -78,6 +80,7 @@ class Settings:
     placement: str
     threads: int
     sources: Mapping[str, str]
+    cpu_level: str | None = None
 
     @classmethod
     def resolve(cls, **arguments: Any) -> "Settings":

@@ -8,7 +8,6 @@ import pytest
 
 import edgepack as ep
 from edgepack.cli._main import main
-from support.specimens import SPECIMENS
 
 GOLDEN = Path(__file__).parent.parent / "table" / "golden" / "v1"
 
@@ -48,11 +47,10 @@ def test_a_saved_graph_and_its_edges_agree(info, tmp_path):
     assert text.splitlines()[-1].split()[-4:] == ["392", "B", "693", "B"]
 
 
-@pytest.mark.parametrize("name", SPECIMENS)
-def test_every_kind(info, name):
-    table = ep.load(GOLDEN / f"{name}.edgepack", ep.Reservation("cpu"))
-    result, text = info(GOLDEN / f"{name}.edgepack")
-    assert f"table     {type(table).__name__}, format version 1" in text
+@pytest.mark.parametrize("file", sorted(GOLDEN.parent.glob("*/*")), ids=lambda file: f"{file.parent.name}/{file.stem}")
+def test_every_kind(info, file):
+    table, (result, text) = ep.load(file, ep.Reservation("cpu")), info(file)
+    assert f"table     {type(table).__name__}, format version {file.parent.name[1:]}" in text
     sections = (result["rows"] or result["graph"])["sections"]
     assert {part: sizes["nbytes"] for part, sizes in sections.items()}.keys() == table.footprint().keys()
     assert result["graph"]["nbytes"] == getattr(table, "graph", table).nbytes

@@ -60,7 +60,10 @@ def test_a_loader_without_edge_ids(memory):
         batches.append(next(iter(loader)))
     assert set(batches[0].keys()) - set(batches[1].keys()) == {"e_id", "w"}
     assert all(torch.equal(batches[0][name], batches[1][name]) for name in ("x", "edge_index", "n_id"))
-    assert "e_id" not in next(iter(pyg.LinkNeighborLoader(data, [3], weight_attr="w", edge_ids=False)))
+    data.edge_label, data.edge_label_index = torch.ones(data.num_edges), data.edge_index  # As RandomLinkSplit has it.
+    labels = {"edge_label": data.edge_label, "edge_label_index": data.edge_label_index}
+    batch = next(iter(pyg.LinkNeighborLoader(data, [3], weight_attr="w", edge_ids=False, **labels)))
+    assert ("e_id" in batch, batch.edge_label.tolist()) == (False, [1.0])
 
 
 def test_edge_attributes_are_never_dropped_unasked():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import edgepack as ep
-from edgepack.io import _columnar, _dictionary, _files
+from edgepack.io import _columnar, _files
 from support.edges import edges_of
 
 
@@ -36,22 +36,21 @@ def pieces(request, monkeypatch):
     if request.param == "in pieces":
         monkeypatch.setattr(_files, "BLOCK", 7)
         monkeypatch.setattr(_columnar, "ROWS", 2)
-        monkeypatch.setattr(_dictionary, "BATCH", 2)
 
 
 @pytest.fixture
 def given(monkeypatch):
-    """given(column) is all that the builder has been handed of that column, since a table rounds weights."""
-    chunks, add = [], ep.GraphBuilder.add
+    """given(column) is all that the latest builder has been handed of that column, since a table rounds weights."""
+    chunks, add = {}, ep.GraphBuilder.add
 
     def recording(builder, src, dst, **columns):
-        chunks.append(columns)
+        chunks.setdefault(builder, []).append(columns)
         add(builder, src, dst, **columns)
 
     def column(name):
-        values = np.concatenate([chunk[name] for chunk in chunks])
+        _, latest = chunks.popitem()
         chunks.clear()
-        return values
+        return np.concatenate([chunk[name] for chunk in latest])
 
     monkeypatch.setattr(ep.GraphBuilder, "add", recording)
     return column

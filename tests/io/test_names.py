@@ -125,3 +125,14 @@ def test_encode_and_decode(table, count):
     for wrong in "é7", [None], [1.5], ["\udce9"]:
         with pytest.raises(ep.InputError):
             names.encode(wrong)
+
+
+def test_many_names_of_every_length_keep_their_own_keys(tmp_path):
+    """Short names are compared whole in the table, and long ones by a hash first. Some differ only in their length."""
+    rng = np.random.default_rng(0)
+    names = sorted({"n" * length + tail for length in range(1, 30) for tail in ["", "é", *map(str, range(200))]})
+    src, dst = rng.choice(names, (2, 20_000)).tolist()
+    (tmp_path / "edges.csv").write_text("".join(f"{a},{b}\n" for a, b in zip(src, dst, strict=True)), "utf-8")
+    graph = ep.read_edges(tmp_path / "edges.csv", header=False, memory=ep.Reservation("cpu"))
+    assert list(graph.names) == sorted({*src, *dst}, key=str.encode)
+    assert graph.has_edges(graph.names.encode(src), graph.names.encode(dst)).numpy().all()

@@ -123,7 +123,7 @@ def test_rows_without_their_graph(name, memory, path):
     assert all(tensor.startswith("rows/") for tensor in Saved(path.read_bytes()).tensors)
     for reservation in None, ep.Reservation("cpu"):
         SPECIMENS[name].check(ep.load(path, reservation, graph=table.graph))
-    with pytest.raises(ep.InputError, match="was saved without its graph; give that to ep.load as graph="):
+    with pytest.raises(ep.InputError, match=r"was saved without its graph.* to ep.load as graph="):
         ep.load(path)
 
 
@@ -144,6 +144,8 @@ def test_rows_of_version_1_take_a_graph_that_is_built_again(memory):
     other_keys = ep.GraphTable.from_edges([9, 9, 9, 9, 7], [41, 2**50, -3, 7, 41], edge_ids=True, memory=memory)
     with pytest.raises(ep.InputError, match="belongs to another graph"):
         ep.load(file, graph=other_keys)
+    with pytest.raises(ep.InputError, match="belongs to another graph"):  # Nothing shows that its ids are the same.
+        ep.load(GOLDEN / "v1/features-of-edges.edgepack", graph=SPECIMENS["shop"].build(memory))
 
 
 @pytest.mark.parametrize("storage", [None, "int8"])
@@ -165,7 +167,7 @@ def test_a_refused_value_leaves_the_old_file(cpu, path):
         ep.FeatureTable.build(few(cpu), [1, 1e30, 1, 1, 1], to=path, keys=FEW, storage="float16")
     assert path.read_text() == "old"
     for values in path, path.with_name("absent.npy"):
-        with pytest.raises(ep.InputError, match="values must be an array or a .npy file of one, but .* cannot be read"):
+        with pytest.raises(ep.InputError, match=r"an array or a \.npy file of one, but .* cannot be read"):
             ep.FeatureTable(few(cpu), values)
 
 
@@ -182,7 +184,7 @@ def test_a_builder_that_cannot_write_keeps_its_work(path, cpu):
     builder.add([1, 1], [2, 3])
     with pytest.raises(ep.InputError, match="give memory or to, not both"):
         builder.build(memory=cpu, to=path)
-    with pytest.raises(ep.InputError, match="cannot write .*No such file"):
+    with pytest.raises(ep.InputError, match=r"cannot write .*No such file"):
         builder.build(to=path / "nowhere")
     builder.build(to=path)
     assert ep.load(path, cpu).degree([1]).tolist() == [2]

@@ -97,3 +97,11 @@ def test_bad_node_times(node_times, words):
 def test_an_unknown_type():
     with pytest.raises(ep.InputError, match="unknown node type 'c' in node_times; the graph has 'a', 'b'"):
         ep.TypedGraph.from_edges({("a", "r", "b"): ([0], [1])}, node_times={"c": ([0], [1])})
+
+
+def test_no_dates_beside_numbers_can_be_saved(tmp_path):
+    edges = {("u", "a", "i"): ([0, 0], [1, 2]), ("i", "b", "t"): ([1, 2], [5, 6])}
+    graph = ep.TypedGraph.from_edges(edges, times={"a": [1, 2]}, node_times={"t": ([], np.array([], "M8[s]"))})
+    graph.save(tmp_path / "graph")
+    sampler = ep.NeighborSampler(ep.load(tmp_path / "graph"), [-1, -1], temporal="uniform")
+    assert sampler.sample({"u": [0]}, seed_times={"u": [1]}).nodes["t"].tolist() == [5]

@@ -91,3 +91,8 @@ def test_every_way_to_build_takes_weight_bits(tmp_path):
     expected = ep.GraphTable.from_edges(SRC, DST, weights=weights, weight_bits=5, memory=memory).footprint()
     assert [graph.footprint() for graph in graphs] == [expected] * 3
     assert 8 * expected["weights"] / 2000 < 10
+
+
+def test_weight_bits_without_weights():
+    with pytest.raises(ep.InputError, match="weight_bits needs weights"):
+        ep.GraphTable.from_edges([0], [1], weight_bits=8)

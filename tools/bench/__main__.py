@@ -8,13 +8,30 @@ import re
 from pathlib import Path
 
 import edgepack as ep
-from bench import building, epoch, features, limits, loading, memory, orders, reading, sampling, sweeps, tables, walks
+from bench import (
+    batches,
+    building,
+    epoch,
+    features,
+    limits,
+    loaders,
+    loading,
+    memory,
+    orders,
+    reading,
+    sampling,
+    sweeps,
+    tables,
+    walks,
+)
 from bench.common import SHAPES, Context
 from edgepack.memory._reservation import pool_on
 
 SUITES = {
     "limits": limits.of_device,
     "sample": sampling.beside_peers,
+    "batches": batches.beside_pyg_lib,
+    "loaders": loaders.beside_pyg,
     "hub": sampling.hub,
     "sweep": sweeps.sweep,
     "gather": features.gathering,
@@ -41,6 +58,9 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=40)
     parser.add_argument("--threads", type=int, help="for the CPU back end and the builder")
     parser.add_argument("--host-limit", help="for the builder of `scale`")
+    parser.add_argument(
+        "--graphbolt", metavar="PYTHON", help="an interpreter that has DGL, for a second peer in `batches`"
+    )
     parser.add_argument("--no-peers", action="store_true", help="measure edgepack alone")
     parser.add_argument("--json", action="store_true", help="print one JSON object a row")
     arguments = parser.parse_args()
@@ -53,7 +73,7 @@ def main() -> None:
     device, model = pool.backend.name, pool.backend.model
     simulated = "stand-in" in model.lower()
     context = Context(device, simulated, arguments.graph, arguments.seeds, arguments.repeats, arguments.host_limit)
-    context.peers = not arguments.no_peers
+    context.peers, context.graphbolt = not arguments.no_peers, arguments.graphbolt
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     setup = {"edgepack": ep.__version__, "device": device, "model": model, "cpu": cpu[1] if cpu else platform.machine()}
 

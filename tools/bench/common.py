@@ -1,11 +1,16 @@
 """The graphs, and the one way in which everything is timed."""
 
+import os
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.util import find_spec
+from pathlib import Path
+from typing import cast
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +22,7 @@ from edgepack.cli._synthetic import skewed_graph
 SHAPES = {"products": (2_449_029, 123_718_280), "papers": (111_059_956, 1_615_685_872), "small": (2_000, 40_000)}
 FANOUTS = [15, 10, 5]
 WARM_UPS = 5
+TEN_YEARS = 10 * 365 * 86_400  # In seconds, which is the span of a generated log.
 
 Rows = Iterator[dict[str, object]]
 
@@ -30,6 +36,7 @@ class Context:
     repeats: int
     host_limit: str | None = None
     peers: bool = True
+    graphbolt: str | None = None  # The interpreter that has DGL.
 
     def has_peer(self, module: str) -> bool:
         """Whether that peer can run on the device. All of them work on PyTorch's tensors."""
@@ -54,6 +61,23 @@ class Context:
     @cached_property
     def weighted_graph(self) -> ep.GraphTable:
         return ep.GraphTable.from_csr(*self.csr, weights=self.weights, memory=self.graph.memory)
+
+    def reservations(self) -> list[ep.Reservation]:
+        """On the CPU, one with one thread, and then one with all threads if there are more. On a GPU, just one."""
+        most = ep.Settings.resolve().threads if self.device == "cpu" else 1
+        found = []
+        for threads in dict.fromkeys([1, most]):
+            with mock.patch.dict(os.environ, EDGEPACK_THREADS=str(threads)):
+                found.append(ep.Reservation(self.device))
+        return found
+
+    def on_each_thread_count(self, graph: ep.GraphTable) -> list[ep.GraphTable]:
+        """A copy in each of those reservations. Attaching would give up the table's huge pages."""
+        if self.device != "cpu":
+            return [graph]
+        with tempfile.TemporaryDirectory() as folder:
+            graph.save(path := Path(folder, "graph"), progress=False)
+            return [cast(ep.GraphTable, ep.load(path, memory, progress=False)) for memory in self.reservations()]
 
     def seeds(self, size: int) -> list[NDArray[np.int64]]:
         """Fresh seeds for each step, the same for every sampler."""
@@ -85,6 +109,10 @@ class Context:
 def sampling_run(sampler: ep.NeighborSampler[ep.GraphTable], seeds: list[NDArray[np.int64]]) -> Callable[[int], int]:
     on_device = [sampler.graph.keys_at(indices) for indices in seeds]
     return lambda step: sum(sampler.sample(on_device[step], random_seed=step).edges_per_hop)
+
+
+def ratio(first: float | None, second: float | None) -> float | None:
+    return first and second and round(first / second, 2)
 
 
 def bits_an_edge(graph: ep.GraphTable) -> float:

@@ -1,4 +1,4 @@
-"""The samplers that edgepack is compared with. Each yields itself once for every way of setting it up."""
+"""WholeGraph, which edgepack is compared with on a GPU. It is yielded once for every way of setting it up."""
 
 import os
 import socket
@@ -23,24 +23,6 @@ class Peer(NamedTuple):
 
 def _bits(indptr: Any, indices: Any) -> float:
     return float(round(8 * (indptr.nbytes + indices.nbytes) / len(indices), 2))
-
-
-def pyg_lib(context: Context) -> Iterator[Peer]:
-    if not context.has_peer("pyg_lib"):
-        return
-    import pyg_lib
-    import torch
-
-    torch.set_num_threads(context.graph.memory.settings.threads)
-    indptr, indices = (torch.from_numpy(array.astype(np.int64)) for array in context.csr)
-
-    def run(seeds: Seeds, weighted: bool) -> Callable[[int], int]:
-        tensors = [torch.from_numpy(batch) for batch in seeds]
-        options = {"edge_weight": torch.from_numpy(context.weights) if weighted else None, "return_edge_id": False}
-        sample = pyg_lib.sampler.neighbor_sample
-        return lambda step: len(sample(indptr, indices, tensors[step], FANOUTS, **options)[0])
-
-    yield Peer(f"pyg-lib {pyg_lib.__version__}", _bits(indptr, indices), run)
 
 
 def wholegraph(context: Context) -> Iterator[Peer]:

@@ -11,19 +11,20 @@ from bench.limits import share_of_reads
 
 
 def beside_peers(context: Context) -> Rows:
-    """WholeGraph expands every node at every hop and pyg-lib does not, so ``revisit`` follows the peer."""
-    on_gpu = context.device != "cpu"
+    """WholeGraph expands every node at every hop, as ``revisit`` does. The suite `batches` has the CPU's peers."""
+    if context.device == "cpu":
+        return
     graphs = {False: context.graph}
     if context.graph_name != "papers":  # Building that one with weights takes more host memory than most machines have.
         graphs[True] = context.weighted_graph
-    set_ups = peers.wholegraph(context) if on_gpu else peers.pyg_lib(context)
+    set_ups = peers.wholegraph(context)
     for peer in itertools.chain([next(set_ups, None)], set_ups):
         for weighted, size in itertools.product(graphs, context.batch_sizes):
             graph, seeds = graphs[weighted], context.seeds(size)
-            sampler = ep.NeighborSampler(graph, FANOUTS, batch_size=size, weighted=weighted, revisit=on_gpu)
+            sampler = ep.NeighborSampler(graph, FANOUTS, batch_size=size, weighted=weighted, revisit=True)
             runs = sampling_run(sampler, seeds), *([peer.run(seeds, weighted)] if peer else [])
             (us, edges), *theirs = context.measure(*runs)
-            case = {"graph": context.graph_name, "seeds": size, "weighted": weighted, "revisit": on_gpu}
+            case = {"graph": context.graph_name, "seeds": size, "weighted": weighted, "revisit": True}
             ours = {"sampler": "edgepack", "us": us, "edges": edges, "bits an edge": bits_an_edge(graph)}
             yield case | ours | share_of_reads(context, edges, us)
             if peer and us:
@@ -31,7 +32,7 @@ def beside_peers(context: Context) -> Rows:
                 facts = {"sampler": peer.name, "us": peer_us, "edges": peer_edges, "bits an edge": bits}
                 yield case | facts | {"edgepack's speed-up": peer_us and round(peer_us / us, 2)}
             else:
-                yield case | {"sampler": "WholeGraph" if on_gpu else "pyg-lib", "us": None}
+                yield case | {"sampler": "WholeGraph", "us": None}
 
 
 def hub(context: Context) -> Rows:

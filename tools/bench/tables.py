@@ -9,9 +9,7 @@ from typing import Any
 import numpy as np
 
 import edgepack as ep
-from bench.common import Context, Rows, bits_an_edge
-
-_TEN_YEARS = 10 * 365 * 86_400  # In seconds.
+from bench.common import TEN_YEARS, Context, Rows, bits_an_edge
 
 FILES = {
     "cnr-2000.tsv.xz": "out",
@@ -78,7 +76,7 @@ def _generated_attributes(context: Context) -> Iterator[tuple[str, str, ep.Graph
     src, dst = src[order], dst[order]
     del order
     yield "ids, in random order", "edge_ids", table(src, dst, edge_ids=True)
-    seconds = np.sort(rng.integers(_TEN_YEARS, size=size))
+    seconds = np.sort(rng.integers(TEN_YEARS, size=size))
     yield "a log, with times", "times", table(src, dst, times=seconds)
     yield "the same with ids", "edge_ids", table(src, dst, times=seconds, edge_ids=True)
     seconds -= rng.integers(60, size=size, dtype=np.int8)

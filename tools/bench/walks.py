@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import edgepack as ep
-from bench.common import SHAPES, WARM_UPS, Context, Rows, bits_an_edge
+from bench.common import SHAPES, WARM_UPS, Context, Rows, bits_an_edge, ratio
 from bench.limits import share_of_reads
 
 STEPS = 40
@@ -21,19 +21,24 @@ def beside_peers(context: Context) -> Rows:
     size = 64 if small else 2**20 if on_gpu else 2**13
     rng = np.random.default_rng(0)
     starts = [rng.integers(SHAPES[context.graph_name][0], size=size) for _ in range(WARM_UPS + context.repeats)]
-    walkers = {
-        "uniform": ep.RandomWalker(context.graph, STEPS),
-        "weighted": ep.RandomWalker(context.weighted_graph, STEPS, weighted=True),
-        "node2vec, p=2, q=0.5": ep.RandomWalker(context.graph, STEPS, p=2, q=0.5),
+    kinds: dict[str, dict[str, Any]] = {
+        "uniform": {},
+        "weighted": {"weighted": True},
+        "node2vec, p=2, q=0.5": {"p": 2, "q": 0.5},
     }
-    for kind, walker in walkers.items():
+    for kind, options in kinds.items():
+        graphs = context.on_each_thread_count(context.weighted_graph if kind == "weighted" else context.graph)
+        walker, *others = (ep.RandomWalker(graph, STEPS, **options) for graph in graphs)
         name, peer = _peer(context, starts) if kind == "uniform" else ("", None)
-        (us, _), *theirs = context.measure(_run(walker, starts), *([peer] if peer else []))
+        (us, _), *theirs = context.measure(
+            *(_run(each, starts) for each in (walker, *others)), *([peer] if peer else [])
+        )
+        gain = {"gain from all threads": ratio(us, theirs.pop(0)[0])} if others else {}
         steps = int(walker.walk(starts[0], random_seed=0).lengths.numpy().sum()) - size
         case = {"graph": context.graph_name, "kind": kind, "walks": size}
         assert isinstance(walker.graph, ep.GraphTable)
         facts = {"steps": steps, "M steps a second": us and round(steps / us, 1)} | share_of_reads(context, steps, us)
-        yield case | {"walker": "edgepack", "us": us} | facts | {"bits an edge": bits_an_edge(walker.graph)}
+        yield case | {"walker": "edgepack", "us": us} | facts | gain | {"bits an edge": bits_an_edge(walker.graph)}
         if kind == "uniform":
             peer_us = theirs[0][0] if theirs else None
             yield case | {
@@ -54,7 +59,7 @@ def _peer(context: Context, starts: Starts) -> tuple[str, Callable[[int], int] |
         return "pyg-lib", None
     import torch
 
-    torch.set_num_threads(context.graph.memory.settings.threads)
+    torch.set_num_threads(1)
     indptr, indices = (torch.from_numpy(array.astype(np.int64)).to(context.device) for array in context.csr)
     tensors = [torch.from_numpy(batch).to(context.device) for batch in starts]
     name, walk = "PyTorch on a CSR", walk_in_pytorch

@@ -16,7 +16,7 @@ class BlockWriter {
  public:
   BlockWriter(const Codec& codec, const u64* values, u64 size)
       : codec_(codec), values_(values), entries_(lesser<u64>(size, kBlock) - 1) {
-    first_ = stored_form(codec, values[0]);
+    first_ = cpu::stored_form(codec, values[0]);
     codec.rice ? fit_rice_codes() : fit_elias_fano();
   }
 
@@ -34,7 +34,7 @@ class BlockWriter {
   void put(BitWriter& sink) const {
     u64 highs[kMostUnaryBits / 64] = {}, peak = first_, high = 0;
     for (u32 j = 0; j < entries_; ++j) {
-      u64 stored = stored_form(codec_, values_[j + 1]);
+      u64 stored = cpu::stored_form(codec_, values_[j + 1]);
       peak = std::max(peak, stored);
       high = codec_.rice ? high + (stored >> shift_) : (peak - first_) >> shift_;
       sink.put(codec_.rice ? stored & low_mask(shift_) : stored - first_ - ((high - slack_) << shift_),
@@ -48,7 +48,7 @@ class BlockWriter {
   void fit_elias_fano() {
     u64 peak = values_[0], dip = 0;
     for (u32 j = 1; j <= entries_; ++j) peak = std::max(peak, values_[j]), dip = std::max(dip, peak - values_[j]);
-    u64 range = stored_form(codec_, peak) - first_;
+    u64 range = cpu::stored_form(codec_, peak) - first_;
     slack_ = dip > 0;
     shift_ = entries_ ? bit_width(range / entries_ >> 1) : 0;
     if (slack_) shift_ = std::clamp(bit_width(dip / codec_.step - 1), shift_, 63u);
@@ -58,7 +58,7 @@ class BlockWriter {
   // The shift is that of Elias-Fano form for the numbers' sum, unless the largest needs more.
   void fit_rice_codes() {
     u64 stored[kBlock], sum = 0, any_bits = 0;
-    for (u32 j = 0; j < entries_; ++j) any_bits |= stored[j] = stored_form(codec_, values_[j + 1]);
+    for (u32 j = 0; j < entries_; ++j) any_bits |= stored[j] = cpu::stored_form(codec_, values_[j + 1]);
     u32 least_shift = bit_width(any_bits / (Codec::kMostQuotient + 1));
     for (u32 j = 0; j < entries_; ++j) sum += stored[j] >> least_shift;
     shift_ = least_shift + (entries_ ? bit_width(sum / entries_ >> 1) : 0);

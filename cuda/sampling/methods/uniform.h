@@ -44,7 +44,8 @@ struct Uniform : ForEachPick {
   }
 };
 
-// The two places that a draw can go: into the picks, or straight through stage two.
+// Where a draw can go: into the picks, or straight through stage two. A batch with neither ids nor time has kernels of
+// its own for that, which need fewer registers.
 struct ToPicks {
   Pick* picks;
 
@@ -59,6 +60,13 @@ struct ToEdges {
   }
 };
 
+struct ToEdgesWithColumns : ToEdges {
+  EDGEPACK_HD void take(const Choosing& step, u64 number, u32 center, u32 place) const {
+    Place kind = step.time ? Place::kRank : Place::kEntry;
+    writer.decode(number, step.centers.position(center), step.edges_of(center), kind, place);
+  }
+};
+
 // Compares each proposal with its centre's earlier picks. Each target has a loop of its own for that.
 template <class Output>
 struct DrawNarrow : Uniform {
@@ -68,8 +76,10 @@ struct DrawNarrow : Uniform {
 };
 using DrawNarrowPicks = DrawNarrow<ToPicks>;
 using DrawNarrowEdges = DrawNarrow<ToEdges>;
+using DrawNarrowColumns = DrawNarrow<ToEdgesWithColumns>;
 EDGEPACK_OPERATION(DrawNarrowPicks);
 EDGEPACK_OPERATION(DrawNarrowEdges);
+EDGEPACK_OPERATION(DrawNarrowColumns);
 
 // It takes its size from the device, since the host's bound may be far above the real number of picks.
 struct ClearProposals : Uniform {
@@ -111,8 +121,10 @@ struct DrawWide : Uniform {
 };
 using DrawWidePicks = DrawWide<ToPicks>;
 using DrawWideEdges = DrawWide<ToEdges>;
+using DrawWideColumns = DrawWide<ToEdgesWithColumns>;
 EDGEPACK_OPERATION(DrawWidePicks);
 EDGEPACK_OPERATION(DrawWideEdges);
+EDGEPACK_OPERATION(DrawWideColumns);
 
 template <class Output>
 void launch_uniform_draws(ChooseStage& stage, Uniform uniform, bool may_collide, Output out) {
@@ -133,10 +145,13 @@ void launch_uniform_draws(ChooseStage& stage, Uniform uniform, bool may_collide,
 inline void choose_uniformly(ChooseStage& stage, bool replace, bool may_collide) {
   stage.count(CountPicks{stage.counting, replace});
   Uniform uniform{{stage.choosing}, replace, nullptr};
-  if (const EdgeWriter* writer = stage.direct_writer())
-    launch_uniform_draws(stage, uniform, may_collide, ToEdges{*writer});
-  else
+  const EdgeWriter* writer = stage.direct_writer();
+  if (!writer)
     launch_uniform_draws(stage, uniform, may_collide, ToPicks{stage.picks(Place::kEntry)});
+  else if (writer->edges.ids || stage.choosing.time)
+    launch_uniform_draws(stage, uniform, may_collide, ToEdgesWithColumns{{*writer}});
+  else
+    launch_uniform_draws(stage, uniform, may_collide, ToEdges{*writer});
 }
 
 }  // namespace edgepack

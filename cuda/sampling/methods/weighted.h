@@ -94,12 +94,12 @@ struct PickSuccessive : Weighted {
     u64 left = graph.weights.sum(row.sums, row.candidates);
     for (u32 j = 0; j < fanout && !abandon(j); ++j) {
       u64 point = random[j].below64(left);
-      u32 rank = graph.weights.item_at(row.sums, row.candidates, descend(tree, j, point, 0));
-      own[j] = {center, rank};
+      Item item = graph.weights.item_around(row.sums, row.candidates, descend(tree, j, point, 0));
+      own[j] = {center, item.place};
       if (j + 1 == fanout) return;
-      u64 start = graph.weights.sum(row.sums, rank), weight = graph.weights.get(row.sums, rank) - start;
+      u64 weight = item.end - item.start;
       descend(tree, j, point, weight);
-      tree[j] = {start, weight, kNone, kNone};
+      tree[j] = {item.start, weight, kNone, kNone};
       left -= weight;
     }
   }

@@ -44,32 +44,33 @@ struct EliasFanoBlocks {
 
   EDGEPACK_HD Entry locate(const u64* bits, Row row, u32 i) const {
     u64 at = row.at();
-    u32 first = row.base, low_width = row.width(), size = row.degree, rank = i % kBlock;
-    if (row.degree > kBlock) {
-      u64 line = line_at(row, i);
-      first = field32(bits, line, index_width);
-      u64 rest = window(bits, line + index_width);
-      low_width = rest & low_mask(kLowWidthBits);
-      at += rest >> kLowWidthBits & low_mask(row.width());
-      size = lesser(row.degree - (i - rank), u32{kBlock});
+    u32 first = row.base, low_width = row.width(), rank = i % kBlock;
+    u32 size = lesser(row.degree - (i - rank), u32{kBlock});
+    // Whether a row is long is as good as random. So a CPU reads a line in any case, and ignores it in a short row.
+    if (bool is_long = row.degree > kBlock; is_long || !kOnGpu) {
+      u64 line = line_at(row, i), rest = window(bits, line + index_width);
+      first = blend(is_long, field32(bits, line, index_width), first);
+      low_width = blend<u32>(is_long, rest & low_mask(kLowWidthBits), low_width);
+      at += blend<u64>(is_long, rest >> kLowWidthBits & low_mask(row.width()), 0);
     }
-    return {at + (rank ? rank - 1 : 0) * low_width, at + (size - 1) * low_width, first, low_width, rank};
+    return {at + (rank - (rank != 0)) * low_width, at + (size - 1) * low_width, first, low_width, rank};
   }
 
   EDGEPACK_HD u32 read(const u64* bits, const Entry& entry) const {
-    if (entry.rank == 0) return entry.first;
+    if (!kSelectsAnyRank && entry.rank == 0) return entry.first;
     u32 low = field32(bits, entry.low_at, entry.low_width);
-    u32 high = high_part(bits, entry.highs_at, entry.rank - 1);
-    return entry.first + (high << entry.low_width | low);
+    u32 high = high_part(bits, entry.highs_at, entry.rank - (entry.rank != 0));
+    return entry.first + blend(entry.rank != 0, high << entry.low_width | low, 0u);
   }
 
-  // The header's own cache line is likely to be present, so this reaches a word past the start of the line.
-  EDGEPACK_HD void prefetch_locate(const u64* bits, Row row, u32 i) const { prefetch_bit(bits, line_at(row, i) + 64); }
+  EDGEPACK_HD void prefetch_locate(const u64* bits, Row row, u32 i) const {
+    prefetch_bit(bits, line_at(row, i));
+    prefetch_bit(bits, line_at(row, i) + index_width + 64);
+  }
 
   EDGEPACK_HD void prefetch_read(const u64* bits, const Entry& entry) const {
-    prefetch_bit(bits, entry.low_at);
-    prefetch_bit(bits, entry.highs_at);
-    prefetch_bit(bits, entry.highs_at + 2 * 64);
+    prefetch_field(bits, entry.low_at);
+    prefetch_unary(bits, entry.highs_at);
   }
 
   template <class Visit>

@@ -52,38 +52,72 @@ struct EliasFanoColumn {
   }
 
   EDGEPACK_HD u64 get(const u64* bits, ColumnRow row, u32 i) const {
-    Block own = block(bits, line_at(row, i / kBlock), row, i / kBlock);
-    if (i % kBlock == 0) return floor + step * own.first;
-    u32 j = i % kBlock - 1;
+    return in_block(bits, block(bits, row, i / kBlock), i % kBlock);
+  }
+
+  EDGEPACK_HD u64 in_block(const u64* bits, const Block& own, u32 i) const {
+    if (i == 0) return floor + step * own.first;
+    u32 j = i - 1;
     // A Rice code starts after the bit of the entry before it, and has at most kMostQuotient zeros.
     u32 place = select_in_unary(bits, own.highs_at(), j - (rice && j)), high = place - j;
     if (rice) high = trailing_zeros(window(bits, own.highs_at() + (j ? place + 1 : 0)) | u64{1} << kMostQuotient);
     return entry(bits, own, j, high);
   }
 
-  // The directory gives the block, and the unary part gives the few entries that share the high part of `limit`.
   EDGEPACK_HD u32 count_to(const u64* bits, ColumnRow row, u32 size, u64 limit) const {
-    if (limit < floor) return 0;
-    u64 stored = step == 1 ? limit - floor : (limit - floor) / step;
-    u32 after =
-        partition_point(0u, blocks(size), [&](u32 b) { return field64(bits, line_at(row, b), first_width) <= stored; });
+    u64 stored = stored_form(limit);
+    u32 after = limit < floor ? 0 : blocks_from(bits, row, size, stored);
     if (after == 0) return 0;
-    Block own = block(bits, line_at(row, after - 1), row, after - 1);
+    return lesser((after - 1) * kBlock + count_in(bits, block(bits, row, after - 1), stored), size);
+  }
+
+  EDGEPACK_HD Item item_around(const u64* bits, ColumnRow row, u32 size, u64 point) const {
+    u64 stored = stored_form(point);
+    u32 after = point < floor ? 0 : blocks_from(bits, row, size - 1, stored);
+    if (after == 0) return {0, 0, first_of(bits, row, 0)};
+    u32 before = (after - 1) * kBlock;
+    Block own = block(bits, row, after - 1);
+    u32 count = lesser(count_in(bits, own, stored), size - 1 - before);
+    u64 end = count == kBlock ? first_of(bits, row, after) : in_block(bits, own, count);
+    return {before + count, in_block(bits, own, count - 1), end};
+  }
+
+  // How many of a block's numbers are at most `stored`, which its first is. The unary part gives the few entries that
+  // share the high part of `stored`, and only those are searched.
+  EDGEPACK_HD u32 count_in(const u64* bits, const Block& own, u64 stored) const {
     u64 high = (stored - own.first) >> own.shift, low = stored - own.first - ((high - own.slack) << own.shift);
     u32 j = count_below(bits, own.highs_at(), own.entries, high);
-    if (j < own.entries) {
-      u32 sharing = trailing_zeros(~window(bits, own.highs_at() + high + j) | u64{1} << (own.entries - j));
-      j = partition_point(j, j + sharing, [&](u32 j) { return own.low(bits, j) <= low; });
-    }
-    return lesser((after - 1) * kBlock + 1 + j, size);
+    if (j == own.entries) return 1 + j;
+    u32 sharing = trailing_zeros(~window(bits, own.highs_at() + high + j) | u64{1} << (own.entries - j));
+    // Nearly always there are at most two, and those are counted without a branch on them.
+    if (sharing > 2) return 1 + partition_point(j, j + sharing, [&](u32 j) { return own.low(bits, j) <= low; });
+    return 1 + j + ((sharing > 0) & (own.low(bits, j) <= low)) + ((sharing > 1) & (own.low(bits, j + 1) <= low));
+  }
+
+  EDGEPACK_HD u64 end_of(const u64* bits, ColumnRow row, u32 size) const {
+    return block(bits, row, (size - 1) / kBlock).highs_at() + kMostUnaryBits;
   }
 
   EDGEPACK_HD bool known_zero(ColumnRow) const { return false; }
 
-  // This fetches all of a short row, or the start of a long one.
-  EDGEPACK_HD void prefetch_search(const u64* bits, ColumnRow row, u32 size) const {
-    u64 length = lesser(u64{size} * first_width, 16 * kCacheLineBits);
-    for (u64 at = 0; at < length; at += kCacheLineBits) prefetch_bit(bits, row.at() + at);
+  // This covers a directory of up to three cache lines, and the first probe of a longer one.
+  EDGEPACK_HD void prefetch_directory(const u64* bits, ColumnRow row) const {
+    u64 length = line_at(row, blocks(row.base)) - row.at() + 64;
+    for (u32 half = 0; half <= 2; ++half) prefetch_bit(bits, row.at() + length * half / 2);
+  }
+
+  EDGEPACK_HD void prefetch_get(const u64* bits, ColumnRow row, u32 i) const {
+    Block own = block(bits, row, i / kBlock);
+    prefetch_field(bits, own.low_at(i % kBlock) - own.low_width());
+    prefetch_unary(bits, own.highs_at());
+  }
+
+  // Which low part is needed is not known yet, so this fetches all of them.
+  EDGEPACK_HD void prefetch_count_to(const u64* bits, ColumnRow row, u32 size, u64 limit) const {
+    u32 after = blocks_from(bits, row, size, stored_form(limit)), b = after - (after > 0);
+    Block own = block(bits, row, b);
+    for (u32 quarter = 0; quarter < 4; ++quarter) prefetch_bit(bits, own.low_at(own.entries * quarter / 4));
+    prefetch_unary(bits, own.highs_at());
   }
 
   template <class Source, class Visit>
@@ -122,12 +156,27 @@ struct EliasFanoColumn {
     return read;
   }
 
+  // The largest stored number that stands for at most `limit`, which is not below the floor.
+  EDGEPACK_HD u64 stored_form(u64 limit) const { return step == 1 ? limit - floor : (limit - floor) / step; }
+
+  // How many of the blocks that hold the first `size` numbers start at `stored` or below.
+  EDGEPACK_HD u32 blocks_from(const u64* bits, ColumnRow row, u32 size, u64 stored) const {
+    return partition_point(0u, blocks(size),
+                           [&](u32 b) { return field64(bits, line_at(row, b), first_width) <= stored; });
+  }
+
   static EDGEPACK_HD u32 blocks(u32 size) { return (u64{size} + kBlock - 1) / kBlock; }
 
   // A line has a block's first number, its form, and its offset from the end of the directory.
   EDGEPACK_HD u64 line_at(ColumnRow row, u32 b) const {
     return row.at() + u64{b} * (first_width + kFormBits + row.width());
   }
+
+  EDGEPACK_HD u64 first_of(const u64* bits, ColumnRow row, u32 b) const {
+    return floor + step * field64(bits, line_at(row, b), first_width);
+  }
+
+  EDGEPACK_HD Block block(const u64* bits, ColumnRow row, u32 b) const { return block(bits, line_at(row, b), row, b); }
 
   // Block b, whose line is at bit `line` of `words`.
   EDGEPACK_HD Block block(const u64* words, u64 line, ColumnRow row, u32 b) const {

@@ -37,10 +37,23 @@ struct FrameOfReference {
     return partition_point(0u, size, [&](u32 i) { return get(bits, row, i) <= limit; });
   }
 
+  EDGEPACK_HD Item item_around(const u64* bits, ColumnRow row, u32 size, u64 point) const {
+    u32 place = count_to(bits, row, size - 1, point);
+    return {place, place ? get(bits, row, place - 1) : 0, get(bits, row, place)};
+  }
+
+  EDGEPACK_HD u64 end_of(const u64*, ColumnRow row, u32 size) const { return excess_at(row, size); }
+
   EDGEPACK_HD bool known_zero(ColumnRow row) const { return row.width() == 0 && floor + step * row.base == 0; }
 
+  EDGEPACK_HD void prefetch_directory(const u64*, ColumnRow) const {}
+
+  EDGEPACK_HD void prefetch_get(const u64* bits, ColumnRow row, u32 i) const {
+    prefetch_field(bits, excess_at(row, i));
+  }
+
   // This fetches all of a short row, or the first 32 pivots of a long one.
-  EDGEPACK_HD void prefetch_search(const u64* bits, ColumnRow row, u32 size) const {
+  EDGEPACK_HD void prefetch_count_to(const u64* bits, ColumnRow row, u32 size, u64) const {
     u64 first = row.at(), last = excess_at(row, size), spacing = (last - first) / 32;
     u64 stride = spacing > kCacheLineBits ? spacing : kCacheLineBits;
     for (u64 at = first; at < last + stride; at += stride) prefetch_bit(bits, lesser(at, last));

@@ -1,8 +1,11 @@
 """The CPU back end. Work is done by the time that it is queued, so streams mean nothing here."""
 
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.errno cimport ENOMEM, errno
 from libc.string cimport memcpy, memset
+from libcpp.string cimport string
+from libcpp.vector cimport vector
 from posix.mman cimport (
     MADV_HUGEPAGE,
     MAP_ANONYMOUS,
@@ -22,10 +25,12 @@ from posix.unistd cimport getpid
 from edgepack.backend._base cimport Backend
 from edgepack.backend._native cimport Queue
 
+import importlib
 import os
 import resource
 
 from edgepack._errors import DeviceError, OutOfMemoryError, system_errors
+from edgepack._forks import forks_delayed
 
 
 cdef extern from "cpu/launch.h" namespace "edgepack::cpu" nogil:
@@ -33,7 +38,16 @@ cdef extern from "cpu/launch.h" namespace "edgepack::cpu" nogil:
         int threads
         int (*poll)() except -1 nogil
 
-    Queue make_queue(Settings& settings)
+
+cdef extern from "cpu/levels.h" namespace "edgepack::cpu" nogil:
+    vector[string] runnable_levels() except +
+    bint has_slow_pdep()
+
+
+ctypedef Queue (*MakeQueue)(Settings& settings) noexcept nogil
+
+LEVELS = tuple([level.decode() for level in runnable_levels()])
+BEST_LEVEL = LEVELS[0] if has_slow_pdep() else LEVELS[-1]
 
 
 # The system call is made directly, because portable builds of Python, such as conda's, lack os.memfd_create.
@@ -102,12 +116,24 @@ cdef int handle_signals() except -1 nogil:
     return 0
 
 
+cdef object level_module(str level):
+    with forks_delayed, system_errors("load the CPU's code"):
+        return importlib.import_module(f"edgepack.backend._level_{level}")
+
+
+level_module(BEST_LEVEL)  # Later there may be no descriptor or address space to spare for it.
+
+
 cdef class CpuBackend(Backend):
     cdef Settings settings
+    cdef MakeQueue make_queue
 
-    def __init__(self, int threads):
+    def __init__(self, int threads, str level=BEST_LEVEL):
+        if level not in LEVELS:
+            raise DeviceError(f"this processor cannot run the cpu_level {level!r}; it has {', '.join(LEVELS)}")
+        self.make_queue = <MakeQueue>PyCapsule_GetPointer(level_module(level).make_queue, "make_queue")
         self.name = self.uuid = "cpu"
-        self.model = f"{threads} thread{'s' if threads > 1 else ''}"
+        self.model = f"{threads} thread{'s' if threads > 1 else ''}, {level}"
         self.dlpack_device = (1, 0)
         self.on_host = True
         self.page = resource.getpagesize()
@@ -201,7 +227,7 @@ cdef class CpuBackend(Backend):
         return 0
 
     cdef Queue queue(self, size_t stream) except *:
-        return make_queue(self.settings)
+        return self.make_queue(self.settings)
 
     cdef int wait(self, size_t stream) except -1 nogil:
         return 0

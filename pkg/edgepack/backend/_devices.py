@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from edgepack._errors import DeviceError, system_errors, warn
 from edgepack._forks import forks_delayed
 from edgepack.backend._base import Backend
-from edgepack.backend._cpu import CpuBackend
+from edgepack.backend._cpu import BEST_LEVEL, CpuBackend
 from edgepack.backend._limits import UnsupportedGpuError
 
 if TYPE_CHECKING:
@@ -39,12 +39,12 @@ def visible_gpus() -> "tuple[list[GpuInfo], str]":
             return [], str(error)
 
 
-def open_device(name: str, threads: int = 1) -> Backend:
-    """``name`` is "auto", "cpu", "cuda" or "cuda:N"; ``threads`` matters to the CPU alone."""
+def open_device(name: str, threads: int = 1, cpu_level: str | None = None) -> Backend:
+    """``name`` is "auto", "cpu", "cuda" or "cuda:N"; the other arguments matter to the CPU alone."""
     if name == "cpu":
-        return CpuBackend(threads)
+        return CpuBackend(threads, cpu_level or BEST_LEVEL)
     if name == "auto":
-        return _open_gpu("cuda") if gpu_is_usable("cuda") else CpuBackend(threads)
+        return _open_gpu("cuda") if gpu_is_usable("cuda") else CpuBackend(threads, cpu_level or BEST_LEVEL)
     try:
         return _open_gpu(name)
     except UnsupportedGpuError as error:

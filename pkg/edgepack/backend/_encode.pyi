@@ -24,6 +24,14 @@ class Ranker:
         """An unknown id gets the largest uint32."""
     def unknown(self, ids: NDArray[Any]) -> _Words: ...
 
+class Interner:
+    """Gives each distinct name a code, in order of first appearance. Names are offsets into a text."""
+
+    def encode(self, offsets: NDArray[np.int64], text: NDArray[np.uint8]) -> NDArray[np.uint32] | None:
+        """Returns None if there would be too many names."""
+    def finish(self) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:
+        """Returns the names by code, and forgets them."""
+
 def drop_repeats(values: _Words) -> _Words: ...
 def pack_edges(
     rows: NDArray[Any], neighbors: NDArray[Any], first: Ranker, second: Ranker, mirror: bool, extras: _Words

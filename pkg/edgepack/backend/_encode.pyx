@@ -1,13 +1,14 @@
 # cython: boundscheck=False
 """The host's encoders, which the headers of cuda/cpu/ describe. Each runs on its caller's thread, without the GIL."""
 
+from libc.string cimport memcpy
 from libcpp.algorithm cimport unique
 from libcpp.memory cimport unique_ptr
 from libcpp.vector cimport vector
 
 from edgepack.backend._coding cimport Coding, native_coding, python_codings
 from edgepack.backend._ids cimport host_view
-from edgepack.backend._native cimport Group, Ids, u32, u64
+from edgepack.backend._native cimport Group, Ids, i64, u32, u64
 
 import numpy as np
 
@@ -84,6 +85,14 @@ cdef extern from "cpu/columns.h" namespace "edgepack::cpu" nogil:
     bint is_consecutive(const CRows& rows, const u64* values)
 
 
+cdef extern from "cpu/interner.h" namespace "edgepack::cpu" nogil:
+    cppclass CInterner "edgepack::cpu::Interner":
+        vector[i64] offsets
+        vector[char] text
+        bint encode(const i64* starts, const char* text, u64 count, u32* codes) except +
+        void free_table()
+
+
 cdef dict parameter_ranges(list smallest, list largest):
     return {
         codec: {name: range(least, most[name] + 1) for name, least in parameters.items()}
@@ -147,6 +156,35 @@ cdef class Ranker:
         with nogil:
             size = unknown_keys(view, self.ranker.get()[0], &found[0])
         return found.base[:size]
+
+
+cdef object copied(const void* source, size_t nbytes):
+    cdef unsigned char[::1] copy = np.empty(nbytes, np.uint8)
+    if nbytes:
+        memcpy(&copy[0], source, nbytes)
+    return copy.base
+
+
+cdef class Interner:
+    cdef unique_ptr[CInterner] native
+
+    def __cinit__(self):
+        self.native.reset(new CInterner())
+
+    def encode(self, const i64[::1] offsets not None, const unsigned char[::1] text not None):
+        cdef u32[::1] codes = np.empty(offsets.shape[0] - 1, np.uint32)
+        cdef bint fits
+        with nogil:
+            fits = self.native.get().encode(&offsets[0], <const char*>&text[0], codes.shape[0], &codes[0])
+        return codes.base if fits else None
+
+    def finish(self):
+        cdef CInterner* full = self.native.get()
+        full.free_table()
+        offsets = copied(full.offsets.data(), full.offsets.size() * sizeof(i64)).view(np.int64)
+        text = copied(full.text.data(), full.text.size())
+        self.native.reset(new CInterner())
+        return offsets, text
 
 
 def pack_edges(rows, neighbors, Ranker first not None, Ranker second not None, bint mirror, const u64[:, ::1] extras):

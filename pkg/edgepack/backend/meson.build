@@ -4,7 +4,7 @@ py.install_sources(
 )
 
 py.extension_module('_base', '_base.pyx', subdir: 'edgepack/backend', kwargs: cython_module)
-py.extension_module('_cpu', '_cpu.pyx', link_with: cpu_library, subdir: 'edgepack/backend', kwargs: cython_module)
+py.extension_module('_cpu', '_cpu.pyx', subdir: 'edgepack/backend', kwargs: cython_module)
 foreach name : ['_check', '_encode']
   py.extension_module(name, name + '.pyx', link_with: format_library, subdir: 'edgepack/backend', kwargs: cython_module)
 endforeach

@@ -38,7 +38,7 @@ def describe(result: dict[str, Any]) -> str:
 
 def _machine(arguments: argparse.Namespace) -> dict[str, Any]:
     settings = Settings.resolve(**memory_arguments(arguments), placement=arguments.placement)
-    cpu = open_device("cpu", settings.threads)
+    cpu = open_device("cpu", settings.threads, settings.cpu_level)
     devices = [{"name": cpu.name, "model": cpu.model, "uuid": None, "total": cpu.memory_info()[1]}]
     try:
         cards, absence = visible_gpus()

@@ -78,7 +78,9 @@ class Reservation:
             devices=devices, limit=limit, fraction=fraction, preallocate=preallocate, spill=spill
         )
         try:
-            backends = [open_device(name, self._settings.threads) for name in self._settings.devices]
+            backends = [
+                open_device(name, self._settings.threads, self._settings.cpu_level) for name in self._settings.devices
+            ]
             for i, backend in enumerate(backends):
                 self._pools.append(Pool(backend, self._settings, listings=backends[i:].count(backend)))
         except BaseException:

@@ -56,6 +56,10 @@ class EdgeOptions:
 
     def with_columns(self, sources: V, targets: V, stream: object) -> Edges[V | Ids]:
         label, size = self.label, len(sources)
+        if (
+            self.weight_bits is not None and self.weights is None and not label
+        ):  # In a TypedGraph, it may be for others.
+            raise InputError("weight_bits needs weights")
         weights = None if self.weights is None else read_weights(self.weights, f"weights{label}", size, "edges", stream)
         times = None if self.times is None else read_times(self.times, f"times{label}", size, "edges", stream)
         bits = check_weight_bits(self.weight_bits, label)

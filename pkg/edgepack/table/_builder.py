@@ -149,7 +149,7 @@ class GraphBuilder:
         """Sort and encode the edges, and put the table into ``memory``, by default the builder's.
 
         With ``to``, it goes straight into that file instead, as ``save`` would write it, and nothing is returned. The
-        build then takes no more memory than ``host_limit``, however large the table is.
+        table is then never in memory, so with a ``host_limit`` it may be of any size.
 
         If the table does not fit or cannot be written, the work is kept, and this can be called again.
         """

@@ -72,7 +72,7 @@ class GraphTable(StoredGraph):
             are off by at most 2**-30 of their node's largest. Zero stays zero, and nothing else becomes it.
         weight_bits : int, optional
             From 4 to 31. Round each node's weights to integers, of which the largest has this many bits. An edge then
-            takes about two bits more than that.
+            takes about two bits more than that, and a node that has edges about 40.
         times : vector, optional
             Integers, floats or ``datetime64``, kept exactly.
         node_times : (keys, times), optional

@@ -24,8 +24,11 @@ def in_one_unit(columns: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
     """If any of these times are dates, all get one type. They are given by the names of their arguments."""
     given = {name: times for name, times in columns.items() if len(times)}
     dated = {name: times for name, times in given.items() if times.dtype.kind == "M"}
-    if not dated:
-        return columns
+    if not dated:  # Beside numbers, a type of dates that no time has would only mislead.
+        return {
+            name: times.astype(np.int64) if given and times.dtype.kind == "M" else times
+            for name, times in columns.items()
+        }
     if len(dated) < len(given):
         raise InputError(f"{next(iter(dated))} are dates, so those of every relation and node type must be")
     unit = common_date_type([times.dtype for times in dated.values()], "times")

@@ -18,6 +18,8 @@ from edgepack.table._graph import GraphTable
 from edgepack.table._stored import StoredGraph
 from edgepack.table._typed import TypedGraph
 
+_LINK_LABELS = "edge_label", "edge_label_index", "edge_label_time"  # A link loader puts its own into each batch.
+
 
 def node_stores(data: Any) -> dict[Any, Any]:
     """The stores by type. The type of a ``Data``'s only store is None."""
@@ -73,15 +75,18 @@ def _vectors(stores: dict[Any, Any], name: str, sizes: dict[Any, int], unit: str
 
 
 def _check_needs_no_ids(stores: dict[Any, Any], options: Options) -> None:
-    """Without edge ids, no attribute of an edge can be found. Only those that steer the sampling may be left out."""
+    """Without edge ids, no attribute of an edge can be found. Those that steer sampling, and links' labels, may go."""
     for kind, store in stores.items():
-        spared = "edge_index", "adj_t", options.time_attr, options.weight_attr
+        spared = "edge_index", "adj_t", *_LINK_LABELS, options.time_attr, options.weight_attr
         lost = [name for name in store if name not in spared and has_edges(store) and store.is_edge_attr(name)]
         if (adjacency := store.get("adj_t")) is not None:
             values = adjacency.storage.value() if isinstance(adjacency, SparseTensor) else adjacency.values()
             lost += ["adj_t"] * (values is not None and bool((values != 1).any()))
         if lost:
-            raise InputError(f"with edge_ids=False, batches cannot have the values of {_label(kind, lost[0])}")
+            raise InputError(
+                f"with edge_ids=False, batches cannot have the values of {_label(kind, lost[0])}; "
+                "delete that attribute, or keep the ids"
+            )
 
 
 class Source:

@@ -98,7 +98,8 @@ def load_row_ranges(path: Path, memory: Reservation, ranges: Mapping[int, range]
 def _require_own_graph(reader: Reader) -> None:
     if not (described := reader.description).has_graph:
         raise InputError(
-            f"the {described.kind} in {reader.file.name} was saved without its graph; give that to ep.load as graph="
+            f"the {described.kind} in {reader.file.name} was saved without its graph. "
+            "Use the graph's own file, and give that graph to ep.load as graph="
         )
 
 

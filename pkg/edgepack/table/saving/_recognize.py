@@ -20,7 +20,8 @@ def require_graph(reader: Reader, graph: StoredGraph) -> None:
     if described.rows is None:
         raise InputError(f"graph= is for feature and slot tables, and {name} holds a {described.kind}")
     header = image_of(graph).header
-    same = _identity(header) == _identity(described.graph) or (described.version == 1 and _is_rebuilt(reader, graph))
+    same = _identity(header) == _identity(described.graph)
+    same = same or (described.version == 1 and not described.rows.edges and _has_same_nodes(reader, graph))
     if not (same and kind_of(schema_of(graph)) == described.graph_kind and _has_same_names(reader, graph)):
         upload(reader.discarded(NAMES).values(), [], 0)  # If their checksums are at fault, this says so.
         otherwise = ", or leave graph= out to load the file's own copy" * described.has_graph
@@ -35,8 +36,11 @@ def _identity(header: Header) -> object:
     return header.checksum, header.node_types, [replace(relation, loaded=None) for relation in header.relations]
 
 
-def _is_rebuilt(reader: Reader, graph: StoredGraph) -> bool:
-    """The same input may get layouts that version 1 lacks, and so other bytes. Its keys and counts are the same."""
+def _has_same_nodes(reader: Reader, graph: StoredGraph) -> bool:
+    """The same input may get layouts that version 1 lacks, and so other bytes. Its keys and counts are the same.
+
+    That is enough for the rows of nodes. Those of edges would also depend on the order of the input.
+    """
     saved, image = reader.description.graph, image_of(graph)
 
     def counts(header: Header) -> object:
