@@ -23,7 +23,7 @@ EDGEPACK_HD void for_prefetched_rows(const RowMap& rows, const Stream (&streams)
     for (u32 s = 0; s < kStreams; ++s)
       if (streams[s]) step(streams[s], starts[s]);
   };
-  pipeline<32>(
+  pipeline<kBurst>(
       end - begin,
       [&](u32 i) EDGEPACK_INLINED {
         u32 number = rows.find(centers.index(begin + i));

@@ -48,7 +48,7 @@ class EdgeDecoder {
   u32 finish() { return flush(), edge_; }
 
  private:
-  static constexpr u32 kLag = 32, kCenterLag = 32;
+  static constexpr u32 kLag = 32, kCenterLag = kBurst;
 
   __attribute__((noinline)) void flush() {
     const Graph& graph = step_.graph;

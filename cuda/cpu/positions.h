@@ -67,7 +67,7 @@ class Placer {
     u32 *map = step_.nodes.positions.words, *indices = step_.nodes.indices, *out = &step_.neighbor_position(0);
     u32 next = next_position_, unwanted;
     neighbors += begin, out += begin;
-    pipeline<64>(
+    pipeline<2 * kBurst>(
         end - begin, [&](u32 i) EDGEPACK_INLINED { __builtin_prefetch(map + neighbors[i], 1); },
         [&](u32 i) EDGEPACK_INLINED {
           u32 index = neighbors[i], known = map[index], is_new = known == kNone;

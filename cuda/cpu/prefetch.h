@@ -12,6 +12,14 @@ namespace edgepack::cpu {
 constexpr u32 kStage = 128;  // The items of a loop that runs one stage after another over all of them.
 constexpr u32 kAhead = 48;   // How many items ahead a loop with a single prefetch issues it.
 
+// How many items of a stage prefetch at once, where each is on a page of its own. Processors that have AVX-512 can wait
+// for more cache lines at a time. On a Zen 3, the larger number costs a plain batch a fifth of its speed.
+#if defined(__AVX512F__)
+constexpr u32 kBurst = 32;
+#else
+constexpr u32 kBurst = 8;
+#endif
+
 // Calls each stage with each item below `size`, in order. The items are cut into blocks of kBlockSize, and a stage
 // works one block behind the stage before it, so the processor computes for some blocks while memory answers for
 // others.

@@ -82,17 +82,15 @@ struct DrawLanes {
   }
 
   EDGEPACK_HD void draw_new(const u64* states, u32 j, u32 fanout) {
-    using Lanes = u32 __attribute__((vector_size(sizeof candidates)));
-    u32 drawn[kLanes];
-    for (u32 c = 0; c < kLanes; ++c) drawn[c] = below(Random{states[c]}[j].state, candidates[c] - fanout + j + 1);
-    Lanes proposals, collides{}, earlier, sizes;
-    std::memcpy(&proposals, drawn, sizeof drawn);
-    std::memcpy(&sizes, candidates, sizeof sizes);
-    for (u32 q = 0; q < j; ++q)
-      std::memcpy(&earlier, places[q], sizeof earlier), collides |= Lanes(earlier == proposals);
-    Lanes taken = (collides & (sizes - fanout + j)) | (~collides & proposals), draws = Lanes(sizes > fanout);
-    taken = (draws & taken) | (~draws & j);
-    std::memcpy(places[j], &taken, sizeof taken);
+    u32 proposals[kLanes], collides[kLanes] = {};
+    for (u32 c = 0; c < kLanes; ++c) proposals[c] = below(Random{states[c]}[j].state, candidates[c] - fanout + j + 1);
+    for (u32 q = 0; q < j; ++q) {
+#pragma GCC unroll 1  // Unrolled first, this loop would stay scalar.
+      for (u32 c = 0; c < kLanes; ++c) collides[c] |= places[q][c] == proposals[c];
+    }
+#pragma GCC unroll 1
+    for (u32 c = 0; c < kLanes; ++c)
+      places[j][c] = blend(candidates[c] > fanout, blend(collides[c], candidates[c] - fanout + j, proposals[c]), j);
   }
 };
 

@@ -109,3 +109,20 @@ def test_dropping_a_sampler_does_not_end_a_capture(graph):
         gpu.ok(cu.cuGraphDestroy(captured))
         assert buffers.nodes.tolist() == ORACLE.sample([7], [2], 0)["nodes"]
         del buffers, seeds  # Before their stream.
+
+
+def test_ids_and_time_add_no_launch_to_a_hop(stand_in):
+    def launches_of_a_hop(times=None, **options):
+        with ep.Reservation("cuda:0") as memory:
+            graph = ep.GraphTable.from_edges(*EDGES, num_nodes=200, times=times, memory=memory, **options)
+            counts = []
+            for hops in 2, 3:
+                sampler = ep.NeighborSampler(graph, [3] * hops, temporal=None if times is None else "uniform")
+                before = stand_in.calls()["cuLaunchKernel"]
+                sampler.sample([0, 9], random_seed=0, seed_times=None if times is None else [900, 1200])
+                counts.append(stand_in.calls()["cuLaunchKernel"] - before)
+        return counts[1] - counts[0]
+
+    plain = launches_of_a_hop()
+    assert launches_of_a_hop(edge_ids=True) == plain
+    assert launches_of_a_hop(np.arange(1500), edge_ids=True) == plain + 1  # Trees are inserted by a kernel of their own.
