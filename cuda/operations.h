@@ -3,6 +3,7 @@
 
 #include "ops/copy.h"
 #include "ops/degrees.h"
+#include "ops/edges.h"
 #include "ops/gather.h"
 #include "ops/lookup.h"
 #include "ops/neighbors.h"

@@ -3,22 +3,27 @@
 #include <cmath>
 #include <numeric>
 #include <tuple>
+#include <vector>
+
+#include "table/weight_values.h"
 
 namespace edgepack::cpu {
-
-void order_by_time(const Rows& rows, const u64* times, const u64* ids, u64* order) {
-  rows.visit([&](u64, u64 first, u64 degree) {
-    std::iota(order + first, order + first + degree, u64{0});
-    std::sort(order + first, order + first + degree, [&](u64 a, u64 b) {
-      return std::tie(times[first + a], ids[first + a]) < std::tie(times[first + b], ids[first + b]);
-    });
-  });
-}
-
 namespace {
 
+// Lists the places of a row's edges: those with a usable hint in the order of the hints, and then the others.
+void order_by_hints(const u32* hints, u64 degree, u64* order, std::vector<u32>& slots) {
+  slots.assign(2 * degree, kNone);  // Hints beyond this are of a row that has lost most of its edges.
+  u64* rest = order + degree;
+  for (u32 i = 0; i < degree; ++i) {
+    if (hints[i] < slots.size() && slots[hints[i]] == kNone)
+      slots[hints[i]] = i;
+    else
+      *--rest = i;
+  }
+  std::copy_if(slots.begin(), slots.end(), order, [](u32 place) { return place != kNone; });
+}
+
 constexpr int kUsualBits = 31;
-constexpr int kLeastExponent = -2048, kExponentBits = 12;
 
 // The power of two that gives the largest weight `precision` bits. Scaling by it is exact.
 int scaling_power(const double* weights, u64 size, u32 precision) {
@@ -31,6 +36,24 @@ int scaling_power(const double* weights, u64 size, u32 precision) {
 }
 
 }  // namespace
+
+void order_by_time(const Rows& rows, const u64* times, const u64* ids, const u32* hints, u64* order) {
+  std::vector<u32> slots;
+  rows.visit([&](u64, u64 first, u64 degree) {
+    auto is_earlier = [&](u64 a, u64 b) {
+      return std::tie(times[first + a], ids[first + a]) < std::tie(times[first + b], ids[first + b]);
+    };
+    u64 *begin = order + first, *end = begin + degree, *unsorted = begin;
+    if (hints) {
+      order_by_hints(hints + first, degree, begin, slots);
+      unsorted = std::is_sorted_until(begin, end, is_earlier);
+    } else {
+      std::iota(begin, end, u64{0});
+    }
+    std::sort(unsorted, end, is_earlier);
+    std::inplace_merge(begin, unsorted, end, is_earlier);
+  });
+}
 
 u64 sum_weights(const double* weights, u64 size, u32 precision, u64* sums) {
   if (size == 0) return 0;

@@ -6,7 +6,8 @@
 namespace edgepack::cpu {
 
 // Writes each row's places in the order of their times. Equal times keep the order of the input, which `ids` gives.
-void order_by_time(const Rows& rows, const u64* times, const u64* ids, u64* order);
+// `hints` may be null, and affects only the speed. It has each edge's rank before an update, or kNone.
+void order_by_time(const Rows& rows, const u64* times, const u64* ids, const u32* hints, u64* order);
 
 // With this precision the largest weight keeps 31 bits, or more if that makes whole numbers exact.
 constexpr u32 kDefaultPrecision = 0;

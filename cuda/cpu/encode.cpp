@@ -40,6 +40,10 @@ u64 encode_sequence(const u64* numbers, u64 size, bool ascending, Packed::Group*
   return writer.at / 64;
 }
 
+void decode_sequence(Packed sequence, u32 size, u64* numbers) {
+  for (u32 i = 0; i < size; ++i) numbers[i] = sequence[i];
+}
+
 u64 encode_fields(const u64* fields, u64 size, u32 width, u64* bits) {
   BitWriter writer(bits);
   for (u64 i = 0; i < size; ++i) writer.put(fields[i], width);

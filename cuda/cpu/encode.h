@@ -13,6 +13,9 @@ namespace edgepack::cpu {
 u64 measure_sequence(const u64* numbers, u64 size, bool ascending);
 u64 encode_sequence(const u64* numbers, u64 size, bool ascending, Packed::Group* groups, u64* differences);
 
+// Reads a sequence that is not ascending.
+void decode_sequence(Packed sequence, u32 size, u64* numbers);
+
 // Writes `size` fields of one width, and returns the number of words.
 u64 encode_fields(const u64* fields, u64 size, u32 width, u64* bits);
 

@@ -6,7 +6,7 @@ The names in ``__all__`` are the whole API; every submodule is private.
 from edgepack._errors import DeviceError, EdgepackError, EdgepackWarning, InputError, OutOfMemoryError, UnknownKeyError
 from edgepack._settings import Settings
 from edgepack._version import __version__
-from edgepack.io._edges import read_edges
+from edgepack.io._edges import read_edges, read_graph
 from edgepack.io.pglbox._read import PGLBoxData, read_pglbox
 from edgepack.memory._report import Report
 from edgepack.memory._reservation import Reservation
@@ -21,6 +21,7 @@ from edgepack.sampling._subgraph import induced_subgraph
 from edgepack.sampling._walker import Pairs, RandomWalker, Walks
 from edgepack.table._attach import attach
 from edgepack.table._builder import GraphBuilder
+from edgepack.table._edge_reader import EdgeList
 from edgepack.table._features import FeatureTable
 from edgepack.table._graph import GraphTable
 from edgepack.table._slots import SlotTable
@@ -32,6 +33,7 @@ __all__ = [
     "Batch",
     "BatchBuffers",
     "DeviceError",
+    "EdgeList",
     "EdgepackError",
     "EdgepackWarning",
     "FeatureTable",
@@ -61,5 +63,6 @@ __all__ = [
     "induced_subgraph",
     "load",
     "read_edges",
+    "read_graph",
     "read_pglbox",
 ]

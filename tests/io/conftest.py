@@ -3,6 +3,7 @@ import pytest
 
 import edgepack as ep
 from edgepack.io import _columnar, _files
+from edgepack.table._staging import StagedGraph
 from support.edges import edges_of
 
 
@@ -41,16 +42,16 @@ def pieces(request, monkeypatch):
 @pytest.fixture
 def given(monkeypatch):
     """given(column) is all that the latest builder has been handed of that column, since a table rounds weights."""
-    chunks, add = {}, ep.GraphBuilder.add
+    chunks, add = {}, StagedGraph.add_edges
 
-    def recording(builder, src, dst, **columns):
-        chunks.setdefault(builder, []).append(columns)
-        add(builder, src, dst, **columns)
+    def recording(staged, name, src, dst, weights, times, stream):
+        chunks.setdefault(staged, []).append({"weights": weights, "times": times})
+        add(staged, name, src, dst, weights, times, stream)
 
     def column(name):
         _, latest = chunks.popitem()
         chunks.clear()
         return np.concatenate([chunk[name] for chunk in latest])
 
-    monkeypatch.setattr(ep.GraphBuilder, "add", recording)
+    monkeypatch.setattr(StagedGraph, "add_edges", recording)
     return column

@@ -10,6 +10,7 @@ import pytest
 
 import edgepack as ep
 from edgepack.io import _edge_list, _files, _multiline, _text, _tokenize
+from edgepack.table._staging import StagedGraph
 from fake_driver import SANITIZERS
 from support.edges import edges_of
 
@@ -298,12 +299,12 @@ def test_an_interrupt_leaves_no_thread_and_no_file(table, monkeypatch, tmp_path)
         if len(seen) > 3:
             raise KeyboardInterrupt
 
-    add, seen = ep.GraphBuilder.add, []
+    add, seen = StagedGraph.add_edges, []
     (tmp_path / "scratch").mkdir()
     table("1 2\n")  # Arrow opens a pipe when it is first used.
     before = threading.active_count(), len(os.listdir("/proc/self/fd"))
     monkeypatch.setattr(_files, "BLOCK", 4096)
-    monkeypatch.setattr(ep.GraphBuilder, "add", interrupting)
+    monkeypatch.setattr(StagedGraph, "add_edges", interrupting)
     with pytest.raises(KeyboardInterrupt) as held:
         table("1 2\n" * 20_000, host_limit=1, temp_dir=tmp_path / "scratch")
     assert held.traceback

@@ -125,4 +125,4 @@ def test_ids_and_time_add_no_launch_to_a_hop(stand_in):
 
     plain = launches_of_a_hop()
     assert launches_of_a_hop(edge_ids=True) == plain
-    assert launches_of_a_hop(np.arange(1500), edge_ids=True) == plain + 1  # Trees are inserted by a kernel of their own.
+    assert launches_of_a_hop(np.arange(1500), edge_ids=True) == plain + 1  # Trees have their own kernel to insert.

@@ -14,7 +14,7 @@ import pytest
 import edgepack as ep
 from edgepack import _progress
 from edgepack.memory.storage import _storage
-from edgepack.table.pipeline import _context, _layout, _records, _runs
+from edgepack.table.pipeline import _context, _layout, _records, _runs, _sorting
 from support.oracle import Oracle, contents, lists_of, patterns, skewed_edges
 
 KEYS = {
@@ -217,7 +217,7 @@ def test_a_full_disk_refuses_the_chunk_and_keeps_the_rest(python):
     ("owner", "step"),
     [
         (_records._Splitter, "scatter"),
-        (_runs, "_sorted"),
+        (_sorting, "_sorted"),
         (_layout.Stored, "encode"),
         (_storage, "new_owner"),
     ],

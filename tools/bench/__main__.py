@@ -22,6 +22,7 @@ from bench import (
     sampling,
     sweeps,
     tables,
+    updating,
     walks,
 )
 from bench.common import SHAPES, Context
@@ -41,6 +42,7 @@ SUITES = {
     "attributes": tables.attributes,
     "order": orders.reordering,
     "build": building.from_arrays,
+    "update": updating.beside_rebuilding,
     "scale": building.at_scale,
     "read": reading.from_files,
     "load": loading.beside_reading,

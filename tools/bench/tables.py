@@ -93,7 +93,8 @@ def _public_attributes() -> Iterator[tuple[str, str, ep.GraphTable]]:
         return
 
     def read(name: str, **options: Any) -> ep.GraphTable:
-        return ep.read_edges(Path(folder, name), memory=ep.Reservation("cpu"), **options)
+        graph: ep.GraphTable = ep.read_edges(Path(folder, name), memory=ep.Reservation("cpu"), **options)
+        return graph
 
     yield "CollegeMsg", "lists", read("CollegeMsg.txt.gz", src=0, dst=1)
     yield "CollegeMsg, with times", "times", read("CollegeMsg.txt.gz", times=2)

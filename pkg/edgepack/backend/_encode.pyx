@@ -8,7 +8,7 @@ from libcpp.vector cimport vector
 
 from edgepack.backend._coding cimport Coding, native_coding, python_codings
 from edgepack.backend._ids cimport host_view
-from edgepack.backend._native cimport Group, Ids, i64, u32, u64
+from edgepack.backend._native cimport Group, Ids, Packed, i64, u32, u64
 
 import numpy as np
 
@@ -64,6 +64,7 @@ cdef extern from "cpu/encode.h" namespace "edgepack::cpu" nogil:
 
     u64 c_measure_sequence "edgepack::cpu::measure_sequence"(const u64* numbers, u64 size, bint ascending)
     u64 c_encode_sequence "edgepack::cpu::encode_sequence"(const u64*, u64 size, bint, Group*, u64* differences)
+    void c_decode_sequence "edgepack::cpu::decode_sequence"(Packed sequence, u32 size, u64* numbers)
     u64 c_encode_fields "edgepack::cpu::encode_fields"(const u64* fields, u64 size, u32 width, u64* bits)
     vector[Coding] list_codecs(bint largest) except +
     vector[Coding] column_codecs(bint largest) except +
@@ -79,7 +80,7 @@ cdef extern from "cpu/columns.h" namespace "edgepack::cpu" nogil:
     const u32 kDefaultPrecision
 
     u64 c_sum_weights "edgepack::cpu::sum_weights"(const double* weights, u64 size, u32 precision, u64* sums)
-    void order_by_time(const CRows& rows, const u64* times, const u64* ids, u64* order)
+    void order_by_time(const CRows& rows, const u64* times, const u64* ids, const u32* hints, u64* order) except +
     void sum_row_weights(const CRows& rows, const double* weights, u32 precision, u64* sums, u64* zeros, u64* scales)
     void permute_rows(const CRows& rows, const u64* values, const u64* order, u64* out)
     bint is_consecutive(const CRows& rows, const u64* values)
@@ -237,6 +238,13 @@ def encode_sequence(const u64[::1] numbers not None, bint ascending, u64[::1] gr
     return count
 
 
+def decode_sequence(const u64[::1] groups not None, const u64[::1] differences not None, u32 size):
+    cdef u64[::1] numbers = words(size)
+    with nogil:
+        c_decode_sequence(Packed(<const Group*>&groups[0], &differences[0]), size, &numbers[0])
+    return numbers.base
+
+
 def encode_fields(const u64[::1] fields not None, u32 width):
     cdef u64[::1] bits = words(fields.shape[0])
     cdef u64 count
@@ -271,10 +279,13 @@ cdef class Rows:
     def offsets(self):
         return self.first_edges.base[: self.rows.filled + 1].view(np.int64)
 
-    def order_by_time(self, const u64[::1] times not None, const u64[::1] ids not None):
+    def order_by_time(self, const u64[::1] times not None, const u64[::1] ids not None, const u32[::1] hints):
         cdef u64[::1] order = words(self.rows.size())
+        cdef const u32* first_hint = NULL
+        if hints is not None:
+            first_hint = &hints[0]
         with nogil:
-            order_by_time(self.rows, &times[0], &ids[0], &order[0])
+            order_by_time(self.rows, &times[0], &ids[0], first_hint, &order[0])
         return order.base
 
     def permute(self, const u64[::1] values not None, const u64[::1] order not None):

@@ -98,6 +98,14 @@ cdef extern from "table/graph.h" namespace "edgepack" nogil:
         u32 degree
 
 
+cdef extern from "table/weight_values.h" namespace "edgepack" nogil:
+    struct WeightValues:
+        Packed scales
+        Column codes
+        const double* table
+        u32 distinct
+
+
 cdef extern from "ops/node_draw.h" namespace "edgepack" nogil:
     struct Random:
         u64 state

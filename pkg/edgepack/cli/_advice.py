@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from edgepack._errors import EdgepackWarning, InputError
+from edgepack._errors import EdgepackWarning, InputError, UnknownKeyError
 from edgepack.cli._output import print_message
 from edgepack.cli._terminal import escaped
 
@@ -15,8 +15,9 @@ from edgepack.cli._terminal import escaped
 EDGE_FLAGS = (
     *("format", "header", "src", "dst", "weights", "times", "time_format", "names", "delimiter", "comments"),
     *("direction", "dedupe", "weight_bits", "num_nodes", "edge_ids", "host_limit", "temp_dir"),
+    *("edge_type", "relation", "reverse"),
 )
-_KEYWORD = rf'({"|".join((*EDGE_FLAGS, "data"))})=(True|False|"[^"]*"|\d*)'
+_KEYWORD = rf'({"|".join((*EDGE_FLAGS, "data", "missing"))})=(True|False|"[^"]*"|\d*)'
 _KEYWORDS = re.compile(rf"(\b(?:say|or|else|in|with) |[,;] )({_KEYWORD}(?:, (?=dst=){_KEYWORD})?)")
 
 
@@ -38,6 +39,8 @@ def advising_flags() -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(with_flags(str(error))) from error
+    except UnknownKeyError as error:
+        raise UnknownKeyError(with_flags(str(error)), error.key) from error
 
 
 @contextmanager

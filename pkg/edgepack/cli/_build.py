@@ -2,8 +2,6 @@
 
 import argparse
 import os
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,14 +10,22 @@ from edgepack._errors import InputError
 from edgepack._sizes import format_size
 from edgepack.cli._contents import describe_dialect, dialect_facts
 from edgepack.cli._input import add_file_options, is_configuration, read_configuration, reading_edges
-from edgepack.cli._options import describe_table, device_facts, header_facts, host_memory, memory_arguments, table_facts
+from edgepack.cli._options import (
+    describe_table,
+    device_facts,
+    given_memory_arguments,
+    header_facts,
+    table_facts,
+    working_memory,
+)
+from edgepack.cli._output import check_writable
 from edgepack.cli._overwrite import check_outputs
 from edgepack.cli._terminal import displayed
 from edgepack.io._datasets import find_edges
+from edgepack.io._edges import finished
 from edgepack.io._files import parts_of
 from edgepack.io.pglbox._read import PGLBoxData
 from edgepack.memory._reservation import Reservation
-from edgepack.table._builder import has_names, write_table
 from edgepack.table.saving._container import is_saved_table
 
 _SHOWN = 5
@@ -34,24 +40,23 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> dict[str, Any]:
     if is_saved_table(arguments.file):
         raise InputError(f"{arguments.file} is a saved table already")
-    _check_writable(output := arguments.output)
-    given = {name: value for name, value in memory_arguments(arguments).items() if value is not None}
-    with Reservation(given.pop("devices", "cpu"), **given) if given else host_memory() as memory:
+    check_writable(output := arguments.output)
+    with working_memory(arguments) as memory:
         if is_configuration(arguments.file):
             facts = _from_configuration(arguments, memory)
         else:
-            facts = _from_edges(arguments, memory, in_memory=bool(given or arguments.devices))
+            facts = _from_edges(arguments, memory, in_memory=bool(given_memory_arguments(arguments)))
         parts = parts_of(find_edges(arguments.file)[0]) if os.path.isdir(arguments.file) else None
         return device_facts(memory) | {"parts": parts, **facts, "output": output, "file_bytes": os.path.getsize(output)}
 
 
 def _from_edges(arguments: argparse.Namespace, memory: Reservation, in_memory: bool) -> dict[str, Any]:
     """The table goes straight to its file, unless the user has described a reservation that it must fit."""
-    with reading_edges(arguments, memory) as (builder, dialect):
+    with reading_edges(arguments, memory) as (build, dialects):
         if in_memory:
-            (graph := builder.build()).save(arguments.output)
-        facts = table_facts(graph) if in_memory else header_facts(write_table(builder, arguments.output))
-        return dialect_facts(dialect) | {"table": facts, "names": has_names(builder), "pglbox": None}
+            (graph := finished(build)).save(arguments.output)
+        facts = table_facts(graph) if in_memory else header_facts(build.write(arguments.output))
+        return dialect_facts(*dialects) | {"table": facts, "names": bool(build.names), "pglbox": None}
 
 
 def _from_configuration(arguments: argparse.Namespace, memory: Reservation) -> dict[str, Any]:
@@ -76,21 +81,6 @@ def describe(result: dict[str, Any]) -> str:
         lines += [f"metapath  {'-'.join(hop[1] for hop in path)}" for path in box["metapaths"]]
         lines += [f"skipped   {count:,} node lines that {reason}" for reason, count in box["skipped"].items()]
     return "\n".join(map(displayed, lines))
-
-
-def _check_writable(name: str) -> None:
-    """Reading may take hours, so a bad output is refused before it."""
-    target = Path(os.path.realpath(name))
-    if name == "-" or not os.path.basename(name) or os.path.isdir(target):
-        raise InputError(f"the output must be the name of a file, not {name!r}")
-    try:
-        with suppress(FileNotFoundError):
-            if not target.is_file():
-                target.stat()  # A pipe or a device needs no room in its folder.
-                return
-        tempfile.TemporaryFile(dir=target.parent).close()
-    except OSError as error:
-        raise InputError(f"cannot write {name}: {error.strerror or error}") from error
 
 
 def _slot_files(box: PGLBoxData, output: Path) -> dict[str, dict[str, str]]:

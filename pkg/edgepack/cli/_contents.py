@@ -52,36 +52,40 @@ def graph_facts(graph: StoredGraph) -> dict[str, Any]:
     return {"kind": kind_of(schema), "saved": None, "graph": facts, "rows": None}
 
 
-def dialect_facts(dialect: Dialect | None = None) -> dict[str, Any]:
-    """There is no dialect for a saved table, for PGLBox, or for a file without rows."""
-    if dialect is None:
-        return {"dialect": None}
+def dialect_facts(*dialects: Dialect) -> dict[str, Any]:
+    """There is none for a saved table, for PGLBox, or for a file without rows. A schema file has one for each table."""
+    first, *others = [_dialect(each) for each in dialects] or [None]
+    return {"dialect": first} | ({"dialects": [first, *others]} if others else {})
+
+
+def _dialect(dialect: Dialect) -> dict[str, Any] | None:
     columns = {
         option: {"position": at, "title": dialect.titles[at] if at < len(dialect.titles) else None}
         for option, at in dialect.columns.items()
         if dialect.format is not Format.METIS
     }
     facts = {"format": dialect.format.value, "delimiter": dialect.delimiter or None, "skipped_lines": dialect.skip}
-    return {"dialect": facts | {"columns": columns, "ids": dialect.ids.value}}
+    return facts | {"columns": columns, "ids": dialect.ids.value}
 
 
 def describe_dialect(result: dict[str, Any]) -> list[str]:
-    """Returns one line, or no line if there is no dialect."""
-    if not (dialect := result["dialect"]):
-        return []
+    """Returns a line for each."""
+    return [_dialect_line(dialect) for dialect in result.get("dialects", [result["dialect"]]) if dialect]
+
+
+def _dialect_line(dialect: dict[str, Any]) -> str:
     facts = [dialect["format"]]
     if delimiter := dialect["delimiter"]:
         split_at = {" ": "white space", "\t": "tabs"}.get(delimiter, repr(delimiter))
         facts.append(f"split at {split_at}, from line {dialect['skipped_lines'] + 1:,}")
     for option, column in dialect["columns"].items():
         facts.append(f"{option} {column['position']}" + (f" {column['title']!r}" if column["title"] else ""))
-    return [f"dialect   {', '.join(facts)}; ids are {dialect['ids']}"]
+    return f"dialect   {', '.join(facts)}; ids are {dialect['ids']}"
 
 
 def _own_attributes(relation: Relation) -> list[str]:
     """Edges that have their neighbours' times have none of their own."""
-    borrowed = relation.times is not None and relation.times.source == "neighbor"
-    return [name for name in relation.attributes if not (borrowed and name == "times")]
+    return [name for name in relation.attributes if name != "times" or relation.has_own_times]
 
 
 def csr_sections(header: Header) -> Counter[str]:

@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         return {"file": arguments.file, "dialect": None} | _contents.saved_facts(arguments.file)
     with host_memory() as memory:
         dialects = list[Dialect]()
-        graph = read_graph(arguments, memory, dialects.append)
+        graph = read_graph(arguments, memory, dialects.extend)
         return {"file": arguments.file} | _contents.dialect_facts(*dialects) | _contents.graph_facts(graph)
 
 

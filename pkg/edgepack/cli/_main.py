@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from edgepack._errors import EdgepackError, system_errors
 from edgepack._version import __version__
-from edgepack.cli import _build, _demo, _info, _sample, _walk
+from edgepack.cli import _build, _demo, _export, _info, _sample, _update, _walk
 from edgepack.cli._advice import plain_warnings
 from edgepack.cli._options import add_memory_options
 from edgepack.cli._output import print_error, writing
@@ -17,7 +17,15 @@ from edgepack.cli._terminal import Parser
 
 # Each module has add_options(parser), run(arguments) -> data, and describe(data) -> text. A command that has
 # printed its own result returns None.
-_COMMANDS = {"demo": _demo, "build": _build, "info": _info, "sample": _sample, "walk": _walk}
+_COMMANDS = {
+    "demo": _demo,
+    "build": _build,
+    "update": _update,
+    "export": _export,
+    "info": _info,
+    "sample": _sample,
+    "walk": _walk,
+}
 
 
 def _parser() -> argparse.ArgumentParser:

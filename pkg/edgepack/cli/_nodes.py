@@ -7,15 +7,16 @@ from edgepack._errors import InputError, UnknownKeyError
 from edgepack.cli._input import Graph
 from edgepack.cli._options import integers
 from edgepack.table._format import EdgeType
+from edgepack.table._names import Names
 from edgepack.table._schema import schema_of
 from edgepack.table._typed import TypedGraph
 
 NODES_HELP = """keys or names, such as 35,1033 or 'ann,"Lee, Bo"'"""
 
 
-def keys_from(text: str, option: str, graph: Graph) -> list[int]:
+def keys_from(text: str, option: str, graph: Graph, node_type: int) -> list[int]:
     """Names are a row of CSV."""
-    if (known := schema_of(graph).names.get("")) is None:
+    if (known := names_of(graph, node_type)) is None:
         try:
             return integers(text)
         except ValueError:
@@ -34,8 +35,12 @@ def not_a_node(option: str, node: Any) -> UnknownKeyError:
     return UnknownKeyError(f"{option} holds {node!r}, which is not a node of the graph", node)
 
 
-def keys_or_names(keys: Any, graph: Graph) -> list[Any]:
-    names = schema_of(graph).names.get("")
+def names_of(graph: Graph, node_type: int) -> Names | None:
+    return schema_of(graph).names.get(schema_of(graph).node_types[node_type].name)
+
+
+def keys_or_names(keys: Any, graph: Graph, node_type: int = 0) -> list[Any]:
+    names = names_of(graph, node_type)
     listed: list[Any] = keys.tolist() if names is None else names.decode(keys)
     return listed
 

@@ -36,6 +36,16 @@ def host_memory() -> Reservation:
     return Reservation("cpu", limit=free * 9 // 10, preallocate=False, spill="none")
 
 
+def given_memory_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: value for name, value in memory_arguments(arguments).items() if value is not None}
+
+
+def working_memory(arguments: argparse.Namespace) -> Reservation:
+    """For a command that turns files into files: the host's, unless its flags describe another."""
+    given = given_memory_arguments(arguments)
+    return Reservation(given.pop("devices", "cpu"), **given) if given else host_memory()
+
+
 def table_facts(graph: Graph) -> dict[str, Any]:
     return header_facts(image_of(graph).header)
 

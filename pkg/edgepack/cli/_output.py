@@ -4,6 +4,7 @@ import io
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -30,6 +31,21 @@ def writing(name: str | None) -> Iterator[IO[str]]:
         advice = "; set PYTHONIOENCODING=utf-8, or use --json" * (name is None)
         problem = f"{error.encoding} cannot encode {error.object[error.start]!a}"
         raise InputError(f"cannot write {where}: {problem}{advice}") from error
+
+
+def check_writable(name: str) -> None:
+    """Reading may take hours, so a bad output is refused before it."""
+    target = Path(os.path.realpath(name))
+    if name == "-" or not os.path.basename(name) or os.path.isdir(target):
+        raise InputError(f"the output must be the name of a file, not {name!r}")
+    try:
+        with suppress(FileNotFoundError):
+            if not target.is_file():
+                target.stat()  # A pipe or a device needs no room in its folder.
+                return
+        tempfile.TemporaryFile(dir=target.parent).close()
+    except OSError as error:
+        raise InputError(f"cannot write {name}: {error.strerror or error}") from error
 
 
 def print_message(message: str) -> None:

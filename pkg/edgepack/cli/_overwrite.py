@@ -12,6 +12,7 @@ from typing import NamedTuple
 from edgepack._errors import InputError
 from edgepack.cli._input import is_configuration
 from edgepack.cli._output import discard
+from edgepack.cli._schema_file import is_schema, read_schema
 from edgepack.io._datasets import find_edges, is_dataset_file
 from edgepack.io._files import is_part, parts_of
 
@@ -35,7 +36,7 @@ def check_outputs(arguments: argparse.Namespace, *more: str) -> None:
     if not names and redirected is None:
         return
     try:
-        files, folders = _inputs(source, arguments.data)
+        files, folders = _inputs(source, getattr(arguments, "data", None))
     except (InputError, OSError):
         return  # The reader meets the same fault before anything is written, and explains it.
     inputs = {identity: file for file in files if (identity := _file_id(file))}
@@ -58,6 +59,14 @@ def _inputs(source: str, data: str | None) -> tuple[list[str], list[_Folder]]:
 
         named = Config(source, data).paths
         files, folders = [source, *named], [folder for path in named for folder in _folders_of_parts(path)]
+    elif is_schema(source) and os.path.isfile(source):
+        found = [
+            _inputs(path, None)
+            for table in read_schema(source)[0].values()
+            for path in table["path"]
+            if not is_schema(path)
+        ]
+        return [source, *(file for files, _ in found for file in files)], [each for _, some in found for each in some]
     elif (edges := find_edges(source)[0]) != source:
         reads = functools.partial(is_dataset_file, edges=edges)
         files, folders = [edges], [_Folder(source, reads), _Folder(os.path.dirname(edges), reads)]

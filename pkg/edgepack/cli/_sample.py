@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
             rng = np.random.default_rng(state)
             seeds = keys_at(graph, rng.choice(nodes.size, min(size, nodes.size), replace=False), kind)
         else:
-            seeds = keys_from(arguments.seeds, "--seeds", graph)
+            seeds = keys_from(arguments.seeds, "--seeds", graph, kind)
         fanouts = _along(path, arguments.fanouts, graph, kind) if path else arguments.fanouts
         options = {name: getattr(arguments, name) for name in ("replace", "revisit", "weighted")}
         sampler = NeighborSampler(graph, fanouts, **options)
@@ -104,7 +104,7 @@ def _typed(batch: Any, graph: TypedGraph) -> dict[str, Any]:
     return {
         "nodes_per_hop": batch.nodes_per_hop,
         "edges_per_hop": {label(name): counts for name, counts in batch.edges_per_hop.items()},
-        "nodes": {name: keys.tolist() for name, keys in batch.nodes.items()},
+        "nodes": {name: keys_or_names(keys, graph, types.index(name)) for name, keys in batch.nodes.items()},
         "edge_index": {label(name): rows.tolist() for name, rows in batch.edge_index.items()},
         "edge_index_types": {
             label(each.name): [types[each.targets], types[each.rows]] for each in schema_of(graph).relations

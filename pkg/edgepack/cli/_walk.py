@@ -19,7 +19,7 @@ from edgepack.cli._output import writing
 from edgepack.cli._terminal import displayed, escaped
 from edgepack.memory._reservation import Reservation
 from edgepack.sampling import _random_seed
-from edgepack.sampling._walker import RandomWalker, node_types_of
+from edgepack.sampling._walker import RandomWalker, Walks, node_types_of
 from edgepack.table._schema import schema_of
 from edgepack.table._typed import TypedGraph
 
@@ -52,8 +52,9 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
         path = metapath_from(arguments.metapath, graph)
         options = {name: getattr(arguments, name) for name in ("p", "q", "restart", "weighted")}
         walker = RandomWalker(graph, arguments.steps, metapath=path, **options)
-        starts = None if arguments.starts is None else keys_from(arguments.starts, "--starts", graph)
-        chunks = _chunks(walker, start_type(graph, path), starts, rounds, state)
+        kind = start_type(graph, path)
+        starts = None if arguments.starts is None else keys_from(arguments.starts, "--starts", graph, kind)
+        chunks = _chunks(walker, kind, starts, rounds, state)
         facts = device_facts(memory) | {"table": table_facts(graph), "steps": walker.steps, "random_seed": random_seed}
         types = node_types_of(walker) if isinstance(graph, TypedGraph) else None
         facts |= {"node_types": types} if types else {}
@@ -81,11 +82,12 @@ def _node_formatter(graph: Graph, node_types: list[str] | None) -> Callable[[lis
     def quoted(word: str) -> str:
         return re.sub(r"[\s%]", lambda match: quote(match[0]), word)
 
+    spaced = any(map(re.compile(r"\s").search, itertools.chain(*schema_of(graph).names.values())))
+    spelled: Callable[[Any], str] = (lambda node: quoted(str(node))) if spaced else str
     if node_types:
         types = list(map(quoted, node_types))
-        return lambda row: map("{}:{}".format, itertools.cycle(types), row)
-    spaced = any(map(re.compile(r"\s").search, schema_of(graph).names.get("", ())))
-    return lambda row: map(quoted if spaced else str, row)
+        return lambda row: map("{}:{}".format, itertools.cycle(types), map(spelled, row))
+    return lambda row: map(spelled, row)
 
 
 def _chunks(
@@ -100,12 +102,25 @@ def _chunks(
         order = rng.permuted(np.broadcast_to(indices, (min(together, rounds - first), len(indices))), axis=1).ravel()
         for at in range(0, len(order), size):
             walks = walker.walk(keys_at(graph, order[at : at + size], kind), random_seed=(state, first, at))
-            rows = [
-                row[:length]
-                for row, length in zip(keys_or_names(walks.nodes, graph), walks.lengths.tolist(), strict=True)
-            ]
+            rows = [row[:length] for row, length in zip(_nodes(walks, walker), walks.lengths.tolist(), strict=True)]
             del walks
             yield rows
+
+
+def _nodes(walks: Walks, walker: RandomWalker) -> list[Any]:
+    """A row of keys or names for each walk. On a typed graph, each column has its own node type."""
+    graph = walker.graph
+    if not (isinstance(graph, TypedGraph) and schema_of(graph).names):
+        return keys_or_names(walks.nodes, graph)
+    types, keys = itertools.cycle(map(graph.node_types.index, node_types_of(walker))), walks.nodes.numpy()
+    # A walk that has ended repeats its last node, whose key need not be one of the later columns' types.
+    keys = np.where(np.arange(keys.shape[1]) < walks.lengths.numpy()[:, None], keys, 0)
+    sizes = [nodes.size for nodes in schema_of(graph).node_types]
+    columns = [
+        keys_or_names(column, graph, kind) if sizes[kind] else column
+        for column, kind in zip(keys.T, types, strict=False)
+    ]
+    return list(map(list, zip(*columns, strict=True)))
 
 
 def _indices(graph: Graph, kind: int, starts: list[int]) -> NDArray[Any]:

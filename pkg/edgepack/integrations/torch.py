@@ -1,4 +1,4 @@
-"""PyTorch: a loader, one copy of a table for each machine, and an allocator that draws from a reservation."""
+"""PyTorch: a loader, one copy of a table for each machine, embeddings that follow an update, and an allocator."""
 
 import itertools
 import os
@@ -7,11 +7,12 @@ from typing import Any
 from edgepack.integrations._loader import BaseLoader
 from edgepack.integrations._require import cannot_use_gpu, require
 from edgepack.integrations._torch_allocator import use_reservation
+from edgepack.integrations._torch_embedding import update_embedding
 from edgepack.integrations._torch_ranks import once_per_machine, ranks
 
 torch = require("torch", "torch")
 
-__all__ = ["Loader", "once_per_machine", "use_reservation"]
+__all__ = ["Loader", "once_per_machine", "update_embedding", "use_reservation"]
 
 # This numbers the loaders that split their seeds, which every rank makes in the same order.
 _serials = itertools.count()

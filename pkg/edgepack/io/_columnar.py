@@ -46,7 +46,9 @@ def read_parquet(source: Source, request: Request, advance: Advance) -> Generato
             request.note_titles(titles, columns, source.path)
             request.declare(Declared(), source.path)
             for batch in file.iter_batches(ROWS, columns=sorted(set(wanted.values())), use_threads=False):
-                yield _chunk({name: batch[title] for name, title in wanted.items()}, done, source.path, request)
+                yield chunk_of_columns(
+                    {name: batch[title] for name, title in wanted.items()}, done, source.path, request
+                )
                 done += len(batch)
                 advance((source.size or 0) * len(batch) // max(total, 1))
             if done != total:
@@ -139,10 +141,10 @@ def npy_header(stream: IO[bytes], name: str) -> tuple[tuple[int, ...], bool, np.
 
 def chunk_of_arrays(columns: dict[str, NDArray[Any]], done: int, path: str, request: Request) -> Chunk:
     """``done`` rows of the file come before these."""
-    return _chunk({name: _to_arrow(column, path) for name, column in columns.items()}, done, path, request)
+    return chunk_of_columns({name: to_arrow(column, path) for name, column in columns.items()}, done, path, request)
 
 
-def _to_arrow(column: NDArray[Any], path: str) -> Any:
+def to_arrow(column: NDArray[Any], path: str) -> Any:
     try:
         column = np.ascontiguousarray(column, column.dtype.newbyteorder("="))
         if column.dtype.kind == "M" and np.datetime_data(column.dtype)[0] in "YMWhm":
@@ -156,7 +158,9 @@ def _is_text(kind: Any) -> bool:
     return str(kind) in ("string", "large_string", "string_view", "binary", "large_binary", "binary_view")
 
 
-def _chunk(columns: dict[str, Any], done: int, path: str, request: Request) -> Chunk:
+def chunk_of_columns(columns: dict[str, Any], done: int, path: str, request: Request) -> Chunk:
+    """The same for Arrow's arrays."""
+
     def where(row: int) -> str:
         return f"{path}, row {done + row + 1}"
 
@@ -171,8 +175,15 @@ def _chunk(columns: dict[str, Any], done: int, path: str, request: Request) -> C
         named = any(long) or any(_is_text(each.type) for each in ends.values())
         request.kind = Kind.NAMES if named else Kind.INTEGERS
     src, dst = (_ids(name, column, where, request) for name, column in ends.items())
+    relations = _relations(columns.pop("relation"), where) if "relation" in columns else None
     values = {name: _values(name, column, where, request) for name, column in columns.items()}
-    return Chunk(where, src, dst, values.get("weights"), values.get("times"))
+    return Chunk(where, src, dst, values.get("weights"), values.get("times"), relations)
+
+
+def _relations(column: Any, where: Where) -> Any:
+    if not (pa.types.is_integer(column.type) or _is_text(column.type)):
+        raise InputError(f"{where(0)}: relation is a column of {column.type}, but it must be text or integers")
+    return _text(column, where)
 
 
 def _are_integers(decimals: Any) -> bool:
@@ -190,7 +201,7 @@ def _ids(name: str, column: Any, where: Where, request: Request) -> Any:
     kind = column.type
     if not (pa.types.is_integer(kind) or _is_text(kind) or (pa.types.is_decimal(kind) and kind.scale == 0)):
         raise InputError(f"{where(0)}: {name} is a column of {kind}, but ids must be integers or text")
-    if request.kind is not Kind.INTEGERS:
+    if request.kind is not Kind.INTEGERS and not (request.named_ends and pa.types.is_integer(kind)):
         names = _text(column, where)
         refuse(pc.equal(pc.binary_length(names), 0), where, f"{name} has no value")
         return names

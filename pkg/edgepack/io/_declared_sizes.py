@@ -37,7 +37,7 @@ class Sizes:
     def declared(self, source: Source, request: Request) -> Declared:
         nodes = range(1, max(self.sources, self.targets) + 1)
         check_nodes(nodes, f"{source.path}, line {self.line}", source, request)
-        return Declared(nodes, self.symmetric)
+        return Declared(nodes, self.symmetric, (range(1, self.sources + 1), range(1, self.targets + 1)))
 
     def enforce(self, chunks: Iterable[Chunk], path: str) -> Iterator[Chunk]:
         count = 0

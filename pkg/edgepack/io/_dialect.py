@@ -37,7 +37,7 @@ class Dialect:
     """How the rows of one file are written."""
 
     format: Format
-    columns: dict[str, int]  # The keys are "src", "dst", and any of "weights" and "times".
+    columns: dict[str, int]  # The keys are "src", "dst", and any of "weights", "times" and "relation".
     ids: Kind = Kind.INTEGERS
     delimiter: str = ""  # Only text has one.
     skip: int = 0  # This many lines lie above the first row.

@@ -170,9 +170,10 @@ def _konect(sample: Sample, count: int) -> str | None:
     if re.match(r"%\s*sym(\s|$)", first) and not sample.request.chose_direction:
         cause = "it declares an undirected graph (% sym), but each edge was stored in one direction"
         return f'{cause}; say direction="both", or direction="out" to keep that'
-    if re.match(r"%\s*bip(\s|$)", first) and not sample.request.chose_ids:
+    if re.match(r"%\s*bip(\s|$)", first) and not (sample.request.chose_ids or sample.request.two_sides):
         cause = "it declares a bipartite graph (% bip), whose two sides each count from 1"
-        return f"{cause}, but they were read as one set of nodes; to accept that, say src=0, dst=1"
+        advice = "name its two node types in edge_type=, or to accept that, say src=0, dst=1"
+        return f"{cause}, but they were read as one set of nodes; {advice}"
     return None
 
 
@@ -379,5 +380,6 @@ _WARNINGS: dict[Format, list[Callable[[Sample, int], str | None]]] = {
         _names_with_spaces,
     ],
     Format.PARQUET: [_titled_columns, _row_numbers],
+    Format.FRAME: [_titled_columns, _row_numbers],
     Format.NPY: [_titled_columns, _row_numbers, _matrix],
 }

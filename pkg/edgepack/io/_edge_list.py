@@ -96,8 +96,9 @@ def _values(columns: dict[int, Any], dialect: Dialect, request: Request, where: 
         absent = pc.equal(pc.utf8_trim_whitespace(weights := texts.pop("weights")), "")
         if absent.false_count:
             texts["weights"] = pc.if_else(absent, pa.scalar("1", weights.type), weights)
-    semicolons = dialect.delimiter == ";"
-    return {name: from_text(name, text, where, request.time_format, semicolons) for name, text in texts.items()}
+    semicolons, relations = dialect.delimiter == ";", texts.pop("relation", None)
+    values = {name: from_text(name, text, where, request.time_format, semicolons) for name, text in texts.items()}
+    return values if relations is None else values | {"relations": trim(relations, dialect)}
 
 
 def _check_cells(chunk: Chunk, columns: dict[int, Any], dialect: Dialect) -> None:

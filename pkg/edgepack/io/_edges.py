@@ -1,53 +1,46 @@
-"""read_edges: from a file or a folder, through a GraphBuilder, to a table."""
+"""read_edges and read_graph: from files and DataFrames to a table."""
 
-import itertools
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, overload
 
-import numpy as np
-
-from edgepack._arguments import flag
-from edgepack._arrow import import_arrow
-from edgepack._errors import InputError, system_errors, warn
-from edgepack._forks import forks_delayed
-from edgepack._progress import progress_bar
-from edgepack.io._datasets import find_edges
-from edgepack.io._dialect import Dialect
-from edgepack.io._files import file_name, parts_of, total_size
-from edgepack.io._request import Chunk, Declared, DefaultColumn, DefaultDirection, Kind, make_request
+from edgepack.io._filling import OUT, filled_from_table, filled_from_tables
+from edgepack.io._table import DST, SRC
 from edgepack.memory._reservation import Reservation
-from edgepack.memory.arrays._inputs import host_ids
-from edgepack.table._build import EdgeOptions, NodeOptions, host_scratch, time_pair
-from edgepack.table._builder import GraphBuilder, add_isolated_nodes, give_names
+from edgepack.memory.arrays._inputs import gpu_of
+from edgepack.table._chunked_build import ChunkedBuild
+from edgepack.table._format import EdgeType
 from edgepack.table._graph import GraphTable
-from edgepack.table._names import as_names
-from edgepack.table.saving._container import is_saved_table
-
-_SRC, _DST, _OUT = DefaultColumn(0), DefaultColumn(1), DefaultDirection("out")
-_DIALECT_OPTIONS = "format", "header", "names", "delimiter", "comments", "time_format"
+from edgepack.table._typed import TypedGraph
 
 
-def read_edges(
-    path: str | os.PathLike[str],
+@overload
+def read_edges(path: object, *, edge_type: EdgeType, **keywords: Any) -> TypedGraph: ...
+@overload
+def read_edges(path: object, *, relation: int | str, **keywords: Any) -> TypedGraph: ...
+@overload
+def read_edges(path: object, *, edge_type: None = None, relation: None = None, **keywords: Any) -> GraphTable: ...
+def read_edges(  # type: ignore[misc]
+    path: object,
     *,
     format: str | None = None,
     header: bool | None = None,
-    src: int | str = _SRC,
-    dst: int | str = _DST,
+    src: int | str = SRC,
+    dst: int | str = DST,
     weights: int | str | None = None,
     times: int | str | None = None,
     time_format: str | None = None,
-    names: bool | None = None,
+    edge_type: EdgeType | None = None,
+    relation: int | str | None = None,
+    reverse: bool | str = False,
+    names: bool | Mapping[str, bool] | None = None,
     delimiter: str | None = None,
     comments: bool | None = None,
-    direction: str = _OUT,
-    num_nodes: int | None = None,
+    direction: str = OUT,
+    num_nodes: int | Mapping[str, int] | None = None,
     nodes: object = None,
     weight_bits: int | None = None,
-    node_times: tuple[object, object] | None = None,
+    node_times: object = None,
     edge_ids: bool = False,
     dedupe: bool = False,
     memory: Reservation | None = None,
@@ -56,8 +49,8 @@ def read_edges(
     host_limit: int | str | None = None,
     temp_dir: str | os.PathLike[str] | None = None,
     progress: bool = True,
-) -> GraphTable:
-    """Build a table from a file of edges, or from a folder of such parts.
+) -> GraphTable | TypedGraph:
+    """Build a table from a file of edges, a DataFrame, or several such parts.
 
     It reads delimited text, adjacency lists, METIS, DIMACS and PACE ``.gr``, Matrix Market, Parquet, ``.npy`` and
     SciPy's ``.npz``, a piece at a time. A row that it cannot read is an ``InputError`` that names the file and the
@@ -66,8 +59,9 @@ def read_edges(
 
     Parameters
     ----------
-    path : path
-        Compressed if its name ends in ``.gz``, ``.bz2`` or ``.xz``. Text is UTF-8, in lines of at most 16 MiB.
+    path : path, DataFrame or list of those
+        A file, a folder of parts, a DataFrame of pandas, or anything with ``__arrow_c_stream__``. A file is compressed
+        if its name ends in ``.gz``, ``.bz2`` or ``.xz``. Text is UTF-8, in lines of at most 16 MiB.
     format : {"edges", "adjacency", "metis"}, optional
         Whether a line of text is one edge, a node and its neighbours, or as in METIS. By default it is an edge,
         except in a file named ``.adjlist``.
@@ -77,6 +71,14 @@ def read_edges(
         Columns, by name or by position from 0. Times are integers, decimal numbers or dates that start with the year.
     time_format : str, optional
         How other dates are written, in the codes of ``strptime``, such as ``"%d.%m.%Y"``.
+    edge_type : (str, str, str), optional
+        ``(source type, relation, target type)``. The result is a ``TypedGraph``, in which each node type has ids of its
+        own. ``names``, ``num_nodes``, ``nodes`` and ``node_times`` may then be mappings by node type.
+    relation : int or str, optional
+        A column that names each edge's relation. The result is a ``TypedGraph`` with the one node type "node". An
+        edge's id is its place among those of its relation. By default the ends are the first two other columns.
+    reverse : bool or str
+        With either of those two, add each relation's reverse, as ``TypedGraph.from_edges`` does.
     names : bool, optional
         Whether ids are text, for which ``graph.names`` gives keys. By default the first rows decide.
     delimiter : str, optional
@@ -94,100 +96,60 @@ def read_edges(
     >>> ep.read_edges("edges.csv", direction="both").num_edges
     4
     """
-    with filled_builder(**locals()) as (builder, _):
-        return builder.build()
+    with filled_from_table(path, locals()) as (build, _):
+        return finished(build, gpu_of(nodes))
 
 
-@contextmanager
-def filled_builder(path: object, **keywords: Any) -> Iterator[tuple[GraphBuilder, Dialect | None]]:
-    """Does what ``read_edges`` does, up to the build. The dialect is that of the first part that has rows."""
-    # These import Arrow, which a program that only samples should not wait for.
-    import_arrow()
-    with forks_delayed, system_errors("import the readers"):
-        from edgepack.io._dictionary import Dictionary
-        from edgepack.io._parts import read_parts
+def read_graph(
+    tables: Mapping[EdgeType, object],
+    *,
+    header: bool | None = None,
+    names: bool | Mapping[str, bool] | None = None,
+    delimiter: str | None = None,
+    reverse: bool | Mapping[EdgeType, bool | str] = False,
+    direction: str | Mapping[EdgeType, str] = OUT,
+    num_nodes: Mapping[str, int] | None = None,
+    nodes: Mapping[str, object] | None = None,
+    weight_bits: int | Mapping[EdgeType, int] | None = None,
+    node_times: Mapping[str, tuple[object, object]] | None = None,
+    edge_ids: bool | Mapping[EdgeType, bool] = False,
+    dedupe: bool | Mapping[EdgeType, bool] = False,
+    memory: Reservation | None = None,
+    placement: str | None = None,
+    stream: object = None,
+    host_limit: int | str | None = None,
+    temp_dir: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+) -> TypedGraph:
+    """Build a typed graph from a table of edges for each edge type.
 
-    options = (read_edges.__kwdefaults__ or {}) | keywords  # The builder gets what is not popped below.
-    direction, nodes, num_nodes = (options.pop(name) for name in ("direction", "nodes", "num_nodes"))
-    EdgeOptions(direction, options["dedupe"], edge_ids=options["edge_ids"], weight_bits=options["weight_bits"])
-    timed, times = ([], None) if options["node_times"] is None else time_pair(options["node_times"], "node_times")
-    path = file_name(path, "path")
-    columns = {name: options.pop(name) for name in ("src", "dst", "weights", "times")}
-    request = make_request(columns, **{name: options.pop(name) for name in _DIALECT_OPTIONS})
-    request.chose_direction = not isinstance(direction, DefaultDirection)
-    if is_saved_table(path):
-        raise InputError(f"{path} is a saved table, which ep.load reads")
-    path, published = find_edges(path)
-    request.num_nodes = NodeOptions(published if num_nodes is None else num_nodes, nodes).num_nodes
-    parts = parts_of(path)
+    A node type has the same nodes in every table. Its ids are names if any of them is text, and an integer then stands
+    for its digits. The keywords are those of ``read_edges`` and ``TypedGraph.from_edges``.
 
-    with host_scratch(), ExitStack() as building:
-        with (
-            progress_bar(flag(options["progress"], "progress"), "reading", total_size(parts), "B") as advance,
-            closing(read_parts(parts, request, advance)) as reader,
-        ):
-            # The first rows settle what the ids are, and what the file declares.
-            chunks: Iterable[Chunk] = itertools.chain(list(itertools.islice(reader, 1)), reader)
-            declared, dictionary = request.declared or Declared(), None
-            if request.kind in (Kind.NAMES, Kind.LONG_NUMBERS):
-                if request.num_nodes is not None:
-                    raise InputError(f"the ids in {path} are names, so num_nodes cannot number them; leave it out")
-                timed, options["node_times"] = as_names(timed, "node_times[0]"), None
-                dictionary, nodes = Dictionary(timed + as_names([] if nodes is None else nodes, "nodes")), None
-                chunks = dictionary.encode(chunks)
-            else:
-                chunks = _with_one_sign(chunks)
-                if declared.nodes and request.num_nodes is None:
-                    nodes = _declared_nodes(declared.nodes, nodes, options["stream"])
-            direction = "both" if declared.symmetric else str(direction)
-            builder = GraphBuilder(direction=direction, num_nodes=request.num_nodes, nodes=nodes, **options)
-            _add_chunks(building.enter_context(builder), chunks, list(request.columns)[2:])
-        if request.doubt:
-            warn(request.doubt)
-        if dictionary:
-            names, codes = dictionary.finish()
-            give_names(builder, names, codes, None if times is None else (names.encode(timed), times))
-        yield builder, request.dialect
+    Parameters
+    ----------
+    tables : mapping by edge type
+        Each is what ``read_edges`` takes as ``path``; or a dict of ``path`` and the keywords that concern that table,
+        such as ``src``, ``times`` or ``direction``.
+
+    Examples
+    --------
+    >>> import pathlib
+    >>> _ = pathlib.Path("ratings.csv").write_text("user,item,stars\\nann,2,5\\nbo,7,3\\n")
+    >>> _ = pathlib.Path("follows.csv").write_text("who,whom\\nann,cy\\n")
+    >>> tables = {
+    ...     ("user", "rates", "item"): dict(path="ratings.csv", weights="stars", reverse=True),
+    ...     ("user", "follows", "user"): "follows.csv",
+    ... }
+    >>> graph = ep.read_graph(tables, header=True)
+    >>> list(graph.names["user"]), graph.keys("item").tolist()
+    (['ann', 'bo', 'cy'], [2, 7])
+    """
+    with filled_from_tables(tables, locals()) as (build, _):
+        return TypedGraph(*build.store(None))
 
 
-def _declared_nodes(declared: range, more: object, stream: object) -> Any:
-    numbers = np.arange(declared.start, declared.stop, dtype=np.uint32)
-    if more is None:
-        return numbers
-    extra = host_ids(more, "nodes", stream)
-    return np.concatenate([numbers, extra], dtype=np.uint64 if extra.dtype == np.uint64 else np.int64)
-
-
-def _with_one_sign(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    """Keys are unsigned if some need that and none is negative. The last chunk's type tells the builder."""
-    last, unsigned, negative = None, False, False
-    for chunk in chunks:
-        if last:
-            yield last
-        ends = chunk.src, chunk.dst
-        unsigned = unsigned or any(end.dtype == np.uint64 for end in ends)
-        negative = negative or any(end.dtype.kind == "i" and end.min() < 0 for end in ends)
-        src, dst = (end.view(np.int64) if end.dtype == np.uint64 else end for end in ends)
-        last = replace(chunk, src=src, dst=dst)
-    if last and unsigned and not negative:
-        last = replace(last, src=last.src.astype(np.uint64), dst=last.dst.astype(np.uint64))
-    if last:
-        yield last
-
-
-def _add_chunks(builder: GraphBuilder, chunks: Iterable[Chunk], columns: list[str]) -> None:
-    dated = None
-    for chunk in chunks:
-        if chunk.nodes_only:
-            add_isolated_nodes(builder, chunk.src)
-            continue
-        is_dated = chunk.times is not None and chunk.times.dtype.kind == "M"
-        if dated not in (None, is_dated):
-            raise InputError(f"{chunk.where(0)}: the times change between numbers and dates")
-        dated = is_dated
-        try:
-            builder.add(chunk.src, chunk.dst, weights=chunk.weights, times=chunk.times)
-        except InputError as error:
-            raise InputError(f"{chunk.where(0)} and on: {error}") from error
-    if dated is None:  # A table without edges still has its columns.
-        builder.add([], [], **{name: np.empty(0, np.int64) for name in columns})
+def finished(build: ChunkedBuild, gpu: int | None = None) -> GraphTable | TypedGraph:
+    """Without a reservation, the table goes to that GPU if there is one."""
+    kind = TypedGraph if build.kind == "TypedGraph" else GraphTable
+    return kind(*build.store(None, None if gpu is None else f"cuda:{gpu}"))

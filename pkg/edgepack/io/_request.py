@@ -1,11 +1,12 @@
 """What every format's reader is asked for, and what it gives back."""
 
 import enum
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -37,6 +38,7 @@ class Format(enum.StrEnum):
     PARQUET = "Parquet"
     NPY = "NumPy"
     NPZ = "SciPy"
+    FRAME = "a table in memory"
 
 
 # A caller chooses among these. The others hold an edge a row too, and are known by their first bytes.
@@ -57,13 +59,21 @@ class Declared:
 
     nodes: range = range(0)  # These exist, with or without edges.
     symmetric: bool = False
+    sides: tuple[range, range] | None = field(default=None, compare=False)  # Of a matrix: its rows, and its columns.
+
+
+class Frame(NamedTuple):
+    """A part that is in memory."""
+
+    name: str
+    table: Any
 
 
 @dataclass
 class Request:
     """The caller's options, and what the first parts have settled for those that follow."""
 
-    columns: dict[str, Column]  # The keys are "src" and "dst", then any of "weights" and "times".
+    columns: dict[str, Column]  # The keys are "src" and "dst", then any of "weights", "times" and "relation".
     format: Format | None = None
     header: bool | None = None
     delimiter: str | None = None
@@ -72,6 +82,9 @@ class Request:
     kind: Kind | None = None
     num_nodes: int | None = None
     chose_direction: bool = True
+    # On a typed graph, each end has a kind of its own. This has whether "src" and "dst" are names, or None if unsaid.
+    named_ends: dict[str, bool | None] | None = None
+    two_sides: bool = False  # The ends are of two node types.
     optional_weights: bool = False  # In text, a row may leave its weight out.
     advice: str = "; if the ids are names, say names=True"
 
@@ -98,11 +111,15 @@ class Request:
                     known = f"its columns are {repr(list(titles))[1:-1]:.500}" if titles else "give a position, from 0"
                     raise InputError(f"{path} {problem}, for {option}; {known}")
                 column = matches[0]
-            if width is not None and column >= width:
-                raise InputError(f"{path} has no column {column}, for {option}; it has {width}, counted from 0")
             found[option] = int(column)
-        if found["src"] == found["dst"]:
-            raise InputError(f"src and dst are both column {found['src']} of {path}")
+        for end in ("src", "dst") if "relation" in found else ():  # The ends are by default the first two others.
+            found[end] += isinstance(self.columns[end], DefaultColumn) and found[end] >= found["relation"]
+        for option, at in found.items():
+            if width is not None and at >= width:
+                raise InputError(f"{path} has no column {at}, for {option}; it has {width}, counted from 0")
+        for first, second in itertools.combinations([each for each in ("src", "dst", "relation") if each in found], 2):
+            if found[first] == found[second]:
+                raise InputError(f"{first} and {second} are both column {found[first]} of {path}")
         return found
 
     def note_titles(self, titles: Sequence[str], columns: dict[str, int], where: str) -> None:
@@ -148,6 +165,8 @@ def make_request(
         raise InputError(f"delimiter must be a tab, a space, or marks such as ',' or '::', not {delimiter!r}")
     if request.format is Format.ADJACENCY and request.chose_columns:
         raise InputError('with format="adjacency" a line is a node and its neighbours, so there is no column to choose')
+    if request.format is Format.METIS and "relation" in chosen:
+        raise InputError('with format="metis" an edge has no column that could be its relation')
     if time_format is not None:
         request.time_format = _time_format(instance(time_format, "time_format", str), "times" in chosen)
     return request
@@ -182,6 +201,7 @@ class Chunk:
     dst: Any
     weights: NDArray[Any] | None = None
     times: NDArray[Any] | None = None
+    relations: Any = None  # Arrow's large strings.
     nodes_only: bool = False  # These rows are no edges. Each names one node, as both src and dst.
 
     def __len__(self) -> int:

@@ -75,7 +75,7 @@ def _read_matrix(archive: zipfile.ZipFile, source: Source, request: Request, adv
     columns = fixed_columns(request, path, width=3)
     check_nodes(nodes := range(max(height, width)), path, source, request)
     request.kind = Kind.INTEGERS
-    request.declare(Declared(nodes), path)
+    request.declare(Declared(nodes, sides=(range(height), range(width))), path)
 
     inner = _ArrayReader(archive, "col" if layout == "coo" else "indices", path)
     outer = _ArrayReader(archive, "row" if layout == "coo" else "indptr", path)

@@ -49,6 +49,14 @@ def integers(text: Any) -> NDArray[Any]:
     return signed
 
 
+def integers_if_plain(text: Any) -> Any:
+    """Returns int64 if the digits of those would give the very text back, and otherwise the text."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        if not pc.equal((numbers := text.cast(pa.int64())).cast(text.type), text).false_count:
+            return numbers.to_numpy()
+    return text
+
+
 def floats(text: Any) -> NDArray[Any]:
     values: NDArray[np.float64] = text.cast(pa.float64()).to_numpy()
     return values

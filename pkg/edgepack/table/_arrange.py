@@ -12,11 +12,13 @@ from edgepack._settings import Settings
 from edgepack._sizes import round_up
 from edgepack.backend import _encode
 from edgepack.memory._reservation import Reservation, pool_on, reservation_for
-from edgepack.memory.arrays._inputs import host_ids
 from edgepack.memory.storage._storage import Storage
 from edgepack.table._degrees import degrees
-from edgepack.table._edges import Words
+from edgepack.table._dictionary import Text, is_text, read_ids
+from edgepack.table._edges import Ids, Words
 from edgepack.table._format import VALUES_ALIGN, RowsHeader
+from edgepack.table._indices import places_among
+from edgepack.table._names import Names, keys_of_text
 from edgepack.table._schema import schema_of
 from edgepack.table._stored import check_graph, contents_of, image_of
 from edgepack.table.saving._container import Path
@@ -25,7 +27,7 @@ from edgepack.table.saving._save import rows_contents, save
 Bytes = NDArray[np.uint8]
 Rows = NDArray[np.intp]
 
-_KEYS_AT_ONCE = 2**17  # The keys are read in pieces, which take little of the graph's reservation.
+NO_ROW = -1
 
 
 class Destination(NamedTuple):
@@ -37,9 +39,9 @@ class Destination(NamedTuple):
 
 class Arrangement:
     def __init__(
-        self, graph: object, node_type: object, edge_type: object, to: Destination | None, stream: object
+        self, kind: str, graph: object, node_type: object, edge_type: object, to: Destination | None, stream: object
     ) -> None:
-        self.graph, self._stream, self._memory = check_graph(graph), stream, None
+        self._kind, self.graph, self._stream, self._memory = kind, check_graph(graph), stream, None
         if to is not None:
             self._memory = reservation_for(self.graph.memory if to.memory is None else to.memory)
             self._placement = Settings.resolve(placement=to.placement).placement
@@ -51,29 +53,43 @@ class Arrangement:
         if self._edges:
             if node_type is not None:
                 raise InputError("give node_type or edge_type, not both")
-            self._number = schema_of(self.graph).relation_number(None if edge_type is True else edge_type)
-            relation = schema_of(self.graph).relations[self._number]
+            self.number = schema_of(self.graph).relation_number(None if edge_type is True else edge_type)
+            relation = schema_of(self.graph).relations[self.number]
             self.rows, self._what, name = relation.num_inputs, "input edges", relation.name
         else:
-            self._number = schema_of(self.graph).node_type_number(node_type)
-            nodes = schema_of(self.graph).node_types[self._number]
+            self.number = schema_of(self.graph).node_type_number(node_type)
+            nodes = schema_of(self.graph).node_types[self.number]
             self.rows, self._what, name = nodes.size, "nodes", nodes.name
         self._what += f" of type {name!r}" if schema_of(self.graph).typed else ""
 
-    def sources(self, keys: object, count: int, name: str) -> Rows | None:
-        """Which of the ``count`` rows of ``name`` each stored row is. None if they stay as they are."""
-        if keys is None and count != self.rows:
-            raise InputError(f"{name} has {count} rows, but the graph has {self.rows} {self._what}")
-        sources = None if keys is None else self._match(host_ids(keys, "keys", self._stream), count, name)
-        if self._edges:
-            return sources
-        if keys is None:
+    def sources(
+        self, keys: object, count: int, name: str, *, skips_extra: bool = False, fills_missing: bool = False
+    ) -> Rows | None:
+        """Which of the ``count`` rows of ``name`` each stored row is, or NO_ROW. None if they stay as they are."""
+        return self.in_storage_order(self.match(keys, count, name, skips_extra, fills_missing))
+
+    def match(self, keys: object, count: int, name: str, skips_extra: bool, fills_missing: bool) -> Rows | None:
+        """The same in index order."""
+        if keys is not None:
+            return self._match(read_ids(keys, "keys", self._stream), count, name, skips_extra, fills_missing)
+        if count != self.rows:
+            problem = f"{name} has {count} rows, but the graph has {self.rows} {self._what}"
+            if not (skips_extra if count > self.rows else fills_missing):
+                raise InputError(problem)
+            if self._names is not None or (self.rows and self._keys[-1] != self.rows - 1):
+                raise InputError(f"{problem}, whose ids do not count from 0; say whose row each is with keys=")
+            return np.where((rows := np.arange(self.rows)) < count, rows, NO_ROW)
+        if not self._edges:
             advice = "Give each row's key with keys=, which for index order is graph.keys()."
-            image_of(self.graph).warn_of_signed_order(self._number, name, advice)
-        if self._memory is None:
+            image_of(self.graph).warn_of_signed_order(self.number, name, advice)
+        return None
+
+    def in_storage_order(self, sources: Rows | None) -> Rows | None:
+        """Takes something for each row in index order. It must be called once, and adds the sections that follow."""
+        if self._edges or self._memory is None:
             return sources
         if self._memory is not self.graph.memory:  # These devices may be unable to read the graph's pages.
-            nodes = schema_of(self.graph).node_types[self._number]
+            nodes = schema_of(self.graph).node_types[self.number]
             self._first_key = nodes.first_key
             if nodes.codec != "consecutive":
                 self.add_ascending("keys", self._keys)
@@ -90,11 +106,11 @@ class Arrangement:
         for name, words in ("groups", groups), ("differences", differences):
             self._add(f"{part}/{name}", words.nbytes, [words.view(np.uint8)])
 
-    def store(self, kind: str, nbytes: int, values: Iterable[Bytes], **fields: Any) -> tuple[RowsHeader, Storage]:
+    def store(self, nbytes: int, values: Iterable[Bytes], **fields: Any) -> tuple[RowsHeader, Storage]:
         """``values`` has ``nbytes`` in all. They are drawn only once the table is known to fit."""
         assert self._memory is not None
         header = self._header(nbytes, values, fields)
-        storage = Storage(self._memory, kind, header.parts)
+        storage = Storage(self._memory, self._kind, header.parts)
         with storage.writing(self._placement, hot=header.offsets["values"]) as write:
             for section, offset in header.offsets.items():
                 for piece in self._padded(section):
@@ -102,7 +118,7 @@ class Arrangement:
                     offset += len(piece)
         return header, storage
 
-    def save(self, path: Path, progress: bool, kind: str, nbytes: int, values: Iterable[Bytes], **fields: Any) -> None:
+    def save(self, path: Path, progress: bool, nbytes: int, values: Iterable[Bytes], **fields: Any) -> None:
         """Writes what ``save(path, graph=False)`` would, without holding the table."""
         header = self._header(nbytes, values, fields)
         readers = {section: _SequentialReader(self._padded(section)) for section in header.sizes}
@@ -110,14 +126,14 @@ class Arrangement:
         def read(section: str, offset: int, out: Bytes) -> None:
             readers[section].fill(out)
 
-        save(path, rows_contents(kind, header, read, contents_of(self.graph), has_graph=False), progress)
+        save(path, rows_contents(self._kind, header, read, contents_of(self.graph), has_graph=False), progress)
 
     def _header(self, nbytes: int, values: Iterable[Bytes], fields: dict[str, Any]) -> RowsHeader:
         """The values come last, since a table spills from its end."""
         if self._sizes:
             self._sizes[next(reversed(self._sizes))] += -sum(self._sizes.values()) % VALUES_ALIGN
         self._add("values", nbytes, values)
-        return RowsHeader(self._edges, self._number, self.rows, self._first_key, self._sizes, **fields)
+        return RowsHeader(self._edges, self.number, self.rows, self._first_key, self._sizes, **fields)
 
     def _add(self, section: str, size: int, pieces: Iterable[Bytes]) -> None:
         self._sizes[section], self._pieces[section] = round_up(max(size, 1), 16), pieces
@@ -132,43 +148,63 @@ class Arrangement:
     @cached_property
     def _keys(self) -> Words:
         """The rows' keys, in index order. An edge's key is its id."""
-        keys = np.arange(self.rows, dtype=np.uint64)
         if self._edges:
-            return keys
-        nodes = schema_of(self.graph).node_types[self._number]
-        if nodes.codec == "consecutive":
-            return keys + np.uint64(nodes.first_key)
-        for start in range(0, self.rows, _KEYS_AT_ONCE):
-            some = image_of(self.graph).keys(self._number, start, start + _KEYS_AT_ONCE, None)
-            keys[start : start + _KEYS_AT_ONCE] = some.numpy().view(np.uint64)
-        return keys
+            return np.arange(self.rows, dtype=np.uint64)
+        return image_of(self.graph).host_keys(self.number).view(np.uint64)
+
+    @property
+    def _names(self) -> Names | None:
+        schema = schema_of(self.graph)
+        return None if self._edges else schema.names.get(schema.node_types[self.number].name)
 
     def _degrees(self) -> NDArray[np.uint32]:
         call, view = image_of(self.graph).open(
             pool_on(self.graph.memory), f"{image_of(self.graph).storage.owner} queries", None
         )
         with call:
-            counts = degrees(call, view, self._number)
+            counts = degrees(call, view, self.number)
         return counts.numpy()
 
-    def _match(self, keys: NDArray[Any], count: int, name: str) -> Rows:
+    def _match(self, keys: Ids | Text, count: int, name: str, skips_extra: bool, fills_missing: bool) -> Rows:
         if len(keys) != count:
             raise InputError(f"keys has {len(keys)} entries but {name} has {count} rows")
-        patterns = keys.astype(np.uint64)
-        sources = np.argsort(patterns)
-        if np.array_equal(ranked := patterns[sources], self._keys):
-            return sources
-        if (repeats := ranked[1:] == ranked[:-1]).any():
-            first, second = np.flatnonzero(patterns == ranked[repeats.argmax()])[:2]
-            raise InputError(f"keys[{first}] and keys[{second}] are both {keys[first]}; a key may have only one row")
-        if (unknown := ~np.isin(patterns, self._keys)).any():
-            at = int(unknown.argmax())
-            message = f"keys[{at}] is {keys[at]}, which is not one of the graph's {self._what}"
+
+        def shown(at: int) -> int | str:
+            return str(keys[at].as_py()) if is_text(keys) else int(keys[at])
+
+        indices = self._indices(keys)
+        known = np.flatnonzero(indices != NO_ROW)
+        sources = np.full(self.rows, NO_ROW)
+        sources[indices[known]] = known
+        if (repeats := sources[indices[known]] != known).any():
+            first, second = np.flatnonzero(indices == indices[known[repeats.argmax()]])[:2]
+            raise InputError(f"keys[{first}] and keys[{second}] are both {shown(first)!r}; a key may have only one row")
+        if len(known) < count and not skips_extra:
+            at = int(indices.argmin())
+            message = f"keys[{at}] is {shown(at)!r}, which is not one of the graph's {self._what}"
             advice = "" if self._edges else "; from_edges takes nodes= for those without an edge"
-            raise UnknownKeyError(message + advice, int(keys[at]))
-        absent = self._keys[~np.isin(self._keys, patterns)]
-        key = absent.astype("int64" if self._edges else schema_of(self.graph).node_types[self._number].key_dtype)[0]
-        raise InputError(f"keys lacks {len(absent)} of the graph's {self.rows} {self._what}, the first being {key}")
+            raise UnknownKeyError(message + advice + self._advice("extra='ignore' skips such rows"), shown(at))
+        if len(known) < self.rows and not fills_missing:
+            problem = f"keys lacks {self.rows - len(known)} of the graph's {self.rows} {self._what}"
+            advice = self._advice("missing='empty' gives them zeros")
+            raise InputError(f"{problem}, the first being {self._id_at(int(sources.argmin()))!r}{advice}")
+        return sources
+
+    def _indices(self, keys: Ids | Text) -> Rows:
+        """NO_ROW for an unknown key."""
+        if is_text(keys):
+            if self._names is None:
+                raise InputError(f"keys holds names, such as {keys[0].as_py()!r}, but the {self._what} have none")
+            return keys_of_text(self._names, keys)
+        return places_among(keys.astype(np.uint64), self._keys)
+
+    def _id_at(self, index: int) -> object:
+        if self._names is not None:
+            return self._names.decode([index])[0]
+        return index if self._edges else image_of(self.graph).keys(self.number, index, index + 1, None).tolist()[0]
+
+    def _advice(self, advice: str) -> str:
+        return f"; {advice}" if self._kind == "FeatureTable" else ""
 
 
 class _SequentialReader:

@@ -49,3 +49,10 @@ def time_codes(times: NDArray[Any]) -> Words:
         codes: Words = np.where(bits & _SIGN, ~bits, bits | _SIGN)
         return codes
     return times if times.dtype.kind == "u" else times.view(np.uint64) ^ _SIGN
+
+
+def times_of_codes(codes: Words, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The inverse of ``time_codes``."""
+    if dtype.kind == "f":
+        return np.where(codes & _SIGN, codes ^ _SIGN, ~codes).view(dtype)
+    return codes if dtype.kind == "u" else (codes ^ _SIGN).view(dtype)

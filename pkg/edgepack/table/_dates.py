@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from edgepack._arrow import import_arrow
 from edgepack._errors import InputError
+from edgepack.memory.arrays._array import Array
 from edgepack.table._time_types import common_time_type
 
 _DATE_TYPES = datetime.date, np.datetime64  # A datetime is a date, and so are pandas' Timestamp and NaT.
@@ -17,6 +18,8 @@ _DATE_TYPES = datetime.date, np.datetime64  # A datetime is a date, and so are p
 def as_datetime64(values: Any, name: str) -> Any:
     """A vector of dates as datetime64. Anything else is returned as it is."""
     dtype = getattr(values, "dtype", None)
+    if isinstance(values, Array):
+        return values.numpy() if values.dtype.kind == "M" else values  # DLPack would give bare integers.
     if getattr(dtype, "name", None) == "category":
         values = np.asarray(values)
     elif not isinstance(dtype, np.dtype) and getattr(dtype, "kind", None) == "M":

@@ -1,7 +1,7 @@
 """The launch sequence that counts each node's edges, at either end and in every relation."""
 
 from edgepack.backend._native cimport Arena, Row, Status, u32, u64
-from edgepack.memory.arrays._array cimport Array, view
+from edgepack.memory.arrays._array cimport Array
 from edgepack.memory.arrays._call cimport Call
 from edgepack.table._feature_ops cimport AddNeighborDegrees, AddRowDegrees, ClearDegrees, DegreeCount
 from edgepack.table._view cimport GraphView
@@ -20,7 +20,7 @@ cdef size_t lay_out(DegreeCount* op, Arena arena) noexcept:
 
 def degrees(Call call not None, GraphView table not None, int node_type):
     cdef u32 size = table.keys[node_type].size
-    cdef Array out = view(call.allocate(size * sizeof(u32), call.owner), 0, (size,), np.dtype(np.uint32))
+    cdef Array out = call.result(size, np.dtype(np.uint32))
     cdef DegreeCount op
     cdef u64 edges
     lay_out(&op, Arena(call.scratch(lay_out(&op, Arena())).address))

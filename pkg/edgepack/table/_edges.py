@@ -1,4 +1,4 @@
-"""Checks of a caller's ids."""
+"""The arrays that describe edges on the host, and checks of a caller's ids."""
 
 from typing import Any
 
@@ -9,8 +9,17 @@ from edgepack._errors import InputError
 
 Ids = NDArray[Any]
 Words = NDArray[np.uint64]
+Indices = NDArray[np.uint32]
 
 MAX_NODES = 2**32 - 1
+NO_INDEX = 2**32 - 1
+
+
+def cut_rows(degrees: NDArray[np.uint32], edges: int) -> NDArray[np.int64]:
+    """Where to cut the rows, from 0 to their number, so that each range has at most twice ``edges`` or is one row."""
+    ends = np.cumsum(degrees, dtype=np.int64)
+    cuts = ends.searchsorted(np.arange(edges, ends[-1] if len(ends) else 0, edges), "right")
+    return np.unique(np.concatenate([[0, len(degrees)], cuts, cuts[degrees[cuts] > edges] + 1]))
 
 
 def check_below(ids: Ids, name: str, num_nodes: int) -> None:

@@ -39,13 +39,16 @@ class Encoder:
         self.stride = row_stride(self._width, self.dtype.itemsize, self.storage)
 
     def pieces(self, sources: NDArray[np.intp] | None) -> Iterator[NDArray[np.uint8]]:
-        """The stored rows, of which number i is ``values[sources[i]]``. They come a few at a time, and are not kept."""
+        """The stored rows, of which number i is ``values[sources[i]]``, or zeros where that is negative.
+
+        They come a few at a time, and are not kept.
+        """
         if not self._width:
             return
         step = max(_VALUES_AT_ONCE // self._width, 1)
-        for number, start in enumerate(range(0, len(self._values), step), 1):
+        for number, start in enumerate(range(0, len(self._values if sources is None else sources), step), 1):
             piece = slice(start, start + step)
-            rows = self._values[piece if sources is None else sources[piece]].reshape(-1, self._width)
+            rows = (self._values[piece] if sources is None else self._take(sources[piece])).reshape(-1, self._width)
             if self._is_bfloat16:
                 rows = (rows.astype(np.uint32) << 16).view(np.float32)
             with np.errstate(all="ignore"):
@@ -61,6 +64,13 @@ class Encoder:
             if self._mapping is not None and number % _PIECES_MAPPED == 0:
                 with suppress(OSError):  # The system refuses if the process has locked its pages.
                     self._mapping.madvise(mmap.MADV_DONTNEED)
+
+    def _take(self, sources: NDArray[np.intp]) -> NDArray[Any]:
+        if (given := sources >= 0).all():
+            return self._values[sources]
+        rows = np.zeros((len(sources), *self._values.shape[1:]), self._values.dtype)
+        rows[given] = self._values[sources[given]]
+        return rows
 
     def _encode(self, rows: NDArray[Any], out: NDArray[np.uint8]) -> NDArray[np.bool_] | None:
         """Returns a mask of the values that the stored type cannot hold, or None if it holds any."""

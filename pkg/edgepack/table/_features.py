@@ -1,20 +1,25 @@
 """FeatureTable: a row of numbers for each node or edge, in a reservation."""
 
 import os
-from typing import Any, TypeVar, overload
+from dataclasses import replace
+from typing import Any, Self, TypeVar, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
-from edgepack._arguments import flag
+from edgepack._arguments import choice, flag, tolerates_missing
 from edgepack._errors import InputError
 from edgepack.memory._reservation import Reservation
 from edgepack.memory.arrays._array import Array
 from edgepack.table import _gather
 from edgepack.table._arrange import Arrangement, Destination
 from edgepack.table._build import host_scratch
+from edgepack.table._carry import carried_pieces, encoder_like, given_rows, old_rows, owner_in
 from edgepack.table._feature_encoder import Encoder
+from edgepack.table._frames import feature_matrix, is_frame
 from edgepack.table._graph import GraphTable
-from edgepack.table._rows import StoredRows
+from edgepack.table._rows import StoredRows, open_image
+from edgepack.table._stored import check_graph
 from edgepack.table._tensors import host_values
 from edgepack.table._typed import TypedGraph
 from edgepack.table.saving._container import Path
@@ -28,14 +33,19 @@ class FeatureTable(StoredRows):
     Parameters
     ----------
     graph : GraphTable or TypedGraph
-    values : array or path
+    values : array, DataFrame or path
         A row of any shape along the first axis: booleans, integers, floats (bfloat16 too) or complex numbers, on
         the host or a GPU, contiguous or not. They are copied a few at a time, so a memory map, or the path of a
-        ``.npy`` file, is never in host memory as a whole.
-    keys : integer vector, optional
-        The key of each row; every node must appear exactly once. By default rows are in index order, with a warning
-        if negative keys make that differ from the keys' own order. An edge's key is its id: its row in the graph's
-        input.
+        ``.npy`` file, is never in host memory as a whole. The columns of a DataFrame or of a table of Arrow become
+        one row, of the type that holds them all.
+    keys : vector or str, optional
+        The key or name of each row, or the title of the column that has them. By default rows are in index order,
+        with a warning if negative keys make that differ from the keys' own order. An edge's key is its id: its row in
+        the graph's input.
+    extra : {"raise", "ignore"}
+        Whether a row of an unknown key is an error, or is skipped.
+    missing : {"raise", "empty"}
+        Whether a node without a row is an error, or gets zeros.
     node_type : str, optional
         Needed if the graph has several.
     edge_type : optional
@@ -69,6 +79,8 @@ class FeatureTable(StoredRows):
         values: object,
         *,
         keys: object = None,
+        extra: str = "raise",
+        missing: str = "raise",
         node_type: str | None = None,
         edge_type: object = None,
         storage: str | None = None,
@@ -76,9 +88,9 @@ class FeatureTable(StoredRows):
         placement: str | None = None,
         stream: object = None,
     ) -> None:
-        rows = Arrangement(graph, node_type, edge_type, Destination(memory, placement), stream)
+        rows = Arrangement(self._kind, graph, node_type, edge_type, Destination(memory, placement), stream)
         with host_scratch():
-            stored = rows.store(self._kind, **_encoded(rows, values, keys, storage, stream))
+            stored = rows.store(**_encoded(rows, values, keys, extra, missing, storage, stream))
         self._open(graph, *stored)
 
     @classmethod
@@ -89,6 +101,8 @@ class FeatureTable(StoredRows):
         *,
         to: Path,
         keys: object = None,
+        extra: str = "raise",
+        missing: str = "raise",
         node_type: str | None = None,
         edge_type: object = None,
         storage: str | None = None,
@@ -106,9 +120,9 @@ class FeatureTable(StoredRows):
         >>> ep.load("features.edgepack", graph=graph, mmap=True).gather([20]).tolist()
         [2.0]
         """
-        rows = Arrangement(graph, node_type, edge_type, None, stream)
+        rows = Arrangement(cls._kind, graph, node_type, edge_type, None, stream)
         with host_scratch():
-            rows.save(to, flag(progress, "progress"), cls._kind, **_encoded(rows, values, keys, storage, stream))
+            rows.save(to, flag(progress, "progress"), **_encoded(rows, values, keys, extra, missing, storage, stream))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -149,18 +163,91 @@ class FeatureTable(StoredRows):
         """
         return self._gather(_gather.features, keys, missing, stream, out)
 
+    def updated(
+        self,
+        graph: GraphTable | TypedGraph,
+        values: object = None,
+        *,
+        keys: object = None,
+        extra: str = "raise",
+        memory: Reservation | None = None,
+        placement: str | None = None,
+        stream: object = None,
+    ) -> Self:
+        """A new table for ``graph``, in which each node keeps the row that it has here, whatever its index is now.
+
+        A new node gets its row of ``values``, or zeros. Edges keep their rows by id, so for a table of edges ``graph``
+        must come from ``updated``. This table stays as it is.
+
+        Parameters
+        ----------
+        graph : GraphTable or TypedGraph
+        values : array, DataFrame or path, optional
+            They are converted to this table's type, and stored as its rows are.
+        keys : vector or str, optional
+            Whose rows those are, in ``graph``; a node that had a row gets the new one. By default, ``values`` has a row
+            for each new node, in index order.
+        extra, placement, stream
+            As for the constructor.
+        memory : Reservation, optional
+            By default this table's, unless it shares that with its graph; then that of ``graph``.
+
+        Examples
+        --------
+        >>> old = ep.GraphTable.from_edges(["bo"], ["cy"])
+        >>> new = old.updated(add=(["al"], ["cy"]))
+        >>> features = ep.FeatureTable(old, [1.0, 2.0]).updated(new, [0.5], keys=["al"])
+        >>> features.gather(new.names.encode(["al", "bo", "cy"])).tolist()
+        [0.5, 1.0, 2.0]
+        """
+        header, skips_extra = self._header, _skips(extra)
+        if values is None and keys is not None:
+            raise InputError("keys says whose rows values has, but there are no values")
+        if memory is None and self.memory is not self._graph.memory:
+            memory = self.memory
+        to = Destination(memory, self._storage.placement if placement is None else placement)
+        rows = Arrangement(self._kind, graph, to=to, stream=stream, **owner_in(check_graph(graph), self._graph, header))
+        with host_scratch():
+            array, is_bfloat16, keys = _read_values([] if values is None else values, keys, stream)
+            encoder, (old, old_keys) = encoder_like(header, array, is_bfloat16), old_rows(rows, self._graph, header)
+            given = given_rows(rows, old, None if values is None else len(array), keys, skips_extra)
+            order = rows.in_storage_order(None)
+            given, old = (given, old) if order is None else (given[order], old[order])
+            as_bytes = replace(header, dtype="uint8", storage=None, shape=(header.stride,))
+            stored = open_image(FeatureTable, self._graph, as_bytes, self._storage)
+            pieces = carried_pieces(encoder, given, old, old_keys, lambda keys: stored.gather(keys).numpy())
+            fields = {name: getattr(header, name) for name in ("dtype", "storage", "shape", "stride")}
+            return open_image(type(self), graph, *rows.store(rows.rows * header.stride, pieces, **fields))
+
     def __repr__(self) -> str:
         return self._describe(f"shape={self.shape}, dtype={self.dtype}, storage={self.storage!r}")
 
 
-def _encoded(rows: Arrangement, values: object, keys: object, storage: str | None, stream: object) -> dict[str, Any]:
+def _encoded(
+    rows: Arrangement, values: object, keys: object, extra: str, missing: str, storage: str | None, stream: object
+) -> dict[str, Any]:
     """The keywords with which ``rows`` stores or saves these values."""
-    given = _mapped(values) if isinstance(values, str | os.PathLike) else values
-    array, is_bfloat16 = host_values(given, "values", stream)
+    skips_extra, fills_missing = _skips(extra), tolerates_missing(missing)
+    array, is_bfloat16, keys = _read_values(values, keys, stream)
     encoder = Encoder(array, is_bfloat16, storage)
-    pieces = encoder.pieces(rows.sources(keys, len(array), "values"))
+    sources = rows.sources(keys, len(array), "values", skips_extra=skips_extra, fills_missing=fills_missing)
+    pieces = encoder.pieces(sources)
     described = {"dtype": encoder.dtype.name, "storage": encoder.storage, "shape": array.shape[1:]}
     return {"nbytes": rows.rows * encoder.stride, "values": pieces, "stride": encoder.stride, **described}
+
+
+def _skips(extra: str) -> bool:
+    return choice(extra, "extra", ("raise", "ignore")) == "ignore"
+
+
+def _read_values(values: object, keys: object, stream: object) -> tuple[NDArray[Any], bool, object]:
+    """The array, whether it holds the bits of bfloat16 numbers, and the keys, which may have been among its columns."""
+    if is_frame(values):
+        values, keys = feature_matrix(values, keys)
+    array, is_bfloat16 = host_values(
+        _mapped(values) if isinstance(values, str | os.PathLike) else values, "values", stream
+    )
+    return array, is_bfloat16, keys
 
 
 def _mapped(path: str | os.PathLike[str]) -> object:

@@ -131,12 +131,20 @@ class Relation:
     edge_ids: IdLayout | None
     time_dtype: str | None  # "int64", "uint64", "float64" or a datetime64.
     reverse: int | None  # The relation that was made from this one by `reverse=`, or the one that this was.
+    # These two options of the build apply to edges that are added later. Format version 1 records neither.
+    dedupe: bool | None = field(compare=False)
+    weight_bits: int | None = field(compare=False)
     loaded: tuple[int, int] | None = None  # The first and the end of the row numbers in memory, if not all are.
 
     @property
     def attributes(self) -> list[str]:
         """What its edges have, by the names of the arguments that gave it."""
         return [name for name in ("weights", "times", "edge_ids") if getattr(self, name)]
+
+    @property
+    def has_own_times(self) -> bool:
+        """Whether its edges were given times, and do not just have those of their neighbours."""
+        return self.times is not None and self.times.source != "neighbor"
 
     def sequence_sizes(self, node_types: tuple[NodeType, ...]) -> dict[str, int]:
         """For each name that has ``relation_sections``: how many numbers its groups hold."""

@@ -9,10 +9,11 @@ from edgepack._sizes import format_size
 from edgepack.memory._reservation import Reservation
 from edgepack.memory.arrays._array import Array
 from edgepack.table import _queries
-from edgepack.table._build import DIRECTIONS, Build, EdgeOptions, NodeOptions, check_weight_bits
+from edgepack.table._build import Build, GivenEdges
 from edgepack.table._edges import MAX_NODES
 from edgepack.table._estimate import largest_image
 from edgepack.table._names import Names
+from edgepack.table._options import DIRECTIONS, NAMELESS, EdgeOptions, NodeOptions, check_weight_bits
 from edgepack.table._stored import StoredGraph
 
 
@@ -58,15 +59,16 @@ class GraphTable(StoredGraph):
 
         Parameters
         ----------
-        src, dst : integer vectors
-            Any 64-bit patterns. Keys come back as uint64 if an input is uint64, and otherwise as int64.
+        src, dst : vectors of integers or of strings
+            Integers are any 64-bit patterns. Keys come back as uint64 if an input is uint64, and otherwise as int64.
+            Strings are names, whose keys ``graph.names`` gives. Beside those, an integer stands for its digits.
         direction : {"out", "in", "both"}
             Whose neighbours are stored: "out" lists ``dst`` under ``src``, as walks want; "in" is the reverse, as
             message passing wants; "both" stores each edge both ways, and a loop once.
         num_nodes : int, optional
             The keys are ``0..num_nodes-1``.
-        nodes : integer vector, optional
-            More keys, which need have no edge.
+        nodes : vector, optional
+            More keys or names, which need have no edge.
         weights : vector, optional
             Finite and not negative. Whole numbers, and any set of up to 256 values, are kept exactly. Other weights
             are off by at most 2**-30 of their node's largest. Zero stays zero, and nothing else becomes it.
@@ -89,9 +91,9 @@ class GraphTable(StoredGraph):
         stream : optional
             The stream on which GPU inputs are read.
         """
-        edges = EdgeOptions(direction, dedupe, weights, times, edge_ids, weight_bits)
-        build = Build(edges, NodeOptions(num_nodes, nodes), node_times, memory, placement, stream)
-        return cls(*build.from_edges(src, dst))
+        edges = GivenEdges(EdgeOptions(direction, dedupe, edge_ids, weight_bits), src, dst, weights, times)
+        build = Build("GraphTable", memory, placement, stream)
+        return cls(*build.from_edges({"": NodeOptions(num_nodes, nodes, node_times)}, {NAMELESS: edges}, {}))
 
     @classmethod
     def from_csr(
@@ -121,9 +123,9 @@ class GraphTable(StoredGraph):
         >>> ep.GraphTable.from_csr([0, 2, 3, 3], [1, 2, 2], direction="in").degree([0, 1, 2]).tolist()
         [0, 1, 2]
         """
-        edges = EdgeOptions(direction, dedupe, weights, times, edge_ids, weight_bits)
-        build = Build(edges, NodeOptions(num_nodes, nodes), node_times, memory, placement, stream)
-        return cls(*build.from_csr(indptr, indices))
+        edges = GivenEdges(EdgeOptions(direction, dedupe, edge_ids, weight_bits), indptr, indices, weights, times)
+        build = Build("GraphTable", memory, placement, stream)
+        return cls(*build.from_csr(NodeOptions(num_nodes, nodes, node_times), edges))
 
     @staticmethod
     def estimate_nbytes(
@@ -180,7 +182,7 @@ class GraphTable(StoredGraph):
 
     @property
     def names(self) -> Names | None:
-        """The dictionary of a graph that was read from a file of names, whose keys are their codes; else None."""
+        """The dictionary of a graph whose ids are names, and whose keys are their codes; else None."""
         return self._schema.names.get("")
 
     def degree(self, keys: object, *, missing: str = "raise", stream: object = None) -> Array:

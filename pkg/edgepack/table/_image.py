@@ -3,18 +3,24 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+import numpy as np
+
 from edgepack._arguments import integer
 from edgepack._errors import warn
+from edgepack.backend._encode import decode_sequence
 from edgepack.memory._reservation import pool_near
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._call import Call
 from edgepack.memory.budget._pool import Pool
 from edgepack.memory.storage._storage import Storage
 from edgepack.table import _queries
+from edgepack.table._edges import Ids, Words
 from edgepack.table._format import Header
 from edgepack.table._view import GraphView
 
 T = TypeVar("T")
+
+_KEYS_AT_ONCE = 2**17
 
 
 class GraphImage:
@@ -40,6 +46,23 @@ class GraphImage:
         everyone = range(self.header.node_types[node_type].size)
         chosen = everyone[integer(start, "start") : None if stop is None else integer(stop, "stop")]
         return self.query(_queries.keys, stream, node_type, chosen.start, chosen.start + len(chosen))
+
+    def host_keys(self, node_type: int) -> Ids:
+        """All of them, in index order. They are read in pieces, which take little of the reservation."""
+        nodes = self.header.node_types[node_type]
+        keys = np.arange(nodes.size, dtype=np.uint64)
+        keys += np.uint64(nodes.first_key)
+        for start in range(0, nodes.size, _KEYS_AT_ONCE) if nodes.codec != "consecutive" else ():
+            some = self.keys(node_type, start, start + _KEYS_AT_ONCE, None)
+            keys[start : start + _KEYS_AT_ONCE] = some.numpy().view(np.uint64)
+        return keys.view(nodes.key_dtype)
+
+    def host_sequence(self, sections: list[str], size: int) -> Words:
+        """The numbers of a packed sequence, from the names of its groups and its differences."""
+        groups, differences = (np.empty(self.header.sizes[section], np.uint8) for section in sections)
+        for section, data in zip(sections, (groups, differences), strict=True):
+            self.storage.read(self.header.offsets[section], data)
+        return decode_sequence(groups.view(np.uint64), differences.view(np.uint64), size)
 
     def degrees(self, relation: int, keys: object) -> Array:
         return self.query(_queries.degree, None, relation, keys, True)

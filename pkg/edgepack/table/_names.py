@@ -43,12 +43,7 @@ class Names:
         An unknown name raises ``UnknownKeyError``, or with ``missing="empty"`` gets -1, which is no node's key.
         """
         tolerant, wanted = tolerates_missing(missing), as_names(names, "names")
-        if len(wanted) <= max(_FEW, len(self) // _SEARCH_COST):
-            keys = np.array([self._find(name) for name in wanted], np.int64)
-        else:
-            pa = import_arrow()
-            found = pa.compute.index_in(pa.array(wanted, pa.large_string()), self._in_arrow())
-            keys = found.fill_null(-1).to_numpy().astype(np.int64)
+        keys = keys_of_text(self, wanted)
         if not tolerant and (keys < 0).any():
             at = int(keys.argmin())
             raise UnknownKeyError(f"names[{at}] is {wanted[at]!r}, which is not a node of the graph", wanted[at])
@@ -116,6 +111,22 @@ def as_names(values: Any, label: str) -> list[str]:
     except UnicodeEncodeError as error:
         raise InputError(f"{label} holds {error.object[error.start]!r}, which is not Unicode text") from None
     return names
+
+
+def keys_of_text(names: Names, wanted: Any) -> NDArray[np.int64]:
+    """``wanted`` is a list of strings, or Arrow's large strings. An unknown name gets -1."""
+    if len(wanted) <= max(_FEW, len(names) // _SEARCH_COST):
+        listed = wanted if isinstance(wanted, list) else wanted.to_pylist()
+        return np.array([names._find(name) for name in listed], np.int64)
+    pa = import_arrow()
+    found = pa.compute.index_in(pa.array(wanted, pa.large_string()), names._in_arrow())
+    keys: NDArray[np.int64] = found.fill_null(-1).to_numpy().astype(np.int64)
+    return keys
+
+
+def names_in_arrow(names: Names) -> Any:
+    """Arrow's large strings, over the same bytes."""
+    return names._in_arrow()
 
 
 def name_arrays(names: Names) -> tuple[NDArray[np.int64], NDArray[np.uint8]]:

@@ -5,8 +5,8 @@
 
 from libc.string cimport memset
 
-from edgepack.backend._native cimport Arena, Graph, Ids, Keys, Prefix, Row, Status, u32, u64
-from edgepack.memory.arrays._array cimport Array, view
+from edgepack.backend._native cimport Arena, Copy, Graph, Ids, Keys, Prefix, Row, Status, u32, u64
+from edgepack.memory.arrays._array cimport Array
 from edgepack.memory.arrays._call cimport Call
 from edgepack.memory.arrays._inputs cimport Vector
 from edgepack.table._view cimport GraphView
@@ -49,10 +49,6 @@ cdef object BOOL = np.dtype(np.bool_)
 cdef u64 NOTHING_REFUSED = ~<u64>0
 
 
-cdef Array result(Call call, size_t size, dtype):
-    return view(call.allocate(size * <size_t>dtype.itemsize, call.owner), 0, (size,), dtype)
-
-
 cdef Graph keys_only(GraphView table, int node_type) noexcept:
     cdef Graph graph
     memset(&graph, 0, sizeof(graph))
@@ -87,7 +83,7 @@ cdef int check_keys(Call call, const Status* status, Vector keys, bint strict) e
 
 def index(Call call not None, GraphView table not None, int node_type, keys, bint strict):
     cdef Vector ids = call.read(keys, "keys")
-    cdef Array out = result(call, ids.ids.size, INT64)
+    cdef Array out = call.result(ids.ids.size, INT64)
     cdef Lookup lookup = prepare(call, keys_only(table, node_type), out, ids)
     with nogil:
         call.queue.launch_as[Index](lookup, lookup.ids.size)
@@ -97,7 +93,7 @@ def index(Call call not None, GraphView table not None, int node_type, keys, bin
 
 def degree(Call call not None, GraphView table not None, int relation, keys, bint strict):
     cdef Vector ids = call.read(keys, "keys")
-    cdef Array out = result(call, ids.ids.size, INT64)
+    cdef Array out = call.result(ids.ids.size, INT64)
     cdef Lookup lookup = prepare(call, table.relations[relation], out, ids)
     with nogil:
         call.queue.launch_as[Degree](lookup, lookup.ids.size)
@@ -107,7 +103,7 @@ def degree(Call call not None, GraphView table not None, int relation, keys, bin
 
 def contains(Call call not None, GraphView table not None, int node_type, keys):
     cdef Vector ids = call.read(keys, "keys")
-    cdef Array out = result(call, ids.ids.size, BOOL)
+    cdef Array out = call.result(ids.ids.size, BOOL)
     cdef Lookup lookup = prepare(call, keys_only(table, node_type), out, ids)
     with nogil:
         call.queue.launch_as[Contains](lookup, lookup.ids.size)
@@ -122,7 +118,7 @@ def has_edges(Call call not None, GraphView table not None, int relation, src, d
         raise InputError(f"src has {size} entries but dst has {targets.ids.size}")
     incoming = table.header.relations[relation].direction == "in"
     columns = [(targets, "dst"), (sources, "src")] if incoming else [(sources, "src"), (targets, "dst")]
-    cdef Array out = result(call, size, BOOL)
+    cdef Array out = call.result(size, BOOL)
     cdef Lookup lookup = prepare(call, table.relations[relation], out, columns[0][0], columns[1][0])
     with nogil:
         call.queue.launch_as[HasEdges](lookup, size)
@@ -135,7 +131,7 @@ def has_edges(Call call not None, GraphView table not None, int relation, src, d
 
 def keys_at(Call call not None, GraphView table not None, int node_type, indices):
     cdef Vector ids = call.read(indices, "indices")
-    cdef Array out = result(call, ids.ids.size, table.key_dtypes[node_type])
+    cdef Array out = call.result(ids.ids.size, table.key_dtypes[node_type])
     cdef Lookup lookup = prepare(call, keys_only(table, node_type), out, ids)
     with nogil:
         call.queue.launch_as[KeysAt](lookup, lookup.ids.size)
@@ -148,10 +144,20 @@ def keys_at(Call call not None, GraphView table not None, int node_type, indices
 
 
 def keys(Call call not None, GraphView table not None, int node_type, u32 start, u32 stop):
-    cdef Array out = result(call, stop - start, table.key_dtypes[node_type])
+    cdef Array out = call.result(stop - start, table.key_dtypes[node_type])
     cdef KeyRange arguments = KeyRange(table.keys[node_type], <u64*>out.address, start, stop)
     with nogil:
         call.queue.launch(arguments, stop - start)
+        call.backend.wait(call.stream)
+    return out
+
+
+def uploaded(Call call not None, GraphView table, int node_type, numbers):
+    cdef Ids source = call.stage(call.read(numbers, "numbers"))
+    cdef Array out = call.result(source.size, INT64)
+    cdef Copy copy = Copy(<const u64*>source.data, <u64*>out.address, source.size)
+    with nogil:
+        call.queue.launch(copy, copy.words)
         call.backend.wait(call.stream)
     return out
 
@@ -175,7 +181,7 @@ def neighbors(Call call not None, GraphView table not None, int relation, keys, 
     check_keys(call, status, ids, strict)
 
     key_dtype = table.key_dtypes[table.header.relations[relation].targets]
-    cdef Array offsets = result(call, size + 1, INT64), found = result(call, status.total, key_dtype)
+    cdef Array offsets = call.result(size + 1, INT64), found = call.result(status.total, key_dtype)
     with nogil:
         arguments.lookup.out = <void*>offsets.address
         call.queue.launch_as[ListOffsets](arguments, size + 1)

@@ -39,6 +39,11 @@ class Schema:
             name = named[0]
         return self._number(tuple(name) if isinstance(name, list) else name, "edge type", self._relation_numbers)
 
+    def is_reverse(self, relation: int) -> bool:
+        """Whether ``reverse=`` made it from another."""
+        other = self.relations[relation].reverse
+        return other is not None and other < relation
+
     def reverse_made_from(self, relation: int) -> EdgeType | None:
         """The relation that ``reverse=`` added for this one, and that has its edge ids. It always comes later."""
         other = self.relations[relation].reverse

@@ -58,7 +58,7 @@ class SlotTable(StoredRows):
         placement: str | None = None,
         stream: object = None,
     ) -> None:
-        rows = Arrangement(graph, node_type, edge_type, Destination(memory, placement), stream)
+        rows = Arrangement(self._kind, graph, node_type, edge_type, Destination(memory, placement), stream)
         if not isinstance(slots, Mapping) or not slots:
             raise InputError("slots must be a mapping with at least one entry, {name: (offsets, values)}")
         if rows.rows * len(slots) > _MAX_CELLS:
@@ -76,7 +76,6 @@ class SlotTable(StoredRows):
             np.cumsum(np.stack([slot.lengths[sources] for slot in given], axis=1), out=starts[1:])
             rows.add_ascending("offsets", (starts + np.arange(len(starts))).view(np.uint64))
             stored = rows.store(
-                self._kind,
                 int(starts[-1]) * storage.itemsize,
                 _pieces(given, sources, starts, storage),
                 dtype=dtype.name,

@@ -13,6 +13,11 @@ def _listed(dtypes: Collection[np.dtype[Any]]) -> str:
     return " and ".join(sorted(set(map(str, dtypes))))
 
 
+def extremes_of(times: NDArray[Any]) -> NDArray[Any]:
+    """The least and the greatest, or nothing if there are none."""
+    return np.array([times.min(), times.max()]) if len(times) else times.copy()
+
+
 def common_date_type(dtypes: Collection[np.dtype[Any]], name: str) -> np.dtype[Any]:
     try:
         return np.result_type(*dtypes)

@@ -10,7 +10,7 @@ from edgepack.backend._native cimport (
 
 import numpy as np
 
-from edgepack.table._format import key_sections, node_time_sections, relation_sections
+from edgepack.table._format import key_sections, node_time_sections, relation_sections, weight_values_section
 
 cdef dict ANCHORS = {"row": <u32>Anchor.kRow, "neighbor": <u32>Anchor.kNeighbor, "either": <u32>Anchor.kEither}
 cdef dict TIME_SOURCES = {
@@ -74,6 +74,16 @@ cdef int point_ids(EdgeIds* ids, dict at, int number, relation) except -1:
     return 0
 
 
+cdef WeightValues weight_values(dict at, int number, relation) except *:
+    cdef WeightValues values
+    memset(&values, 0, sizeof(values))
+    if relation.weights:
+        values.scales, values.distinct = packed(at, relation_sections(number, "scales")), relation.weights.distinct
+        values.table = <const double*>pointer(at, weight_values_section(number))
+        point_column(&values.codes, at, number, relation, "weight_codes")
+    return values
+
+
 @cython.final
 cdef class GraphView:
     """It does not keep the image at `address` alive. Each Call that launches a kernel on it does that."""
@@ -102,3 +112,4 @@ cdef class GraphView:
             if relation.edge_ids:
                 point_ids(&graph.ids, at, number, relation)
             self.relations.push_back(graph)
+            self.weight_values.push_back(weight_values(at, number, relation))

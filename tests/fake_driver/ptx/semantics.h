@@ -78,6 +78,7 @@ auto number(T a) {
 
 // A GPU's float arithmetic gives one NaN, where a CPU passes on that of an operand.
 inline f32 rounded(float real) { return real == real ? f32::of(real) : f32(0x7fffffff); }
+inline f64 rounded(double real) { return f64::of(real); }
 
 inline u64 low_bits(u32 count) { return count < 64 ? (u64{1} << count) - 1 : ~u64{0}; }
 

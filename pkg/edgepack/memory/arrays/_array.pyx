@@ -28,7 +28,8 @@ import numpy as np
 from edgepack._errors import system_errors
 
 
-cdef dict TYPE_CODES = {"i": DL_INT, "u": DL_UINT, "f": DL_FLOAT, "c": DL_COMPLEX, "b": DL_BOOL}
+# DLPack has no dates, so those go as their integers.
+cdef dict TYPE_CODES = {"i": DL_INT, "M": DL_INT, "u": DL_UINT, "f": DL_FLOAT, "c": DL_COMPLEX, "b": DL_BOOL}
 
 
 @cython.final
@@ -199,6 +200,7 @@ cdef void delete_unused(object capsule) noexcept:
 
 
 cdef object export_host_copy(values, max_version):
+    values = values.view(np.int64) if values.dtype.kind == "M" else values
     try:
         capsule = values.__dlpack__(max_version=max_version)
     except TypeError:  # NumPy before 2.1 exports only the older kind of capsule.

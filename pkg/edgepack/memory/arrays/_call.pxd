@@ -1,6 +1,7 @@
 from edgepack.backend._base cimport Backend
 from edgepack.backend._native cimport Ids, Queue
 from edgepack.memory.allocator._heap cimport Block, Heap
+from edgepack.memory.arrays._array cimport Array
 from edgepack.memory.arrays._inputs cimport Vector
 
 
@@ -18,6 +19,7 @@ cdef class Call:
     cdef Block borrowed
 
     cdef Block allocate(self, size_t nbytes, str owner)
+    cdef Array result(self, size_t size, object dtype)
     cdef Block scratch(self, size_t nbytes, list kept=*)
     cdef int release(self, object item) except -1
     cdef int release_after_stream(self, list held) except -1

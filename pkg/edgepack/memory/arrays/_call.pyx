@@ -5,7 +5,7 @@ cimport cython
 from edgepack.backend._base cimport stream_handle
 from edgepack.backend._ids cimport host_view
 from edgepack.memory.allocator._deferred cimport of_objects
-from edgepack.memory.arrays._array cimport Array
+from edgepack.memory.arrays._array cimport view
 from edgepack.memory.arrays._inputs cimport vector
 
 import numpy as np
@@ -89,6 +89,10 @@ cdef class Call:
         cdef Block block = self.heap.allocate(nbytes, owner)
         self.held.append(block)
         return block
+
+    cdef Array result(self, size_t size, object dtype):
+        """A vector in a block of its own."""
+        return view(self.allocate(size * <size_t>dtype.itemsize, self.owner), 0, (size,), dtype)
 
     cdef Block scratch(self, size_t nbytes, list kept=None):
         """Borrow the block in `kept` if it is there and large enough; otherwise allocate."""

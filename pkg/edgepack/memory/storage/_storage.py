@@ -45,6 +45,10 @@ class Storage:
         assert region is not None
         return region
 
+    @property
+    def placement(self) -> str:
+        return "replicate" if len(self._copies()) > 1 else "shard"
+
     def address(self, pool: Pool, offset: int) -> int:
         """Where ``pool``'s device finds the section that starts at ``offset``."""
         return self.region(pool).address + offset

@@ -33,7 +33,7 @@ def find_anchors(edges: Edges[Vector], targets: KeySet, context: BuildContext) -
         new = anchors[indices] == 0
         anchors[indices[new]] = at + places[firsts[new]] + 1
         at += len(keys)
-    _fill_gaps(anchors, context.piece_size)
+    fill_gaps(anchors, context.piece_size)
     return anchors
 
 
@@ -45,8 +45,11 @@ def _group_starts(end: Vector, context: BuildContext) -> Iterator[tuple[Ids, NDA
         last = keys[-1]
 
 
-def _fill_gaps(anchors: Words, at_once: int) -> None:
-    """A node without an edge takes the anchor of the node before it, which keeps their group narrow."""
+def fill_gaps(anchors: Words, at_once: int) -> None:
+    """Takes one more than each anchor, or 0 for a node without an edge, and leaves the anchors.
+
+    Such a node takes the anchor of the node before it, which keeps their group narrow.
+    """
     last = np.uint64(1)
     for piece in pieces(anchors, at_once):
         given = np.concatenate([[last], piece[piece != 0]])

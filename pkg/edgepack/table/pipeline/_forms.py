@@ -54,8 +54,13 @@ class Forms:
         }
         return [*self.plain_ids, *(form for form, present in wanted.items() if present)]
 
-    def arrays(self, rows: Rows, pairs: Words, fields: dict[str, Words]) -> dict[str, Words]:
-        """All that a run must keep, from the fields of its sorted records. "scales" has a number for each row."""
+    def arrays(
+        self, rows: Rows, pairs: Words, fields: dict[str, Words], ranks: NDArray[np.uint32] | None = None
+    ) -> dict[str, Words]:
+        """All that a run must keep, from the fields of its sorted records. "scales" has a number for each row.
+
+        ``ranks`` are those that the edges had before an update, which spare most of the sorting by time.
+        """
         edges, arrays = self.edges, {"pairs": pairs}
         if edges.edge_ids:
             arrays[IDS] = fields["ids"]
@@ -63,7 +68,7 @@ class Forms:
         if edges.has_order:
             of_neighbors = edges.neighbor_times
             times = fields["times"] if of_neighbors is None else of_neighbors[pairs.view(np.uint32)[::2]]
-            order = arrays["order"] = rows.order_by_time(times, fields["ids"])
+            order = arrays["order"] = rows.order_by_time(times, fields["ids"], ranks)
             if of_neighbors is None:
                 arrays["times"] = rows.permute(times, order)
             weights = None if weights is None else rows.permute(weights, order)

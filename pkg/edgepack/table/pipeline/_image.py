@@ -3,9 +3,10 @@
 import zlib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from edgepack._progress import progress_bar
 from edgepack._sizes import round_up
@@ -24,10 +25,11 @@ from edgepack.table._format import (
 )
 from edgepack.table.pipeline._context import BuildContext
 from edgepack.table.pipeline._keys import KeySet, distinct_keys
+from edgepack.table.pipeline._merging import OldRelation, merge_relation
 from edgepack.table.pipeline._node_times import GivenNodeTimes, stored_node_times
 from edgepack.table.pipeline._queue import ByteQueue
 from edgepack.table.pipeline._records import Edges
-from edgepack.table.pipeline._relation import encode_relation
+from edgepack.table.pipeline._relation import encode_relation, sort_relation
 from edgepack.table.pipeline._scratch import BUFFER_BYTES, Bytes
 from edgepack.table.pipeline._sections import sequence_sections
 from edgepack.table.pipeline._vectors import Vector
@@ -36,8 +38,12 @@ _ALIGN = 16  # Sections start at multiples of this, because a kernel reads a gro
 _BYTES_AT_ONCE = 2**21
 
 
-class _Section(NamedTuple):
-    queue: ByteQueue
+class ByteSource(Protocol):
+    def peek(self, at: int, size: int, dtype: DTypeLike) -> NDArray[Any]: ...
+
+
+class Section(NamedTuple):
+    source: ByteSource
     start: int
     size: int
 
@@ -52,15 +58,16 @@ class ImageBuilder:
         self._node_types: list[NodeType] = []
         self._node_type_numbers: dict[str, int] = {}
         self._relations: list[Relation] = []
-        self._sections: dict[str, _Section] = {}
+        self._sections: dict[str, Section] = {}
         self._short_sections = ByteQueue(context.scratch)
 
     def add_nodes(
-        self, name: str, ids: int | Collection[Vector], unsigned: bool, times: GivenNodeTimes | None = None
+        self, name: str, ids: int | KeySet | Collection[Vector], unsigned: bool, times: GivenNodeTimes | None = None
     ) -> None:
-        """``ids`` is the number of dense keys, or the vectors that hold the keys, those of ``times`` included."""
+        """``ids`` is the number of dense keys, the keys, or vectors that hold them, those of ``times`` included."""
         number, described = len(self._keys), None
-        keys = KeySet.of_range(0, ids) if isinstance(ids, int) else distinct_keys(ids, self._context)
+        ids = KeySet.of_range(0, ids) if isinstance(ids, int) else ids
+        keys = ids if isinstance(ids, KeySet) else distinct_keys(ids, self._context)
         if keys.sorted is not None:
             self._add_sequence(key_sections(number), keys.sorted, ascending=True)
         if times is not None:
@@ -70,14 +77,21 @@ class ImageBuilder:
         self._node_types.append(NodeType(name, keys.size, dtype, keys.first, codec, described))
         self._node_type_numbers[name], self._keys[name] = number, replace(keys, sorted=None)
 
-    def add_edges(self, name: EdgeType, edges: Edges[Vector], reverse: int | None = None) -> None:
+    def add_edges(
+        self, name: EdgeType, edges: Edges[Vector], reverse: int | None = None, old: OldRelation | None = None
+    ) -> None:
+        """``reverse`` is the number of the relation that is this one reversed. With ``old``, the edges join those."""
         row_type, target_type = (name[2], name[0]) if edges.direction == "in" else (name[0], name[2])
         targets = self._node_type_numbers[target_type]
         time_dtype = None if edges.times is None else str(edges.times.dtype)
         if time_dtype is None and (of_neighbors := self._node_types[targets].times):
             edges, time_dtype = replace(edges, neighbor_times=self._node_times[target_type]), of_neighbors.dtype
         keys = self._keys[row_type], self._keys[target_type]
-        encoded = encode_relation(len(self._relations), edges, *keys, self._context)
+        if old is None:
+            relation = sort_relation(edges, *keys, self._context)
+        else:
+            relation = merge_relation(old, edges, *keys, self._context)
+        encoded = encode_relation(len(self._relations), relation, keys[1].size, self._context)
         self._add_sections(encoded.sections)
         self._relations.append(
             Relation(
@@ -86,7 +100,7 @@ class ImageBuilder:
                 rows=self._node_type_numbers[row_type],
                 targets=targets,
                 num_edges=encoded.num_edges,
-                num_inputs=len(edges.src),
+                num_inputs=len(edges.src) + (old.num_inputs if old else 0),
                 max_degree=encoded.max_degree,
                 sparse=encoded.layout.sparse,
                 lists=encoded.codings["lists"],
@@ -96,8 +110,15 @@ class ImageBuilder:
                 edge_ids=encoded.layout.edge_ids,
                 time_dtype=time_dtype,
                 reverse=reverse,
+                dedupe=edges.dedupe,
+                weight_bits=None if edges.weights is None else edges.weight_bits,
             )
         )
+
+    def copy_relation(self, relation: Relation, sections: Mapping[str, Section]) -> None:
+        """Adds a relation of another image as it is. Its number and its node types must be the same in both."""
+        self._relations.append(relation)
+        self._sections |= sections
 
     def store(self, memory: Reservation, kind: str, placement: str, progress: bool = False) -> tuple[Header, Storage]:
         """Copies the image into ``memory``."""
@@ -111,8 +132,8 @@ class ImageBuilder:
         return self._stream(self._finish(), lambda offset, data: None, "hashing", progress)
 
     def read(self, section: str, offset: int, out: Bytes) -> None:
-        queue, start, size = self._sections[section]
-        data = queue.peek(start + offset, min(size - offset, len(out)), np.uint8)
+        source, start, size = self._sections[section]
+        data = source.peek(start + offset, min(size - offset, len(out)), np.uint8)
         out[: len(data)], out[len(data) :] = data, 0
 
     def _finish(self) -> Header:
@@ -122,7 +143,7 @@ class ImageBuilder:
         self._context.scratch.trim()
         if not self._sections:  # No device maps an empty range.
             self._short_sections.append(np.zeros(_ALIGN, np.uint8))
-            self._sections["keys/padding"] = _Section(self._short_sections, 0, _ALIGN)
+            self._sections["keys/padding"] = Section(self._short_sections, 0, _ALIGN)
         names = sorted(self._sections, key=lambda name: PARTS.index(name.partition("/")[0]))
         sizes = {name: round_up(self._sections[name].size, _ALIGN) for name in names}
         return Header(tuple(self._node_types), tuple(self._relations), sizes)
@@ -147,7 +168,7 @@ class ImageBuilder:
         """A queue takes whole buffers, so short sections share one queue. Thousands of relations would cost GBs."""
         for name, queue in sections.items():
             if (size := len(queue)) >= BUFFER_BYTES:
-                self._sections[name] = _Section(queue, 0, size)
+                self._sections[name] = Section(queue, 0, size)
             else:
-                self._sections[name] = _Section(self._short_sections, len(self._short_sections), size)
+                self._sections[name] = Section(self._short_sections, len(self._short_sections), size)
                 self._short_sections.append(queue.pop(size, np.uint8))

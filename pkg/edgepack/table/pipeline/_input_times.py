@@ -10,7 +10,6 @@ from edgepack.table._columns import time_codes
 from edgepack.table._edges import Words
 from edgepack.table._format import GROUP, MAX_INPUT_TIMES, Coding
 from edgepack.table.pipeline._context import BuildContext
-from edgepack.table.pipeline._records import Edges
 from edgepack.table.pipeline._sections import StreamWriter
 from edgepack.table.pipeline._vectors import Vector, pieces
 
@@ -25,10 +24,9 @@ class InputTimes(NamedTuple):
     writer: StreamWriter
 
 
-def encode_input_times(edges: Edges[Vector], context: BuildContext) -> InputTimes | None:
+def encode_input_times(times: Vector, context: BuildContext) -> InputTimes | None:
     """Returns None where they cannot beat a column. This must come before the edges are grouped, which uses them up."""
-    times = edges.times
-    if times is None or not edges.edge_ids or not 0 < len(times) <= MAX_INPUT_TIMES:
+    if not 0 < len(times) <= MAX_INPUT_TIMES:
         return None
 
     def runs() -> Iterator[tuple[Rows, Words]]:

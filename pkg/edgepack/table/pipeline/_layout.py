@@ -12,7 +12,7 @@ from edgepack.table._format import Coding, IdLayout, SparseRows, TimeLayout
 from edgepack.table.pipeline._context import BuildContext
 from edgepack.table.pipeline._forms import ANCHORED_IDS, IDS, IDS_BY_RANK, Forms, RunArrays
 from edgepack.table.pipeline._input_times import InputTimes
-from edgepack.table.pipeline._runs import SortedRelation
+from edgepack.table.pipeline._runs import RunLoader, SortedRelation
 
 # A layout that takes more loads to read than the plainest must save this many bits an edge.
 _WORTH_A_LOAD = 0.5
@@ -168,17 +168,17 @@ class Chooser:
 
     def _measure(self, rivals: list[Stored], sparse: bool) -> list[int]:
         """The words that each takes. Those are counted by the encoder itself, so no codec predicts its own size."""
-        words = np.zeros(len(rivals), np.int64)
+        words, seen, total = np.zeros(len(rivals), np.int64), 0, self._relation.num_edges
         measure = functools.partial(_measured, self._forms, rivals, sparse)
-        with self._context.progress("measuring", self._relation.num_edges) as advance:
-            for edges, sizes in self._context.workers.map(measure, self._relation.runs(sparse=sparse)):
-                words += sizes
+        with self._context.progress("measuring", total) as advance:
+            for edges, sizes in self._context.workers.map(measure, self._relation.runs_to_measure(sparse)):
+                words, seen = words + sizes, seen + edges
                 advance(edges)
-        return [int(count) for count in words]
+        return [int(count) * total // seen if seen else int(count) for count in words]
 
 
-def _measured(forms: Forms, rivals: list[Stored], sparse: bool, run: RunArrays) -> tuple[int, list[int]]:
-    rows = run.view(sparse)
+def _measured(forms: Forms, rivals: list[Stored], sparse: bool, load: RunLoader) -> tuple[int, list[int]]:
+    rows = (run := load()).view(sparse)
     # Each form is made once, and not once for each of its rivals.
     made = {form: forms.values(form, rows, run.arrays) for form in {rival.form for rival in rivals} - {"lists"}}
     run = RunArrays(run.rows, run.arrays | made)

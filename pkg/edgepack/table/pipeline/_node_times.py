@@ -6,7 +6,7 @@ import numpy as np
 
 from edgepack._errors import InputError
 from edgepack.table._columns import time_codes
-from edgepack.table._edges import Ids, Words
+from edgepack.table._edges import Ids, Indices, Words
 from edgepack.table._format import NodeTimes
 from edgepack.table.pipeline._keys import KeySet, inputs_changed_error
 from edgepack.table.pipeline._scratch import Scratch
@@ -20,15 +20,19 @@ class GivenNodeTimes(NamedTuple):
     times: Ids
 
 
+def check_one_time_each(given: GivenNodeTimes, indices: Indices) -> None:
+    ordered = np.sort(indices)
+    if (repeats := ordered[1:] == ordered[:-1]).any():
+        first, second = np.flatnonzero(indices == ordered[repeats.argmax()])[:2]
+        raise InputError(f"{given.name} has the key {given.keys[first]} at {first} and {second}; a node has one time")
+
+
 def stored_node_times(given: GivenNodeTimes, nodes: KeySet, scratch: Scratch) -> tuple[NodeTimes, Words]:
     """The description, and a number for each node. The numbers order as the times do, with the timeless first."""
     indices = nodes.ranker.ranks(given.keys)
     if (indices >= nodes.size).any():
         raise inputs_changed_error()
-    ordered = np.sort(indices)
-    if (repeats := ordered[1:] == ordered[:-1]).any():
-        first, second = np.flatnonzero(indices == ordered[repeats.argmax()])[:2]
-        raise InputError(f"{given.name} has the key {given.keys[first]} at {first} and {second}; a node has one time")
+    check_one_time_each(given, indices)
 
     codes, gaps = time_codes(given.times), len(indices) < nodes.size
     floor = codes.min() if len(codes) else np.uint64(0)

@@ -4,8 +4,8 @@ A run is a range of rows, with all their edges, that is small enough for one thr
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,12 +34,13 @@ class Edges(Generic[V]):
     src: V
     dst: V
     direction: str
-    dedupe: bool
+    dedupe: bool | None  # None in an update of a table that does not record it.
     weights: V | None
     times: V | None
     edge_ids: bool
     weight_bits: int | None
     neighbor_times: Words | None = None  # For edges without times: a number by index, which orders their neighbours.
+    reused: bool = False  # Whether the vectors will be read again, for the reverse relation.
 
     @property
     def has_order(self) -> bool:
@@ -47,11 +48,20 @@ class Edges(Generic[V]):
         return self.times is not None or self.neighbor_times is not None
 
     @property
+    def vectors(self) -> list[V]:
+        """The keys of the rows and of the neighbours, and then any weights and times."""
+        ends = [self.dst, self.src] if self.direction == "in" else [self.src, self.dst]
+        return [*ends, *(column for column in (self.weights, self.times) if column is not None)]
+
+    @property
     def fields(self) -> list[str]:
         """The names of a record's words after the first, which is the pair ``row << 32 | neighbour``."""
         weighted, timed = self.weights is not None, self.times is not None
         wanted = {"ids": self.edge_ids or self.has_order, "weights": weighted, "times": timed}
         return [name for name, present in wanted.items() if present]
+
+    def reversed(self) -> Self:
+        return replace(self, src=self.dst, dst=self.src)
 
 
 @dataclass(frozen=True)
@@ -95,34 +105,36 @@ def _runs_needed(rows: range, size: int, width: int) -> int:
 
 def group_by_row(edges: Edges[Vector], keys: KeySet, targets: KeySet, context: BuildContext) -> list[Bucket]:
     """The first split. It uses up the lazy vectors of ``edges``, whose scratch space then goes to the buckets."""
-    mirror, fields, total = edges.direction == "both", edges.fields, len(edges.src)
-    width, ends = 1 + len(fields), [edges.dst, edges.src] if edges.direction == "in" else [edges.src, edges.dst]
-    splitter = _Splitter(range(keys.size), total * (1 + mirror), width, context.scratch)
-    step = context.piece_size // (width * (1 + mirror))
+    copies, width, total = 1 + (edges.direction == "both"), 1 + len(edges.fields), len(edges.src)
+    splitter = _Splitter(range(keys.size), total * copies, width, context.scratch)
+    step = context.piece_size // (width * copies)
 
     def pack(piece: tuple[Any, ...]) -> tuple[Words, list[int]]:
-        start, rows, neighbors = piece[:3]
-        extras = np.empty((len(rows), len(fields)), np.uint64)
-        given: Iterator[NDArray[Any]] = iter(piece[3:])
-        for word, field in zip(extras.T, fields, strict=True):
-            if field == "ids":
-                word[:] = np.arange(start, start + len(rows))
-            elif field == "weights":
-                word.view(np.float64)[:] = next(given)
-            else:
-                word[:] = time_codes(next(given))
-        records = _encode.pack_edges(rows, neighbors, keys.ranker, targets.ranker, mirror, extras)
-        if records is None:
-            raise inputs_changed_error()
-        return splitter.scatter(records)
+        return splitter.scatter(records_of(edges, keys, targets, *piece))
 
-    vectors = [*ends, *(column for column in (edges.weights, edges.times) if column is not None)]
-    inputs = zip(range(0, total, step), *(pieces(vector, step, last=True) for vector in vectors), strict=True)
+    inputs = zip(range(0, total, step), *(pieces(v, step, last=not edges.reused) for v in edges.vectors), strict=True)
     with context.progress("grouping", total) as advance:
         for start, scattered in zip(range(0, total, step), context.workers.map(pack, inputs), strict=True):
             splitter.append(*scattered)
             advance(min(step, total - start))
     return splitter.buckets
+
+
+def records_of(edges: Edges[Vector], keys: KeySet, targets: KeySet, first_id: int, *piece: NDArray[Any]) -> Words:
+    """``piece`` has a part of each of ``edges.vectors``. A mirror's record follows that of its edge."""
+    rows, neighbors, *others = piece
+    extras, given = np.empty((len(rows), len(edges.fields)), np.uint64), iter(others)
+    for word, field in zip(extras.T, edges.fields, strict=True):
+        if field == "ids":
+            word[:] = np.arange(first_id, first_id + len(rows))
+        elif field == "weights":
+            word.view(np.float64)[:] = next(given)
+        else:
+            word[:] = time_codes(next(given))
+    records = _encode.pack_edges(rows, neighbors, keys.ranker, targets.ranker, edges.direction == "both", extras)
+    if records is None:
+        raise inputs_changed_error()
+    return records
 
 
 def split_into_runs(bucket: Bucket, context: BuildContext) -> Iterator[tuple[range, Words]]:

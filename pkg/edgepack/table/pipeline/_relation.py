@@ -8,15 +8,16 @@ from edgepack.table._edges import Words
 from edgepack.table._format import Coding, WeightLayout, relation_sections, weight_values_section
 from edgepack.table.pipeline._anchors import find_anchors
 from edgepack.table.pipeline._context import BuildContext
-from edgepack.table.pipeline._forms import Forms, RunArrays
+from edgepack.table.pipeline._forms import Forms
 from edgepack.table.pipeline._input_times import encode_input_times
 from edgepack.table.pipeline._keys import KeySet
 from edgepack.table.pipeline._layout import Chooser, Layout, row_indices
 from edgepack.table.pipeline._queue import ByteQueue
 from edgepack.table.pipeline._records import Edges, group_by_row
-from edgepack.table.pipeline._runs import SortedRelation
+from edgepack.table.pipeline._runs import RunLoader, SortedRelation
 from edgepack.table.pipeline._sections import RowMapWriter, SequenceWriter, StreamWriter, sequence_sections
-from edgepack.table.pipeline._vectors import Vector
+from edgepack.table.pipeline._sorting import SortedInput
+from edgepack.table.pipeline._vectors import Vector, pieces
 from edgepack.table.pipeline._weights import weight_table
 
 
@@ -29,16 +30,20 @@ class EncodedRelation(NamedTuple):
     sections: dict[str, ByteQueue]
 
 
-def encode_relation(
-    number: int, edges: Edges[Vector], keys: KeySet, targets: KeySet, context: BuildContext
-) -> EncodedRelation:
+def sort_relation(edges: Edges[Vector], keys: KeySet, targets: KeySet, context: BuildContext) -> SortedRelation:
     # These three read the edges in the order of the input, which grouping uses up.
-    anchors, input_times = find_anchors(edges, targets, context), encode_input_times(edges, context)
-    table = weight_table(edges.weights, edges.weight_bits, context)
-    relation = SortedRelation(
-        Forms(edges, anchors, table), group_by_row(edges, keys, targets, context), keys.size, context
+    anchors, weights = find_anchors(edges, targets, context), edges.weights
+    input_times = encode_input_times(edges.times, context) if edges.edge_ids and edges.times is not None else None
+    table = weight_table(
+        () if weights is None else pieces(weights, context.piece_size), len(edges.src), edges.weight_bits, context
     )
-    layout = Chooser(relation, targets.size, context).choose(input_times)
+    buckets = group_by_row(edges, keys, targets, context)
+    return SortedInput(Forms(edges, anchors, table), input_times, buckets, keys.size, context)
+
+
+def encode_relation(number: int, relation: SortedRelation, targets: int, context: BuildContext) -> EncodedRelation:
+    input_times, anchors, table = relation.input_times, relation.forms.anchors, relation.forms.weight_table
+    layout = Chooser(relation, targets, context).choose(input_times)
 
     queues = _encode_rows(relation, layout, context)
     codings = {name: stored.coding for name, stored in layout.stored.items() if stored.coding is not None}
@@ -54,7 +59,8 @@ def encode_relation(
     if table is not None:
         sections[weight_values_section(number)] = values = ByteQueue(context.scratch)
         values.append(np.concatenate([table.levels, table.values]))
-    weights = None if edges.weights is None else WeightLayout(True, 0 if table is None else len(table.values))
+    distinct = 0 if table is None else len(table.values)
+    weights = None if relation.forms.edges.weights is None else WeightLayout(True, distinct)
     return EncodedRelation(relation.num_edges, relation.max_degree, layout, codings, weights, sections)
 
 
@@ -68,8 +74,8 @@ def _encode_rows(relation: SortedRelation, layout: Layout, context: BuildContext
     if layout.sparse is not None:
         writers["rows"] = RowMapWriter(scratch, layout.sparse, relation.nodes)
 
-    def encode(run: RunArrays) -> tuple[int, list[tuple[Words, ...]]]:
-        rows = run.view(sparse)
+    def encode(load: RunLoader) -> tuple[int, list[tuple[Words, ...]]]:
+        rows = (run := load()).view(sparse)
         encoded = [stored.encode(relation.forms, run, rows, sparse) for stored in layout.stored.values()]
         return len(run.arrays["pairs"]), encoded + [(row_indices(run, rows),)] * sparse
 

@@ -1,15 +1,15 @@
 """Keeps a small set of weights exactly, through a table of their values."""
 
 import math
+from collections.abc import Iterable
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgepack.table._format import MAX_WEIGHT_VALUES, USUAL_WEIGHT_BITS
 from edgepack.table.pipeline._context import BuildContext
-from edgepack.table.pipeline._vectors import Vector, pieces
 
 Floats = NDArray[np.float64]
 
@@ -26,20 +26,25 @@ class WeightTable(NamedTuple):
     coded: bool
 
 
-def weight_table(weights: Vector | None, bits: int | None, context: BuildContext) -> WeightTable | None:
-    """Returns None if there are too many values, or if they need no table to stay as exact as was asked for."""
+def weight_table(
+    weights: Iterable[NDArray[Any]], count: int, bits: int | None, context: BuildContext
+) -> WeightTable | None:
+    """Takes at most ``count`` weights, in pieces.
+
+    Returns None if there are too many values, or if they need no table to stay as exact as was asked for.
+    """
     values = np.empty(0)
-    for found in context.workers.map(_distinct, () if weights is None else pieces(weights, context.piece_size)):
+    for found in context.workers.map(_distinct, weights):
         if len(values := np.union1d(values, found)) > MAX_WEIGHT_VALUES:
             return None
-    if weights is None or not values.any():
+    if not values.any():
         return None
     limit = 2 ** (bits or USUAL_WEIGHT_BITS)
     least = Fraction(values[values > 0][0])
     ratios = [Fraction(value) / least for value in values.tolist()]
     levels = _whole_multiples(ratios, limit)
     # Whole numbers stay exact as long as a row's sum fits, and a mirrored edge counts twice.
-    if levels is None and bits is None and (values % 1 == 0).all() and values[-1] < 2**62 / len(weights):
+    if levels is None and bits is None and (values % 1 == 0).all() and values[-1] < 2**62 / count:
         return None
     levels = levels or _approximate_multiples(ratios, limit)
     if levels is None:

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 from edgepack.backend._encode import COLUMN_CODECS, LIST_CODECS, ORDER_CODECS
 from edgepack.table._format import (
     COLUMN_PARTS,
+    FEWEST_WEIGHT_BITS,
     MAX_INPUT_TIMES,
     MAX_WEIGHT_VALUES,
+    USUAL_WEIGHT_BITS,
     Coding,
     IdLayout,
     NodeTimes,
@@ -67,6 +69,8 @@ def describe_relation(relation: Relation) -> dict[str, Any]:
         "edge_ids": ids and {"by_rank": ids.by_rank, "anchor": ids.anchor},
         "time_dtype": relation.time_dtype,
         "reverse": relation.reverse,
+        "dedupe": relation.dedupe,
+        "weight_bits": relation.weight_bits,
     }
 
 
@@ -111,6 +115,8 @@ def read_relation(
         lists=Coding(codec, fields.child("coding").parameters(LIST_CODECS[codec])),
         time_dtype=fields.take("time_dtype", _is_time_dtype if layouts.times else lambda value: value is None),
         reverse=fields.optional_integer("reverse", U32),
+        dedupe=None if version == 1 else fields.take("dedupe", lambda value: isinstance(value, bool | None)),
+        weight_bits=None if version == 1 else fields.take("weight_bits", _is_weight_bits),
         **layouts._asdict(),
     )
     fields.finish()
@@ -120,6 +126,10 @@ def read_relation(
 
 def _is_time_dtype(value: object) -> object:
     return isinstance(value, str) and _TIME_DTYPE.fullmatch(value)
+
+
+def _is_weight_bits(value: object) -> bool:
+    return value is None or (type(value) is int and FEWEST_WEIGHT_BITS <= value <= USUAL_WEIGHT_BITS)
 
 
 def _read_layouts(fields: Fields) -> _Layouts:

@@ -1,0 +1,17 @@
+import numpy as np
+from numpy.typing import NDArray
+
+def merge_rows(
+    first: int,
+    degrees: NDArray[np.uint32],
+    neighbors: NDArray[np.uint32],
+    expired: NDArray[np.bool_] | None,
+    *,
+    row_map: NDArray[np.uint32] | None,
+    neighbor_map: NDArray[np.uint32] | None,
+    removed: NDArray[np.uint64],
+    added: NDArray[np.uint64],
+    dedupe: bool,
+    with_sources: bool,
+) -> tuple[NDArray[np.uint64], NDArray[np.int64], int]:
+    """The pairs; where each came from, if that is wanted; and how many added edges were repeats."""

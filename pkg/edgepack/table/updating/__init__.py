@@ -1,0 +1,1 @@
+"""Makes a new table from an old one and changes to it."""

@@ -1,0 +1,87 @@
+"""An embedding and its optimiser follow their nodes through an update."""
+
+import copy
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+import edgepack as ep
+
+torch = pytest.importorskip("torch")
+
+from edgepack.integrations.torch import update_embedding  # noqa: E402
+
+OPTIMIZERS = {
+    "Adam": (False, lambda weights: torch.optim.Adam(weights, 0.1, amsgrad=True)),
+    "SparseAdam": (True, lambda weights: torch.optim.SparseAdam(weights, 0.1)),
+    "Adagrad": (False, lambda weights: torch.optim.Adagrad(weights, 0.1)),
+    "sparse momentum": (True, lambda weights: torch.optim.SGD(weights, 0.1, momentum=0.9)),
+}
+
+
+@pytest.fixture
+def old():
+    return ep.GraphTable.from_edges(["b", "d"], ["d", "f"], memory=ep.Reservation("cpu"))
+
+
+def step(embedding, optimizer, graph, names):
+    optimizer.zero_grad()
+    loss = embedding(torch.from_numpy(graph.names.encode(names))).pow(3).sum()
+    loss.backward()
+    optimizer.step()
+    return loss
+
+
+@pytest.mark.parametrize("kind", OPTIMIZERS)
+def test_training_goes_on_as_if_nothing_had_moved(old, kind):
+    torch.manual_seed(0)
+    sparse, make = OPTIMIZERS[kind]
+    control = copy.deepcopy(embedding := torch.nn.Embedding(3, 2, sparse=sparse))
+    optimizer, controls = make(list(embedding.parameters())), make(list(control.parameters()))
+    losses = [step(*each, old, ["b", "d", "f", "f"]) for each in ((embedding, optimizer), (control, controls))]
+
+    new = old.updated(nodes=["a", "c", "e"], remove_nodes=["b"])
+    update_embedding(embedding, new, list(old.names), optimizer=optimizer, init=torch.nn.init.ones_)
+    assert embedding.weight[[0, 1, 3]].tolist() == [[1, 1]] * 3
+    losses += [step(embedding, optimizer, new, ["d", "f", "a"]), step(control, controls, old, ["d", "f"])]
+    assert torch.equal(embedding.weight[[2, 4]], control.weight[1:])
+    assert (embedding.num_embeddings, len(optimizer.state), embedding.weight[0, 0] < 1) == (5, 1, True)
+
+
+def test_new_rows_have_the_spread_of_the_old(old):
+    torch.manual_seed(0)
+    embedding = torch.nn.EmbeddingBag.from_pretrained(torch.randn(3, 500) / 100)
+    update_embedding(embedding, old.updated(nodes=["z"]), old)
+    assert 0.009 < embedding.weight[3].std() < 0.011
+    assert not embedding.weight.requires_grad
+
+
+def test_a_refusal_changes_nothing(old):
+    stranger = torch.optim.SGD(torch.nn.Linear(1, 1).parameters(), 0.1)
+    for embedding, options, message in (
+        (torch.nn.Embedding(4, 2), {}, "4 rows, but old has 3 nodes"),
+        (torch.nn.Embedding(3, 2, padding_idx=0), {}, "padding_idx"),
+        (torch.nn.Embedding(3, 2), {"optimizer": stranger}, "does not train this embedding"),
+        (torch.nn.Linear(2, 3), {}, "must be a torch.nn.Embedding"),
+    ):
+        weight = embedding.weight
+        with pytest.raises(ep.InputError, match=message):
+            update_embedding(embedding, old.updated(nodes=["a"]), old, **options)
+        assert embedding.weight is weight
+
+
+def test_the_recommender_scores_its_users_as_well_the_next_day(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/recommender.py"), run_name="__main__")
+    first, *later = map(float, re.findall(r"accuracy (\S+)", capsys.readouterr().out))
+    assert first > 0.9
+    assert min(later) > first - 0.02
+
+
+def test_a_heterodata_comes_in_by_one_line():
+    data = pytest.importorskip("torch_geometric.data").HeteroData()
+    data["user"].num_nodes, data["item"].x = 3, torch.zeros(5, 1)
+    data["user", "buys", "item"].edge_index = torch.tensor([[0, 2], [4, 4]])
+    graph = ep.TypedGraph.from_edges(data.edge_index_dict, num_nodes=data.num_nodes_dict, direction="in")
+    assert (graph.num_nodes, graph.neighbors([4])[1].tolist()) == ({"user": 3, "item": 5}, [0, 2])
