@@ -39,7 +39,8 @@ codecs = [
 # What building and loading a table run. SSE 4.2 has the checksum, and NumPy's wheels need that as well.
 format_library = static_library(
   'format',
-  ['cpu/check.cpp', 'cpu/checksum.cpp', 'cpu/columns.cpp', 'cpu/encode.cpp', 'cpu/pack.cpp'] + codecs,
+  ['cpu/check.cpp', 'cpu/checksum.cpp', 'cpu/columns.cpp', 'cpu/encode.cpp', 'cpu/merge.cpp', 'cpu/pack.cpp']
+  + codecs,
   cpp_args: ['-Wextra'] + (host_machine.cpu_family() == 'x86_64' ? ['-mpopcnt', '-msse4.2'] : []),
   gnu_symbol_visibility: 'hidden',
   pic: true,

@@ -2,6 +2,8 @@
 //
 //   new_statistics()    an object that is shown all the rows, and then proposes parameters for the codec
 //   encode(rows, ...)   writes a run of rows, through Rows::write
+//   can_encode(rows, ...)
+//                       whether these parameters, which were proposed for other rows, can store those too
 //   check(lists)        only for lists, since a column's is in its header: refuses, through require(), any row on which
 //                       the header's methods could give a neighbour that is no node, read out of bounds or run for ever
 //   most_bits(...)      only for the first codec of its kind: an upper bound on the bits of all the rows, from the

@@ -40,8 +40,20 @@ u64 encode_sequence(const u64* numbers, u64 size, bool ascending, Packed::Group*
   return writer.at / 64;
 }
 
-void decode_sequence(Packed sequence, u32 size, u64* numbers) {
-  for (u32 i = 0; i < size; ++i) numbers[i] = sequence[i];
+void decode_sequence(Packed sequence, u32 size, bool ascending, u64* numbers) {
+  for (u32 i = 0; i < size; ++i) numbers[i] = sequence[i] + (ascending ? i % Packed::kGroup : 0);
+}
+
+u64 Rows::find_offsets(const u64* edges, u64 size, u64* offsets) {
+  u64 filled = size > 0;
+  offsets[0] = 0;
+  for (u64 begin = 1, end; begin < size; begin = end) {
+    end = lesser<u64>(begin + 8, size);
+    if ((edges[begin - 1] ^ edges[end - 1]) >> 32 == 0) continue;  // These are all of one row.
+    for (u64 i = begin; i < end; ++i) offsets[filled] = i, filled += (edges[i - 1] ^ edges[i]) >> 32 != 0;
+  }
+  offsets[filled] = size;
+  return filled;
 }
 
 u64 encode_fields(const u64* fields, u64 size, u32 width, u64* bits) {
@@ -70,6 +82,18 @@ void ColumnCandidates::add(const Rows& rows, const u64* values) {
 }
 
 std::vector<Coding> ColumnCandidates::candidates(bool searched) const { return proposals(statistics_, searched); }
+
+bool can_encode_lists(const Coding& coding, const Rows& rows) {
+  ListCodec codec;
+  assign(codec, coding);
+  return codec.visit([&](const auto& codec) { return codec.can_encode(rows); });
+}
+
+bool can_encode_column(const Coding& coding, const Rows& rows, const u64* values) {
+  ColumnCodec codec;
+  assign(codec, coding);
+  return codec.visit([&](const auto& codec) { return codec.can_encode(rows, values); });
+}
 
 u64 encode_lists(const Coding& coding, const Rows& rows, u64* starts, u64* bits) {
   ListCodec codec;

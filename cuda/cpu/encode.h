@@ -13,8 +13,8 @@ namespace edgepack::cpu {
 u64 measure_sequence(const u64* numbers, u64 size, bool ascending);
 u64 encode_sequence(const u64* numbers, u64 size, bool ascending, Packed::Group* groups, u64* differences);
 
-// Reads a sequence that is not ascending.
-void decode_sequence(Packed sequence, u32 size, u64* numbers);
+// Reads the first `size` numbers of either.
+void decode_sequence(Packed sequence, u32 size, bool ascending, u64* numbers);
 
 // Writes `size` fields of one width, and returns the number of words.
 u64 encode_fields(const u64* fields, u64 size, u32 width, u64* bits);
@@ -46,6 +46,10 @@ class ColumnCandidates {
  private:
   std::vector<std::unique_ptr<ColumnStatistics>> statistics_;
 };
+
+// Whether a coding that was chosen for other rows can store these. That of an order can store any.
+bool can_encode_lists(const Coding& coding, const Rows& rows);
+bool can_encode_column(const Coding& coding, const Rows& rows, const u64* values);
 
 // `starts` gets the bit at which each row begins. They return the number of words, which go to `bits` unless it is
 // null.

@@ -44,4 +44,12 @@ u64 stored_form(const Codec& codec, u64 value) {
   return codec.step > 1 ? (value - codec.floor) / codec.step : value - codec.floor;
 }
 
+// Whether it has such a form for each of these.
+template <class Codec>
+bool on_lattice(const Codec& codec, const u64* values, u64 size) {
+  return std::all_of(values, values + size, [&](u64 value) {
+    return value >= codec.floor && (codec.step == 1 || (codec.step && (value - codec.floor) % codec.step == 0));
+  });
+}
+
 }  // namespace edgepack::cpu

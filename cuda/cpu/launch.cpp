@@ -19,6 +19,7 @@ void execute(const void* arguments, Workers& workers);
 
 #include "cpu/choose.h"
 #include "cpu/decode.h"
+#include "cpu/edges.h"
 #include "cpu/emit.h"
 #include "cpu/fused.h"
 #include "cpu/gather.h"

@@ -14,14 +14,8 @@ struct Rows {
   u32 first_row, count;
   bool sparse;  // Whether the rows that have no edge are left out.
 
-  // Writes the `offsets` of `size` edges, and returns `filled`.
-  static u64 find_offsets(const u64* edges, u64 size, u64* offsets) {
-    u64 filled = size > 0;
-    offsets[0] = 0;
-    for (u64 i = 1; i < size; ++i) offsets[filled] = i, filled += (edges[i - 1] ^ edges[i]) >> 32 != 0;
-    offsets[filled] = size;
-    return filled;
-  }
+  // Writes the `offsets` of `size` edges, and returns `filled`. cpu/encode.cpp defines it.
+  static u64 find_offsets(const u64* edges, u64 size, u64* offsets);
 
   u64 size() const { return offsets[filled]; }
   u64 stored_rows() const { return sparse ? filled : count; }

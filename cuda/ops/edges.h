@@ -23,7 +23,8 @@ struct EdgeRange {
   Graph graph;
   WeightValues weights;
   u32 time_kind;
-  u32 first, count;  // The rows.
+  u32 first, count;   // The rows,
+  const u32* chosen;  // or if this is not null, `count` indices.
   // With `once`, a mirrored edge is written only from the row of its lower index. That needs `by_entry`, without which
   // a row's edges are written by rank.
   bool once, by_entry;
@@ -36,6 +37,7 @@ struct EdgeRange {
   u32* neighbors;
   EdgeArrays out;
 
+  EDGEPACK_HD u32 index(u64 item) const { return chosen ? chosen[item] : first + item; }
   EDGEPACK_HD u64 items() const { return count; }
   EDGEPACK_HD Prefix<u64> prefix() const { return stored_offsets; }
 };
@@ -44,7 +46,7 @@ struct CountStoredEdges : EdgeRange {
   using Shape = Scan;
 
   EDGEPACK_HD u64 size() const { return count; }
-  EDGEPACK_HD u64 operator()(u64 i) const { return degrees[i] = (rows[i] = graph.lists.row(first + i)).degree; }
+  EDGEPACK_HD u64 operator()(u64 i) const { return degrees[i] = (rows[i] = graph.lists.row(index(i))).degree; }
   EDGEPACK_HD void finish(u64 total) const { stored->total = total; }
 };
 EDGEPACK_OPERATION(CountStoredEdges);
@@ -54,7 +56,7 @@ struct CountEdgesOnce : EdgeRange {
 
   EDGEPACK_HD u64 size() const { return count; }
   EDGEPACK_HD Prefix<u64> prefix() const { return written_offsets; }
-  EDGEPACK_HD u64 operator()(u64 i) const { return degrees[i] - (lower[i] = graph.lists.seek(rows[i], 0, first + i)); }
+  EDGEPACK_HD u64 operator()(u64 i) const { return degrees[i] - (lower[i] = graph.lists.seek(rows[i], 0, index(i))); }
   EDGEPACK_HD void finish(u64 total) const { written->total = total; }
 };
 EDGEPACK_OPERATION(CountEdgesOnce);
@@ -76,7 +78,7 @@ struct WriteEdges : EdgeRange {
   EDGEPACK_HD u64 size() const { return stored->total; }
 
   EDGEPACK_HD void operator()(u64 item, u64 rank, u64) const {
-    NodeEdges edges(graph, first + item, rows[item]);
+    NodeEdges edges(graph, index(item), rows[item]);
     u32 entry = edges.entry(Place::kRank, rank), skipped = once ? lower[item] : 0;
     if (entry < skipped) return;
     u64 at = written_offsets[item] + (by_entry ? entry - skipped : rank);
@@ -91,17 +93,20 @@ struct WriteEdges : EdgeRange {
 };
 EDGEPACK_OPERATION(WriteEdges);
 
-// Writes the times of a range of edge ids, where the relation stores them by id.
+// Where a relation stores its times by edge id, this writes them in place of WriteEdges.
 struct WriteInputTimes {
   using Shape = Map;
 
   Graph graph;
   u32 time_kind;
+  const u64* ids;  // If this is null, they are `count` from `first` on.
   u64 first, count;
   u64* out;
 
   EDGEPACK_HD u64 size() const { return count; }
-  EDGEPACK_HD void operator()(u64 i) const { out[i] = Time::decode(graph.input_times()[first + i], time_kind).bits; }
+  // Where a forged order repeats an entry, another's id has not been written, and may be anything.
+  EDGEPACK_HD u64 id(u64 i) const { return ids ? lesser(ids[i], graph.ids.largest) : first + i; }
+  EDGEPACK_HD void operator()(u64 i) const { out[i] = Time::decode(graph.input_times()[id(i)], time_kind).bits; }
 };
 EDGEPACK_OPERATION(WriteInputTimes);
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import edgepack as ep
-from edgepack.table.pipeline import _merging
+from edgepack.table.pipeline import _merger, _update
 from support.edges import listed_edges
 
 PLAIN, BUYS, LIKES = ("", "", ""), ("user", "buys", "item"), ("item", "resembles", "item")
@@ -54,6 +54,10 @@ class Model:
             edges.append((self.key(src), self.key(dst), weight, time))
         return edges
 
+    def known_or_last(self, node_type):
+        nodes = list(self.nodes[node_type])
+        return max(nodes) + 1 if self.key is int and self.rng.random() < 0.05 else self.rng.choice(nodes)
+
     def pair(self, src, dst):
         return frozenset([src, dst]) if self.options.get("direction") == "both" else (src, dst)
 
@@ -71,8 +75,8 @@ class Model:
         wanted = {"src": True, "dst": True, "weights": self.weights, "times": self.has_times}
         return {name: [edge[at] for edge in edges] for at, (name, present) in enumerate(wanted.items()) if present}
 
-    def change(self):
-        """Makes a random change, and returns the arguments of `updated` for it."""
+    def change(self, is_local):
+        """Makes a random change, and returns the arguments of `updated` for it. A local one moves no old node."""
         rng, changes = self.rng, {key: {} for key in ("add", "nodes", "node_times", "remove", "remove_nodes", "before")}
         for name, edges in self.edges.items():
             if rng.random() < 0.4 and edges:
@@ -81,11 +85,11 @@ class Model:
                 changes["remove"][name] = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
                 gone = {self.pair(*pair) for pair in pairs}
                 edges[:] = [edge for edge in edges if self.pair(*edge[:2]) not in gone]
-            if rng.random() < 0.2 and self.has_times:
+            if rng.random() < 0.2 and self.has_times and not is_local:
                 changes["before"][name] = limit = self.clock - rng.randrange(200, 900)
                 edges[:] = [edge for edge in edges if edge[3] >= limit]
         for node_type, nodes in self.nodes.items():
-            if rng.random() < 0.3:
+            if rng.random() < 0.3 and not is_local:
                 changes["remove_nodes"][node_type] = gone = rng.sample(list(nodes), rng.choice([1, 3, len(nodes) // 3]))
                 self.nodes[node_type] = {node: time for node, time in nodes.items() if node not in gone}
                 for name, edges in self.edges.items():
@@ -93,11 +97,12 @@ class Model:
                     edges[:] = [edge for edge in edges if not any(edge[at] in gone for at in ends)]
         for name in self.edges:
             if rng.random() < 0.7:
-                changes["add"][name] = self.columns(
-                    edges := self.random_edges(rng.choice([0, 1, 40, 200]), rng.choice([20, 90]))
-                )
+                edges = self.random_edges(rng.choice([0, 1, 15] if is_local else [40, 200]), rng.choice([20, 90]))
+                if is_local:
+                    edges = [(*(self.known_or_last(end) for end in name[::2]), *edge[2:]) for edge in edges]
+                changes["add"][name] = self.columns(edges)
                 self.add(name, edges)
-        for node_type, nodes in self.nodes.items():
+        for node_type, nodes in () if is_local else self.nodes.items():
             if rng.random() < 0.3:
                 changes["nodes"][node_type] = [self.key(rng.randrange(400)) for _ in range(rng.choice([1, 150]))]
                 nodes |= {node: nodes.get(node) for node in changes["nodes"][node_type]}
@@ -172,10 +177,12 @@ def test_an_updated_table_equals_a_fresh_build(memory, device, case, monkeypatch
     renumbering = {name: len(edges) for name, edges in model.edges.items()}
     for name, edges in model.edges.items():  # The first build saw only what dedupe left.
         edges[:], model.given[name] = [(*edge[:4], at) for at, edge in enumerate(edges)], renumbering[name]
-    for step in range(30 if device == "cpu" else 4):
-        monkeypatch.setattr(_merging, "RUN_WORDS", [2**17, 700 if device != "cpu" else 60][step % 2])
-        monkeypatch.setattr(_merging, "RUN_ROWS", [2**15, 2**15, 64][step % 3])
-        new = graph.updated(**model.change())
+    patched, patch = [], _update.patch_relation
+    monkeypatch.setattr(_update, "patch_relation", lambda *given: patched.append(patch(*given)) or patched[-1])
+    for step in range(50 if device == "cpu" else 6):
+        monkeypatch.setattr(_merger, "WINDOW_WORDS", [2**17, 700 if device != "cpu" else 60][step % 2])
+        monkeypatch.setattr(_merger, "RUN_ROWS", [2**15, 2**15, 64][step % 3])
+        new = graph.updated(**model.change(is_local=step % 5 < 3))
         model.check(new)
         assert list(model.batches(new, renumber=True)) == list(model.batches(model.build(memory), renumber=False))
         for node_type in model.nodes:
@@ -186,3 +193,4 @@ def test_an_updated_table_equals_a_fresh_build(memory, device, case, monkeypatch
         if step % 3 == 2:  # Loading checks the whole image.
             graph.save(tmp_path / "graph")
             graph = ep.load(tmp_path / "graph", memory)
+    assert any(patched)

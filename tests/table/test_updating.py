@@ -3,7 +3,6 @@
 import datetime
 import threading
 import warnings
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +10,14 @@ import pytest
 
 import edgepack as ep
 from edgepack.table._stored import image_of
-from edgepack.table.pipeline import _image, _merging
+from edgepack.table.pipeline import _image, _merger
+from edgepack.table.updating._relations import RelationReader
 from support.edges import listed_edges
 from support.oracle import skewed_edges
 from support.saved import Saved
 
 BUYS, FOLLOWS = ("user", "buys", "item"), ("user", "follows", "user")
+COUNTS = np.arange(30_000)
 
 
 def day(text):
@@ -52,13 +53,53 @@ def test_a_table_can_be_emptied_and_filled(memory):
 
 
 def test_a_relation_that_does_not_change_is_copied_unread(shop, monkeypatch):
-    merged, merge = [], _image.merge_relation
-    monkeypatch.setattr(_image, "merge_relation", lambda old, *rest: merged.append(old.num_inputs) or merge(old, *rest))
+    merged, update = [], _image.update_relation
+    monkeypatch.setattr(_image, "update_relation", lambda number, *rest: merged.append(number) or update(number, *rest))
     new = shop.updated(add={"follows": {"src": ["bo"], "dst": ["ann"], "times": [day("2024-02-01")]}})
     assert merged == [1]
     assert listed_edges(new, BUYS) == listed_edges(shop, BUYS)
     assert new.names["user"] is shop.names["user"]
     assert image_of(shop.updated()).header == image_of(shop).header
+
+
+@pytest.mark.parametrize(
+    ("given", "added", "is_patched"),
+    [
+        ({}, {}, True),
+        ({}, {"dst": [1024] * 70}, False),  # A long row has a neighbour beyond the width of the old indices.
+        ({"weights": COUNTS % 5 + 1}, {"weights": [3]}, True),
+        ({"weights": COUNTS % 5 + 1}, {"weights": [0]}, False),
+        ({"weights": COUNTS % 5 + 1}, {"weights": [0.1]}, False),
+        ({"weights": COUNTS % 5 / 10}, {"weights": [0.3]}, True),
+        ({"weights": COUNTS % 5 / 10}, {"weights": [0.5]}, False),
+        ({"times": COUNTS * 60 % 6000}, {"times": [600]}, True),
+        ({"times": COUNTS * 60 % 6000}, {"times": [601]}, False),
+        ({"times": COUNTS * 60 % 6000}, {"times": [-60]}, False),
+        ({"times": COUNTS * 60 % 6000}, {"times": [6 * 10**9]}, True),
+        ({"times": COUNTS, "edge_ids": True}, {"times": [30_000]}, True),
+        ({"times": COUNTS, "edge_ids": True}, {"times": [29_000]}, True),
+    ],
+)
+def test_only_the_changed_rows_are_read_while_the_old_codings_serve(memory, monkeypatch, given, added, is_patched):
+    src, dst = np.random.default_rng(0).integers(1024, size=(2, len(COUNTS)))
+    added = {"dst": [9]} | added
+    added["src"] = [5] * len(added["dst"])
+    graph, read = ep.GraphTable.from_edges(src, dst, memory=memory, **given), []
+    monkeypatch.setattr(
+        RelationReader, "rows", lambda reader, rows, run=RelationReader.rows: read.extend(rows) or run(reader, rows)
+    )
+    new = graph.updated(add=added)
+    assert (read == [5, 1023]) == is_patched
+    columns = {"src": src, "dst": dst} | given
+    fresh = ep.GraphTable.from_edges(
+        **columns | {key: np.append(columns[key], added[key]) for key in added}, memory=memory
+    )
+    assert listed_edges(new) == listed_edges(fresh)
+    if "times" in given:
+        batches = [
+            ep.NeighborSampler(each, [-1], temporal="last").sample([5], seed_times=[700]) for each in (new, fresh)
+        ]
+        assert batches[0].nodes.tolist() == batches[1].nodes.tolist()
 
 
 def test_finer_dates_widen_every_relation(shop):
@@ -118,9 +159,10 @@ def test_rounded_weights_are_not_rounded_further(memory):
 
 
 @pytest.mark.parametrize("kind", ["sorted", "log"])
-def test_a_large_table_stays_as_small_as_a_fresh_build(monkeypatch, kind):
-    monkeypatch.setattr(_merging, "RUN_WORDS", 1500)  # Only some of so many runs are measured.
-    src, dst = np.random.default_rng(0).integers(2000, size=(2, 60_000))
+@pytest.mark.parametrize("moves", [[], [1]])
+def test_a_large_table_stays_as_small_as_a_fresh_build(monkeypatch, kind, moves):
+    monkeypatch.setattr(_merger, "WINDOW_WORDS", 1500)  # Only some of so many runs are measured.
+    src, dst = np.random.default_rng(0).integers(2000, size=(2, 60_000)) * 2
     if kind == "sorted":
         src[:-600].sort()
     times = np.arange(len(src)) * 7 // 3 if kind == "log" else None
@@ -130,7 +172,7 @@ def test_a_large_table_stays_as_small_as_a_fresh_build(monkeypatch, kind):
         return ep.GraphTable.from_edges(src[rows], dst[rows], times=None if times is None else times[rows], **options)
 
     added = {"src": src[-600:], "dst": dst[-600:], "times": None if times is None else times[-600:]}
-    new, fresh = build(slice(-600)).updated(add=added), build(slice(None))
+    new, fresh = build(slice(-600)).updated(add=added, nodes=moves), build(slice(None))
     assert listed_edges(new) == listed_edges(fresh)
     assert new.nbytes < 1.03 * fresh.nbytes
 
@@ -247,13 +289,10 @@ def test_what_loading_leaves_unchecked_is_refused(tmp_path, monkeypatch):
     with pytest.raises(ep.InputError, match="damaged: a weight"):
         ep.load(saved.write(path), memory).updated(nodes=[9])
 
-    def reversed_lists(old, *rest, merge=_image.merge_relation):
-        def read(rows):
-            return (found := old.read(rows))._replace(neighbors=found.neighbors[::-1].copy())
+    def reversed_lists(reader, rows, read=RelationReader.rows):
+        return (found := read(reader, rows))._replace(neighbors=found.neighbors[::-1].copy())
 
-        return merge(replace(old, read=read), *rest)
-
-    monkeypatch.setattr(_image, "merge_relation", reversed_lists)
+    monkeypatch.setattr(RelationReader, "rows", reversed_lists)
     with pytest.raises(ep.InputError, match="damaged: a list is not sorted"):
         ep.GraphTable.from_edges([0, 0], [1, 2], memory=memory).updated(nodes=[9])
 

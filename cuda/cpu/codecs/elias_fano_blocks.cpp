@@ -227,6 +227,13 @@ double Codec::most_bits(double nodes, double edges) {
   return edges * entry + degrees + rows * short_row + 2 * edges / (kBlock + 1) * long_block;
 }
 
+bool Codec::can_encode(const Rows& rows) const {
+  bool fits = true;
+  rows.visit(
+      [&](u32, u64 first, u64 degree) { fits &= bit_width(u32(rows.edges[first + degree - 1])) <= index_width; });
+  return fits;
+}
+
 u64 Codec::encode(const Rows& rows, u64* starts, u64* bits) const {
   return rows.write(starts, bits, [&, codec = *this](auto& sink, u32 index, u64 first, u64 degree) {
     put_row(sink, codec, index, rows.edges + first, degree);

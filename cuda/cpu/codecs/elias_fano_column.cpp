@@ -104,6 +104,15 @@ class Statistics : public ColumnStatistics {
 
 ColumnStatistics* Codec::new_statistics() { return new Statistics; }
 
+bool Codec::can_encode(const Rows& rows, const u64* values) const {
+  bool fits = on_lattice(*this, values, rows.size());
+  rows.visit([&](u32, u64 first, u64 degree) {
+    for (u64 i = first; i < first + degree; i += kBlock)
+      fits &= bit_width(cpu::stored_form(*this, values[i])) <= first_width;
+  });
+  return fits;
+}
+
 u64 Codec::encode(const Rows& rows, const u64* values, u64* starts, u64* bits) const {
   std::vector<BlockWriter> cut;
   return rows.write(starts, bits, [&](auto& sink, u32, u64 first, u64 degree) {

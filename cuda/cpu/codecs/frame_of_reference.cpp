@@ -44,6 +44,18 @@ ColumnStatistics* Codec::new_statistics() { return new Statistics; }
 // The writer can always give every number the full width, and a row no header. An empty row takes one bit.
 double Codec::most_bits(double nodes, double edges, u32 width) { return edges * width + nodes; }
 
+bool Codec::can_encode(const Rows& rows, const u64* values) const {
+  bool fits = on_lattice(*this, values, rows.size());
+  rows.visit([&](u32, u64 first, u64 degree) {
+    auto [least, most] = std::minmax_element(values + first, values + first + degree);
+    u64 base = base_width ? stored_form(*this, *least) : 0;
+    u32 width = bit_width(stored_form(*this, *most) - base);
+    fits &= bit_width(base) <= base_width &&
+            (width_bits ? bit_width(width - least_width) <= width_bits : width <= least_width);
+  });
+  return fits;
+}
+
 u64 Codec::encode(const Rows& rows, const u64* values, u64* starts, u64* bits) const {
   return rows.write(starts, bits, [&, codec = *this](auto& sink, u32, u64 first, u64 degree) {
     if (degree == 0) return;

@@ -98,6 +98,7 @@ struct EliasFanoBlocks {
   // cpu/codecs/elias_fano_blocks.cpp defines these.
   static cpu::ListStatistics* new_statistics();
   static double most_bits(double nodes, double edges);
+  bool can_encode(const cpu::Rows& rows) const;
   u64 encode(const cpu::Rows& rows, u64* starts, u64* bits) const;
   void check(cpu::UncheckedLists& lists) const;
 };

@@ -196,6 +196,7 @@ struct EliasFanoColumn {
 
   // cpu/codecs/elias_fano_column.cpp defines these.
   static cpu::ColumnStatistics* new_statistics();
+  bool can_encode(const cpu::Rows& rows, const u64* values) const;
   u64 encode(const cpu::Rows& rows, const u64* values, u64* starts, u64* bits) const;
 };
 

@@ -87,6 +87,7 @@ struct FrameOfReference {
   // cpu/codecs/frame_of_reference.cpp defines these.
   static cpu::ColumnStatistics* new_statistics();
   static double most_bits(double nodes, double edges, u32 width);
+  bool can_encode(const cpu::Rows& rows, const u64* values) const;
   u64 encode(const cpu::Rows& rows, const u64* values, u64* starts, u64* bits) const;
 };
 

@@ -50,9 +50,7 @@ def sequence_words(numbers: _Words, ascending: bool) -> int:
     """The words of groups and differences, without padding."""
 
 def encode_sequence(numbers: _Words, ascending: bool, groups: _Words, out: _Words) -> int: ...
-def decode_sequence(groups: _Words, differences: _Words, size: int) -> _Words:
-    """It must be a packed sequence, and not an ascending one."""
-
+def decode_sequence(groups: _Words, differences: _Words, size: int, ascending: bool) -> _Words: ...
 def encode_fields(fields: _Words, width: int) -> _Words: ...
 def most_list_bits(nodes: float, edges: float) -> float: ...
 def most_column_bits(nodes: float, edges: float, width: int) -> float: ...
@@ -67,6 +65,8 @@ class Rows:
     def is_consecutive(self, values: _Words) -> bool: ...
     def sum_weights(self, weights: NDArray[np.float64], bits: int | None) -> tuple[_Words, _Words, _Words]:
         """The running sums, the running counts of zeros, and the scale of each row that has an edge."""
+    def can_encode(self, coding: _Coding, values: _Words | None) -> bool:
+        """Whether a coding that was chosen for other rows can store these."""
     def encode(self, coding: _Coding, values: _Words | None) -> tuple[_Words, _Words]:
         """The bit at which each row starts, and the words. Without ``values``, it encodes the lists."""
     def measure(self, coding: _Coding, values: _Words | None) -> int:

@@ -64,11 +64,13 @@ cdef extern from "cpu/encode.h" namespace "edgepack::cpu" nogil:
 
     u64 c_measure_sequence "edgepack::cpu::measure_sequence"(const u64* numbers, u64 size, bint ascending)
     u64 c_encode_sequence "edgepack::cpu::encode_sequence"(const u64*, u64 size, bint, Group*, u64* differences)
-    void c_decode_sequence "edgepack::cpu::decode_sequence"(Packed sequence, u32 size, u64* numbers)
+    void c_decode_sequence "edgepack::cpu::decode_sequence"(Packed, u32 size, bint ascending, u64* numbers)
     u64 c_encode_fields "edgepack::cpu::encode_fields"(const u64* fields, u64 size, u32 width, u64* bits)
     vector[Coding] list_codecs(bint largest) except +
     vector[Coding] column_codecs(bint largest) except +
     vector[Coding] order_codecs(bint largest) except +
+    bint can_encode_lists(const Coding&, const CRows& rows) except +
+    bint can_encode_column(const Coding&, const CRows& rows, const u64* values) except +
     u64 encode_lists(const Coding&, const CRows& rows, u64* starts, u64* bits) except +
     u64 encode_column(const Coding&, const CRows& rows, const u64* values, u64* starts, u64* bits) except +
     u64 encode_order(const Coding&, const CRows& rows, const u64* entries, u64* starts, u64* bits) except +
@@ -238,10 +240,10 @@ def encode_sequence(const u64[::1] numbers not None, bint ascending, u64[::1] gr
     return count
 
 
-def decode_sequence(const u64[::1] groups not None, const u64[::1] differences not None, u32 size):
+def decode_sequence(const u64[::1] groups not None, const u64[::1] differences not None, u32 size, bint ascending):
     cdef u64[::1] numbers = words(size)
     with nogil:
-        c_decode_sequence(Packed(<const Group*>&groups[0], &differences[0]), size, &numbers[0])
+        c_decode_sequence(Packed(<const Group*>&groups[0], &differences[0]), size, ascending, &numbers[0])
     return numbers.base
 
 
@@ -306,6 +308,16 @@ cdef class Rows:
         with nogil:
             sum_row_weights(self.rows, &weights[0], precision, &sums[0], &zeros[0], &scales[0])
         return sums.base, zeros.base, scales.base
+
+    def can_encode(self, coding, const u64[::1] values):
+        cdef Coding native = native_coding(coding)
+        cdef bint is_list = values is None, fits = coding[0] in ORDER_CODECS
+        with nogil:
+            if is_list:
+                fits = can_encode_lists(native, self.rows)
+            elif not fits:
+                fits = can_encode_column(native, self.rows, &values[0])
+        return fits
 
     def encode(self, coding, const u64[::1] values):
         cdef u64[::1] starts = words(self.rows.stored_rows()), bits = words(self.rows.most_words() + 1)

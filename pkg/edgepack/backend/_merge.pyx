@@ -1,8 +1,7 @@
 # cython: boundscheck=False
-"""Merges stored rows with the changes to them, on its caller's thread and without the GIL; see cuda/cpu/merge.h."""
+"""The passes of an update, which cuda/cpu/merge.h describes. Each runs on its caller's thread, without the GIL."""
 
 from libcpp cimport bool as cbool
-from libcpp.memory cimport unique_ptr
 
 from edgepack.backend._native cimport u32, u64
 
@@ -28,10 +27,16 @@ cdef extern from "cpu/merge.h" namespace "edgepack::cpu" nogil:
         const u64* added_end
         bint dedupe
 
-    cppclass Merge:
-        Merge(const RowChanges& changes, u64* pairs, u64* sources) except +
-        u64 run(const OldRows& old) except +
-        u64 repeats()
+    struct Merged:
+        u64 size
+        u64 repeats
+
+    struct EncodedRows:
+        const u64* starts
+        const u64* bits
+
+    Merged c_merge_rows "edgepack::cpu::merge_rows"(const OldRows&, const RowChanges&, u64*, u64*) except +
+    u64 c_splice_rows "edgepack::cpu::splice_rows"(EncodedRows, EncodedRows, const cbool*, u32, u64* starts, u64* bits)
 
 
 def merge_rows(
@@ -60,11 +65,28 @@ def merge_rows(
 
     cdef u64 size = neighbors.shape[0] + added.shape[0]
     cdef u64[::1] pairs = np.empty(size, np.uint64), sources = np.empty(size * with_sources, np.uint64)
-    cdef unique_ptr[Merge] merge
-    merge.reset(new Merge(changes, &pairs[0], &sources[0] if with_sources else NULL))
+    cdef u64* first_source = &sources[0]
+    cdef Merged merged
+    if not with_sources:
+        first_source = NULL
     try:
         with nogil:
-            size = merge.get().run(old)
+            merged = c_merge_rows(old, changes, &pairs[0], first_source)
     except ValueError as error:
         raise InputError(f"the table is damaged: {error}") from None
-    return pairs.base[:size], sources.base[:size].view(np.int64), merge.get().repeats()
+    return pairs.base[: merged.size], sources.base[: merged.size].view(np.int64), merged.repeats
+
+
+def splice_rows(old, fresh, const cbool[::1] is_fresh not None):
+    cdef const u64[::1] old_starts = old[0], old_bits = np.append(old[1], np.uint64(0))
+    cdef const u64[::1] fresh_starts = np.append(fresh[0], np.uint64(64 * len(fresh[1])))
+    cdef const u64[::1] fresh_bits = np.append(fresh[1], np.uint64(0))
+    cdef u32 count = is_fresh.shape[0]
+    cdef u64[::1] starts = np.empty(count, np.uint64), bits = np.empty(len(old_bits) + len(fresh_bits), np.uint64)
+    cdef u64 words
+    with nogil:
+        words = c_splice_rows(
+            EncodedRows(&old_starts[0], &old_bits[0]), EncodedRows(&fresh_starts[0], &fresh_bits[0]), &is_fresh[0],
+            count, &starts[0], &bits[0]
+        )
+    return starts.base, bits.base[:words]

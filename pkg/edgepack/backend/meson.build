@@ -6,8 +6,7 @@ py.install_sources(
 
 py.extension_module('_base', '_base.pyx', subdir: 'edgepack/backend', kwargs: cython_module)
 py.extension_module('_cpu', '_cpu.pyx', subdir: 'edgepack/backend', kwargs: cython_module)
-py.extension_module('_merge', '_merge.pyx', subdir: 'edgepack/backend', kwargs: cython_module)
-foreach name : ['_check', '_encode']
+foreach name : ['_check', '_encode', '_merge']
   py.extension_module(name, name + '.pyx', link_with: format_library, subdir: 'edgepack/backend', kwargs: cython_module)
 endforeach
 # -isystem, because meson refuses an absolute include directory inside the tree, where .venv is.

@@ -106,7 +106,7 @@ def _edges(path: str, flags: dict[str, Any], edge_type: object, schema: Schema) 
             (originals[0] if edge_type is None and len(originals) == 1 and schema.typed else edge_type, path, flags)
         ]
     names = {nodes.name: nodes.name in schema.names for nodes in schema.node_types if nodes.size}
-    found = {}
+    found: dict[Any, dict[str, Any]] = {}
     for name, source, options in given:
         if "relation" in options:
             ends = (schema.node_types[schema.node_type_number(None)].name,) * 2

@@ -2,7 +2,7 @@
 
 from libc.string cimport memset
 
-from edgepack.backend._native cimport Arena, Graph, Prefix, Row, Status, WeightValues, u32, u64
+from edgepack.backend._native cimport Arena, Graph, Prefix, Row, Status, TimeSource, WeightValues, u32, u64
 from edgepack.memory.arrays._array cimport Array
 from edgepack.memory.arrays._call cimport Call
 from edgepack.table._view cimport GraphView
@@ -26,6 +26,7 @@ cdef extern from "ops/edges.h" namespace "edgepack" nogil:
         Graph graph
         WeightValues weights
         u32 time_kind, first, count
+        const u32* chosen
         bint once, by_entry
         Status* stored
         Status* written
@@ -44,6 +45,7 @@ cdef extern from "ops/edges.h" namespace "edgepack" nogil:
     struct WriteInputTimes:
         Graph graph
         u32 time_kind
+        const u64* ids
         u64 first, count
         u64* out
 
@@ -66,12 +68,16 @@ cdef size_t lay_out(EdgeRange* op, Arena arena) noexcept:
     return arena.nbytes()
 
 
-cdef Array count(EdgeRange* op, Call call, GraphView table, int relation, u32 start, u32 stop, bint once):
-    """Fills in `op`, and launches the counting. Returns the degrees."""
+cdef Array count(EdgeRange* op, Call call, GraphView table, int relation, rows, bint once):
+    """Fills in `op` for a range or for contiguous uint32 indices, and launches the counting. Returns the degrees."""
     memset(op, 0, sizeof(EdgeRange))
     op.graph, op.weights = table.relations[relation], table.weight_values[relation]
     op.time_kind = time_kind(table.header.relations[relation])
-    op.first, op.count, op.once = start, stop - start, once
+    op.count, op.once = len(rows), once
+    if isinstance(rows, range):
+        op.first = rows.start
+    else:
+        op.chosen = <const u32*>call.stage(call.read(rows, "rows")).data
     lay_out(op, Arena(call.scratch(lay_out(op, Arena())).address))
     cdef Array found = call.result(op.count, UINT32)
     op.degrees = <u32*>found.address
@@ -103,33 +109,38 @@ cdef dict write(EdgeRange* op, Call call, dict dtypes, u64 stored, u64 written):
         <u64*>address(arrays, "ids"),
         <u32*>address(arrays, "ranks"),
     )
-    if arrays:
-        with nogil:
-            call.queue.launch_as[WriteEdges](op[0], stored)
+    cdef WriteInputTimes by_id = WriteInputTimes(op.graph, op.time_kind, op.out.ids, 0, written, op.out.times)
+    cdef bint has_arrays = bool(arrays), has_times_by_id = op.graph.times.source == TimeSource.kInput
+    if has_times_by_id:
+        op.out.times = NULL
     with nogil:
+        if has_arrays:
+            call.queue.launch_as[WriteEdges](op[0], stored)
+        if has_times_by_id:
+            call.queue.launch(by_id, written)
         call.backend.wait(call.stream)
     return arrays
 
 
-def degrees(Call call not None, GraphView table not None, int relation, u32 start, u32 stop):
+def degrees(Call call not None, GraphView table not None, int relation, rows):
     cdef EdgeRange op
-    cdef Array found = count(&op, call, table, relation, start, stop, False)
+    cdef Array found = count(&op, call, table, relation, rows, False)
     with nogil:
         call.backend.wait(call.stream)
     return found
 
 
-def edges(Call call not None, GraphView table not None, int relation, u32 start, u32 stop, dict dtypes not None):
+def edges(Call call not None, GraphView table not None, int relation, rows, dict dtypes not None):
     cdef EdgeRange op
-    count(&op, call, table, relation, start, stop, table.header.relations[relation].direction == "both")
+    count(&op, call, table, relation, rows, table.header.relations[relation].direction == "both")
     op.by_entry = op.once
     stored, written = totals(&op, call)
     return write(&op, call, dtypes, stored, written)
 
 
-def rows(Call call not None, GraphView table not None, int relation, u32 start, u32 stop, dict dtypes not None):
+def stored_rows(Call call not None, GraphView table not None, int relation, rows, dict dtypes not None):
     cdef EdgeRange op
-    cdef Array found = count(&op, call, table, relation, start, stop, False)
+    cdef Array found = count(&op, call, table, relation, rows, False)
     cdef u64 stored = totals(&op, call)[0]
     cdef Array neighbors = call.result(stored, UINT32)
     op.neighbors, op.by_entry = <u32*>neighbors.address, True
@@ -142,7 +153,7 @@ def input_times(Call call not None, GraphView table not None, int relation, u64 
     described = table.header.relations[relation]
     cdef Array out = call.result(stop - start, np.dtype(described.time_dtype))
     cdef WriteInputTimes op = WriteInputTimes(
-        table.relations[relation], time_kind(described), start, stop - start, <u64*>out.address
+        table.relations[relation], time_kind(described), NULL, start, stop - start, <u64*>out.address
     )
     with nogil:
         call.queue.launch(op, op.count)

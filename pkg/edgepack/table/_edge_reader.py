@@ -54,7 +54,7 @@ def list_edges(image: GraphImage, number: int, start: int, stop: int | None, str
     ]
     keys = {"row_keys": node_types[relation.rows].key_dtype, "neighbor_keys": node_types[relation.targets].key_dtype}
     dtypes = keys | attribute_types(relation)
-    found = image.query(_edge_ops.edges, stream, number, rows.start, rows.start + len(rows), dtypes)
+    found = image.query(_edge_ops.edges, stream, number, rows, dtypes)
     ends = [found["row_keys"], found["neighbor_keys"]]
     src, dst = ends[::-1] if relation.direction == "in" else ends
     return EdgeList(src, dst, found.get("weights"), found.get("times"), found.get("ids"))
@@ -82,5 +82,5 @@ def row_degrees(image: GraphImage, number: int) -> NDArray[np.uint32]:
     degrees = np.empty(image.header.node_types[image.header.relations[number].rows].size, np.uint32)
     for start in range(0, len(degrees), _ROWS_AT_ONCE):
         stop = min(start + _ROWS_AT_ONCE, len(degrees))
-        degrees[start:stop] = image.query(_edge_ops.degrees, None, number, start, stop).numpy()
+        degrees[start:stop] = image.query(_edge_ops.degrees, None, number, range(start, stop)).numpy()
     return degrees

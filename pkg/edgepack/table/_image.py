@@ -7,7 +7,7 @@ import numpy as np
 
 from edgepack._arguments import integer
 from edgepack._errors import warn
-from edgepack.backend._encode import decode_sequence
+from edgepack.backend._encode import PADDING_WORDS, decode_sequence
 from edgepack.memory._reservation import pool_near
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._call import Call
@@ -15,7 +15,7 @@ from edgepack.memory.budget._pool import Pool
 from edgepack.memory.storage._storage import Storage
 from edgepack.table import _queries
 from edgepack.table._edges import Ids, Words
-from edgepack.table._format import Header
+from edgepack.table._format import GROUP, Header
 from edgepack.table._view import GraphView
 
 T = TypeVar("T")
@@ -57,12 +57,22 @@ class GraphImage:
             keys[start : start + _KEYS_AT_ONCE] = some.numpy().view(np.uint64)
         return keys.view(nodes.key_dtype)
 
-    def host_sequence(self, sections: list[str], size: int) -> Words:
-        """The numbers of a packed sequence, from the names of its groups and its differences."""
-        groups, differences = (np.empty(self.header.sizes[section], np.uint8) for section in sections)
-        for section, data in zip(sections, (groups, differences), strict=True):
-            self.storage.read(self.header.offsets[section], data)
-        return decode_sequence(groups.view(np.uint64), differences.view(np.uint64), size)
+    def host_words(self, section: str, start: int, stop: int) -> Words:
+        """Those of its words, as far as it has them."""
+        words = np.empty(min(stop, self.header.sizes[section] // 8) - start, np.uint64)
+        self.storage.read(self.header.offsets[section] + 8 * start, words.view(np.uint8))
+        return words
+
+    def host_sequence(self, sections: list[str], places: range, *, ascending: bool = False) -> Words:
+        """Some numbers of a sequence, from the names of its groups and its differences; see docs/format.md."""
+        if not places:
+            return np.empty(0, np.uint64)
+        first, skipped = divmod(places.start, GROUP)
+        groups = self.host_words(sections[0], 2 * first, 2 * -(-places.stop // GROUP))
+        starts = groups[1::2] >> np.uint64(8)
+        groups[1::2] -= starts.min() << np.uint64(8)
+        differences = self.host_words(sections[1], int(starts.min()), int(starts.max()) + GROUP + PADDING_WORDS)
+        return decode_sequence(groups, differences, skipped + len(places), ascending)[skipped:]
 
     def degrees(self, relation: int, keys: object) -> Array:
         return self.query(_queries.degree, None, relation, keys, True)

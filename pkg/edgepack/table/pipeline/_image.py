@@ -25,13 +25,14 @@ from edgepack.table._format import (
 )
 from edgepack.table.pipeline._context import BuildContext
 from edgepack.table.pipeline._keys import KeySet, distinct_keys
-from edgepack.table.pipeline._merging import OldRelation, merge_relation
+from edgepack.table.pipeline._merger import Revision
 from edgepack.table.pipeline._node_times import GivenNodeTimes, stored_node_times
 from edgepack.table.pipeline._queue import ByteQueue
 from edgepack.table.pipeline._records import Edges
 from edgepack.table.pipeline._relation import encode_relation, sort_relation
 from edgepack.table.pipeline._scratch import BUFFER_BYTES, Bytes
 from edgepack.table.pipeline._sections import sequence_sections
+from edgepack.table.pipeline._update import update_relation
 from edgepack.table.pipeline._vectors import Vector
 
 _ALIGN = 16  # Sections start at multiples of this, because a kernel reads a group with one 16-byte load.
@@ -78,20 +79,20 @@ class ImageBuilder:
         self._node_type_numbers[name], self._keys[name] = number, replace(keys, sorted=None)
 
     def add_edges(
-        self, name: EdgeType, edges: Edges[Vector], reverse: int | None = None, old: OldRelation | None = None
+        self, name: EdgeType, edges: Edges[Vector], reverse: int | None = None, revision: Revision | None = None
     ) -> None:
-        """``reverse`` is the number of the relation that is this one reversed. With ``old``, the edges join those."""
+        """``reverse`` is the number of the relation that is this one reversed. A ``revision`` has older edges."""
         row_type, target_type = (name[2], name[0]) if edges.direction == "in" else (name[0], name[2])
         targets = self._node_type_numbers[target_type]
         time_dtype = None if edges.times is None else str(edges.times.dtype)
         if time_dtype is None and (of_neighbors := self._node_types[targets].times):
             edges, time_dtype = replace(edges, neighbor_times=self._node_times[target_type]), of_neighbors.dtype
         keys = self._keys[row_type], self._keys[target_type]
-        if old is None:
-            relation = sort_relation(edges, *keys, self._context)
+        number = len(self._relations)
+        if revision is None:
+            encoded = encode_relation(number, sort_relation(edges, *keys, self._context), keys[1].size, self._context)
         else:
-            relation = merge_relation(old, edges, *keys, self._context)
-        encoded = encode_relation(len(self._relations), relation, keys[1].size, self._context)
+            encoded = update_relation(number, revision, edges, *keys, self._context)
         self._add_sections(encoded.sections)
         self._relations.append(
             Relation(
@@ -100,7 +101,7 @@ class ImageBuilder:
                 rows=self._node_type_numbers[row_type],
                 targets=targets,
                 num_edges=encoded.num_edges,
-                num_inputs=len(edges.src) + (old.num_inputs if old else 0),
+                num_inputs=len(edges.src) + (revision.old.relation.num_inputs if revision else 0),
                 max_degree=encoded.max_degree,
                 sparse=encoded.layout.sparse,
                 lists=encoded.codings["lists"],

@@ -29,21 +29,25 @@ def encode_input_times(times: Vector, context: BuildContext) -> InputTimes | Non
     if not 0 < len(times) <= MAX_INPUT_TIMES:
         return None
 
-    def runs() -> Iterator[tuple[Rows, Words]]:
-        for start, piece in zip(range(0, len(times), _AT_ONCE), pieces(times, _AT_ONCE), strict=True):
-            rows = np.arange(start, start + len(piece), dtype=np.uint64) // np.uint64(GROUP)
-            view = Rows(rows << np.uint64(32), start // GROUP, -(-len(piece) // GROUP))
-            yield view, np.ascontiguousarray(time_codes(piece))
-
     statistics, in_order, last = ColumnCandidates(), True, np.uint64(0)
-    for rows, codes in runs():
+    for rows, codes in runs_of_times(times):
         statistics.add(rows, codes)
         in_order, last = in_order and bool(last <= codes[0] and (codes[:-1] <= codes[1:]).all()), codes[-1]
     codings = [Coding(*each) for each in statistics.candidates(searched=True)]
-    words = np.sum([*context.workers.map(lambda run: [run[0].measure(each, run[1]) for each in codings], runs())], 0)
+    words = np.sum(
+        [*context.workers.map(lambda run: [run[0].measure(each, run[1]) for each in codings], runs_of_times(times))], 0
+    )
     if words.min() > _WORTH_TRYING * words[0]:
         return None
     best, writer = codings[words.argmin()], StreamWriter(context.scratch)
-    for encoded in context.workers.map(lambda run: run[0].encode(best, run[1]), runs()):
+    for encoded in context.workers.map(lambda run: run[0].encode(best, run[1]), runs_of_times(times)):
         writer.append(*encoded)
     return InputTimes(best, in_order, int(words.min()), writer)
+
+
+def runs_of_times(times: Vector) -> Iterator[tuple[Rows, Words]]:
+    """Cuts them into rows of GROUP, and yields those a run at a time, with their codes."""
+    for start, piece in zip(range(0, len(times), _AT_ONCE), pieces(times, _AT_ONCE), strict=True):
+        rows = np.arange(start, start + len(piece), dtype=np.uint64) // np.uint64(GROUP)
+        view = Rows(rows << np.uint64(32), start // GROUP, -(-len(piece) // GROUP))
+        yield view, np.ascontiguousarray(time_codes(piece))

@@ -47,6 +47,10 @@ class Stored(NamedTuple):
         bounds = row_indices(run, rows)[1:].view(np.int64)
         return (np.repeat(numbers, np.diff(bounds, prepend=run.rows.start, append=run.rows.stop)),)
 
+    def can_encode(self, forms: Forms, run: RunArrays, rows: _encode.Rows) -> bool:
+        """Whether a coding that was chosen for other rows can store these."""
+        return self.coding is None or rows.can_encode(self.coding, self._values(forms, run, rows))
+
     def measure(self, forms: Forms, run: RunArrays, rows: _encode.Rows, sparse: bool) -> int:
         if self.coding is None:
             return _encode.sequence_words(self.encode(forms, run, rows, sparse)[0], False)

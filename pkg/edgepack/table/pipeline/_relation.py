@@ -9,7 +9,7 @@ from edgepack.table._format import Coding, WeightLayout, relation_sections, weig
 from edgepack.table.pipeline._anchors import find_anchors
 from edgepack.table.pipeline._context import BuildContext
 from edgepack.table.pipeline._forms import Forms
-from edgepack.table.pipeline._input_times import encode_input_times
+from edgepack.table.pipeline._input_times import InputTimes, encode_input_times
 from edgepack.table.pipeline._keys import KeySet
 from edgepack.table.pipeline._layout import Chooser, Layout, row_indices
 from edgepack.table.pipeline._queue import ByteQueue
@@ -19,6 +19,8 @@ from edgepack.table.pipeline._sections import RowMapWriter, SequenceWriter, Stre
 from edgepack.table.pipeline._sorting import SortedInput
 from edgepack.table.pipeline._vectors import Vector, pieces
 from edgepack.table.pipeline._weights import weight_table
+
+Writer = StreamWriter | SequenceWriter | RowMapWriter
 
 
 class EncodedRelation(NamedTuple):
@@ -42,10 +44,25 @@ def sort_relation(edges: Edges[Vector], keys: KeySet, targets: KeySet, context: 
 
 
 def encode_relation(number: int, relation: SortedRelation, targets: int, context: BuildContext) -> EncodedRelation:
-    input_times, anchors, table = relation.input_times, relation.forms.anchors, relation.forms.weight_table
-    layout = Chooser(relation, targets, context).choose(input_times)
-
+    layout = Chooser(relation, targets, context).choose(relation.input_times)
     queues = _encode_rows(relation, layout, context)
+    return assemble_relation(
+        number, queues, layout, relation.forms, relation.input_times, relation.num_edges, relation.max_degree, context
+    )
+
+
+def assemble_relation(
+    number: int,
+    queues: dict[str, list[ByteQueue]],
+    layout: Layout,
+    forms: Forms,
+    input_times: InputTimes | None,
+    num_edges: int,
+    max_degree: int,
+    context: BuildContext,
+) -> EncodedRelation:
+    """Adds what all rows share to the ``queues`` of what is stored by row."""
+    anchors, table = forms.anchors, forms.weight_table
     codings = {name: stored.coding for name, stored in layout.stored.items() if stored.coding is not None}
     if input_times is not None and layout.times is not None and layout.times.source == "input":
         queues["input_times"], codings["input_times"] = input_times.writer.finish(), input_times.coding
@@ -60,19 +77,23 @@ def encode_relation(number: int, relation: SortedRelation, targets: int, context
         sections[weight_values_section(number)] = values = ByteQueue(context.scratch)
         values.append(np.concatenate([table.levels, table.values]))
     distinct = 0 if table is None else len(table.values)
-    weights = None if relation.forms.edges.weights is None else WeightLayout(True, distinct)
-    return EncodedRelation(relation.num_edges, relation.max_degree, layout, codings, weights, sections)
+    weights = None if forms.edges.weights is None else WeightLayout(True, distinct)
+    return EncodedRelation(num_edges, max_degree, layout, codings, weights, sections)
+
+
+def writers_of(layout: Layout, nodes: int, context: BuildContext) -> dict[str, Writer]:
+    """One for each thing that is stored by row."""
+    scratch = context.scratch
+    writers: dict[str, Writer] = {
+        name: SequenceWriter(scratch, ascending=False) if stored.coding is None else StreamWriter(scratch)
+        for name, stored in layout.stored.items()
+    }
+    return writers if layout.sparse is None else writers | {"rows": RowMapWriter(scratch, layout.sparse, nodes)}
 
 
 def _encode_rows(relation: SortedRelation, layout: Layout, context: BuildContext) -> dict[str, list[ByteQueue]]:
     """The sections of all that is stored by row. It uses up the relation's runs."""
-    scratch, sparse = context.scratch, layout.sparse is not None
-    writers: dict[str, StreamWriter | SequenceWriter | RowMapWriter] = {
-        name: SequenceWriter(scratch, ascending=False) if stored.coding is None else StreamWriter(scratch)
-        for name, stored in layout.stored.items()
-    }
-    if layout.sparse is not None:
-        writers["rows"] = RowMapWriter(scratch, layout.sparse, relation.nodes)
+    writers, sparse = writers_of(layout, relation.nodes, context), layout.sparse is not None
 
     def encode(load: RunLoader) -> tuple[int, list[tuple[Words, ...]]]:
         rows = (run := load()).view(sparse)

@@ -103,24 +103,6 @@ class ChunkedVector(LazyVector):
                     parts, wanted = [], size
 
 
-class JoinedVector(LazyVector):
-    """One vector after another, of the same type."""
-
-    def __init__(self, first: Vector, second: NDArray[Any]) -> None:
-        self._first, self._second, self.dtype = first, second, second.dtype
-
-    def __len__(self) -> int:
-        return len(self._first) + len(self._second)
-
-    def pieces(self, size: int, last: bool) -> Iterator[NDArray[Any]]:
-        rest = self._second
-        for piece in pieces(self._first, size, last=last):
-            room = size - len(piece)
-            yield np.concatenate([piece, rest[:room]])
-            rest = rest[room:]
-        yield from pieces(rest, size)
-
-
 class RecodedVector(LazyVector):
     """``codes[ids]``, computed a piece at a time."""
 

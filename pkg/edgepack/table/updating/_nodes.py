@@ -48,9 +48,11 @@ class UpdatedNodes:
             self._add_names(added)
         else:
             self._add_keys(added, scratch)
-        moves = np.full(self._old.size, NO_INDEX, np.uint32)
-        moves[self._stays] = self._keys.ranker.ranks(self._new_keys[self._stays])
-        self.moves: Indices | None = None if np.array_equal(moves, np.arange(len(moves))) else moves
+        self.moves: Indices | None = None
+        if self._keys is not self._old_set:
+            moves = np.full(self._old.size, NO_INDEX, np.uint32)
+            moves[self._stays] = self._keys.ranker.ranks(self._new_keys[self._stays])
+            self.moves = None if np.array_equal(moves, np.arange(len(moves), dtype=np.uint32)) else moves
 
     @property
     def is_unchanged(self) -> bool:
@@ -143,7 +145,7 @@ class UpdatedNodes:
             keys, times = self.added_keys(given.name).astype(np.uint64), converted(given.times, dtype)
             check_one_time_each(given, self._keys.ranker.ranks(keys))
         if stored := self._old.times:
-            numbers = self._image.host_sequence(node_time_sections(self._number), self._old.size)
+            numbers = self._image.host_sequence(node_time_sections(self._number), range(self._old.size))
             kept = self._stays & (numbers >= stored.gaps) & ~np.isin(self._new_keys, keys)
             codes = np.uint64(stored.floor) + np.uint64(stored.step) * (numbers[kept] - np.uint64(stored.gaps))
             keys = np.concatenate([keys, self._new_keys[kept]])

@@ -16,6 +16,7 @@ from edgepack.table._image import GraphImage
 from edgepack.table._names import Names
 from edgepack.table._schema import Schema
 from edgepack.table.pipeline._image import ImageBuilder
+from edgepack.table.pipeline._merger import Revision
 from edgepack.table.pipeline._scratch import Scratch
 from edgepack.table.updating._changes import Arguments, Changes, EdgeChange
 from edgepack.table.updating._nodes import UpdatedNodes
@@ -62,10 +63,11 @@ class Update:
         rows, targets = self._nodes[relation.rows], self._nodes[relation.targets]
         ends = (targets, rows) if relation.direction == "in" else (rows, targets)
         dedupe = relation.dedupe if self._dedupe is None else self._dedupe
-        reader, removed = RelationReader(self._old, number, time_type, change.before), _removed(change, *ends)
-        has_edits = len(change.added.src) or len(removed[0]) or change.before is not None
-        if not has_edits and rows.is_unchanged and targets.is_unchanged and self._keeps_times(number):
-            image.copy_relation(replace(relation, dedupe=dedupe), reader.sections())
+        has_order = time_type is not None or self._node_time_types[relation.targets] is not None
+        old, removed = RelationReader(self._old, number, time_type, change.before, has_order), _removed(change, *ends)
+        is_local = rows.moves is None and targets.moves is None and change.before is None and self._keeps_times(number)
+        if is_local and rows.is_unchanged and targets.is_unchanged and not (len(change.added.src) or len(removed[0])):
+            image.copy_relation(replace(relation, dedupe=dedupe), old.sections())
             return
 
         added = replace(change.added, dedupe=dedupe)
@@ -74,10 +76,9 @@ class Update:
             added = replace(added, src=src, dst=dst)
         if added.times is not None:
             added = replace(added, times=converted(added.times, time_type))
-        has_order = time_type is not None or self._node_time_types[relation.targets] is not None
         on_repeat = _warn_of_repeats if dedupe is None else lambda: None
-        old = reader.for_merging(has_order, (rows.moves, targets.moves), removed, on_repeat)
-        image.add_edges(relation.name, added, relation.reverse, old)
+        revision = Revision(old, rows.moves, targets.moves, removed, is_local, on_repeat)
+        image.add_edges(relation.name, added, relation.reverse, revision)
 
     def _keeps_times(self, number: int) -> bool:
         """Whether the relation's edges have the times that they had, in the type that they had."""
