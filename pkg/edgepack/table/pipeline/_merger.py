@@ -18,7 +18,7 @@ from edgepack.table.pipeline._runs import check_degree
 from edgepack.table.pipeline._weights import WeightTable
 
 # A window takes dozens of calls, each of which hands Python's lock to another thread. So it is larger than a run.
-WINDOW_WORDS = 2**19
+WINDOW_WORDS = 2**18
 
 
 class OldRows(NamedTuple):
