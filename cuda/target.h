@@ -63,6 +63,25 @@ EDGEPACK_HD u64 atomic_swap_if(u64* p, u64 expected, u64 value) {
   u64 old = __ldca(p);
   return old == expected ? atomicCAS(p, expected, value) : old;
 }
+// Leaves the smaller of `*p` and `value` there, and returns the larger.
+EDGEPACK_HD u64 atomic_keep_smaller(u64* p, u64 value) {
+  u64 old = __ldca(p);
+  if (value < old) old = atomicMin(p, value);
+  return old < value ? value : old;
+}
+template <class T>
+EDGEPACK_HD void atomic_add(T* p, T value) {
+  atomicAdd(p, value);
+}
+
+// Each is rounded once, to the nearest. ptxas would fuse a plain product and sum, which the CPU does not.
+EDGEPACK_HD float sum(float a, float b) { return __fadd_rn(a, b); }
+EDGEPACK_HD double sum(double a, double b) { return __dadd_rn(a, b); }
+EDGEPACK_HD float product(float a, float b) { return __fmul_rn(a, b); }
+EDGEPACK_HD double product(double a, double b) { return __dmul_rn(a, b); }
+EDGEPACK_HD float quotient(float a, float b) { return __fdiv_rn(a, b); }
+EDGEPACK_HD double quotient(double a, double b) { return __ddiv_rn(a, b); }
+EDGEPACK_HD double square_root(double a) { return __dsqrt_rn(a); }
 
 #else
 
@@ -94,6 +113,31 @@ EDGEPACK_HD u64 atomic_swap_if(u64* p, u64 expected, u64 value) {
   if (old == expected) __atomic_compare_exchange_n(p, &old, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
   return old;
 }
+EDGEPACK_HD u64 atomic_keep_smaller(u64* p, u64 value) {
+  u64 old = __atomic_load_n(p, __ATOMIC_RELAXED);
+  while (value < old && !__atomic_compare_exchange_n(p, &old, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+  }
+  return old < value ? value : old;
+}
+template <class T>
+EDGEPACK_HD void atomic_add(T* p, T value) {
+  __atomic_fetch_add(p, value, __ATOMIC_RELAXED);
+}
+
+// The build forbids the compiler to fuse these.
+template <class T>
+EDGEPACK_HD T sum(T a, T b) {
+  return a + b;
+}
+template <class T>
+EDGEPACK_HD T product(T a, T b) {
+  return a * b;
+}
+template <class T>
+EDGEPACK_HD T quotient(T a, T b) {
+  return a / b;
+}
+EDGEPACK_HD double square_root(double a) { return __builtin_sqrt(a); }
 
 #endif
 

@@ -11,11 +11,11 @@ def test_every_suite_runs(device, request):
     options = ["--device", device, "--graph", "small", "--seeds", "4", "--repeats", "1", "--json"]
     environment = {name: value for name, value in os.environ.items() if name != "EDGEPACK_DATA"}
     suites = ["size", "build", "allocate", "spill", "hub", "gather", "walk", "load", "limits", "order", "sweep"]
-    suites += ["batches", "attributes"]
+    suites += ["batches", "attributes", "blocks", "propagate"]
     if device != "cpu" and request.config.getoption("--driver") == "stand-in":
         suites.append("sample")  # On a real GPU, setting the peer up takes minutes.
-    if device == "cpu":  # It reads onto the host, whatever the device.
-        suites.append("read")
+    if device == "cpu":  # These work on the host, whatever the device.
+        suites += ["read", "update"]
     printed = subprocess.check_output(
         [sys.executable, "-m", "bench", *suites, *options], cwd=Path(__file__).parent.parent / "tools", env=environment
     )

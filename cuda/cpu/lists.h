@@ -6,16 +6,24 @@
 
 namespace edgepack::cpu {
 
+// Calls body(item, first, count) for each item's share of the units [begin, end) of a Spread, unless that is empty.
+template <class Op, class Body>
+inline void for_runs(const Op& op, u64 begin, u64 end, Body&& body) {
+  auto prefix = op.prefix();
+  u64 items = op.items();
+  for (u64 item = prefix.owner(begin, items), stop; begin < end; ++item, begin = stop)
+    if ((stop = item + 1 < items ? lesser(prefix[item + 1], end) : end) > begin)
+      body(item, begin - prefix[item], stop - begin);
+}
+
 template <class Op>
 void run(const Op& shared, SpreadOverLists, Workers& workers) {
   for_ranges(workers, shared.size(), kGrain, [&](u64 begin, u64 end) {
     const Op op = shared;
-    auto prefix = op.prefix();
-    for (u64 item = prefix.owner(begin, op.items()), unit = begin; unit < end; ++item) {
-      ListCursor cursor{op.source(), op.rows[item], static_cast<u32>(unit - prefix[item])};
-      cursor.take(lesser<u64>(cursor.row.degree - cursor.next, end - unit),
-                  [&](u32 neighbor) { op(neighbor, unit++); });
-    }
+    u64 unit = begin;
+    for_runs(op, begin, end, [&](u64 item, u32 first, u32 count) {
+      ListCursor{op.source(), op.rows[item], first}.take(count, [&](u32 neighbor) { op(neighbor, unit++); });
+    });
   });
 }
 

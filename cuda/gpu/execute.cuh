@@ -4,6 +4,7 @@
 #include "gpu/emit.cuh"
 #include "gpu/gather.cuh"
 #include "gpu/loops.cuh"
+#include "gpu/propagate.cuh"
 #include "gpu/scan.cuh"
 #include "gpu/uniform.cuh"
 #include "gpu/walk.cuh"

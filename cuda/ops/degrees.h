@@ -48,14 +48,7 @@ struct AddNeighborDegrees : DegreeCount {
 
   EDGEPACK_HD u64 size() const { return status->total; }
   EDGEPACK_HD const Lists& source() const { return lists; }
-  EDGEPACK_HD void operator()(u32 neighbor, u64) const {
-    u32* counter = counts + neighbor;
-#if defined(__CUDA_ARCH__)
-    atomicAdd(counter, 1u);
-#else
-    __atomic_fetch_add(counter, 1u, __ATOMIC_RELAXED);
-#endif
-  }
+  EDGEPACK_HD void operator()(u32 neighbor, u64) const { atomic_add(counts + neighbor, 1u); }
 };
 EDGEPACK_OPERATION(AddNeighborDegrees);
 

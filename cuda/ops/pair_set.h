@@ -1,4 +1,4 @@
-// A concurrent set of pairs of indices.
+// A concurrent set of pairs of indices, or of any 64-bit words but that of all ones.
 #pragma once
 
 #include "ops/position_map.h"
@@ -10,15 +10,16 @@ struct PairSet {
   u64* words;
   u32 slots;  // There must be more than will be filled, so that every search ends.
 
-  EDGEPACK_HD void insert(u32 first, u32 second) const {
-    u64 pair = u64{first} << 32 | second;
+  EDGEPACK_HD void insert(u32 first, u32 second) const { insert_word(u64{first} << 32 | second); }
+  EDGEPACK_HD bool holds(u32 first, u32 second) const { return holds_word(u64{first} << 32 | second); }
+
+  EDGEPACK_HD void insert_word(u64 pair) const {
     for (u32 slot = hash_below(pair, slots);; slot = slot + 1 == slots ? 0 : slot + 1)
       if (u64 old = atomic_swap_if(words + slot, ~u64{0}, pair); old == ~u64{0} || old == pair) return;
   }
 
   // It must be called in a later operation than the inserts, since it reads through the read-only cache.
-  EDGEPACK_HD bool holds(u32 first, u32 second) const {
-    u64 pair = u64{first} << 32 | second;
+  EDGEPACK_HD bool holds_word(u64 pair) const {
     for (u32 slot = hash_below(pair, slots);; slot = slot + 1 == slots ? 0 : slot + 1)
       if (u64 word = load(words + slot); word == ~u64{0} || word == pair) return word == pair;
   }

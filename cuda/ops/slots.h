@@ -19,9 +19,18 @@ struct Slots {
   u64* value_starts;  // For each cell of the result: where its values are stored.
   Prefix<u64> offsets;
   void* out;
+  u64 capacity;  // The values that `out` can hold. Later ones are left out.
 
   EDGEPACK_HD u64 items() const { return selection.ids.size * slots; }
   EDGEPACK_HD Prefix<u64> prefix() const { return offsets; }
+  EDGEPACK_HD u64 written() const { return lesser(status->total, capacity); }
+
+  EDGEPACK_HD void write_value(u64 unit, u64 value) const {
+    if (out_width == sizeof(u64))
+      static_cast<u64*>(out)[unit] = value;
+    else
+      static_cast<u32*>(out)[unit] = value;
+  }
 };
 
 struct FindRows : Slots {
@@ -59,15 +68,17 @@ EDGEPACK_OPERATION(SlotOffsets);
 struct SlotValues : Slots {
   using Shape = Spread;
 
-  EDGEPACK_HD u64 size() const { return status->total; }
-  EDGEPACK_HD void operator()(u64 i, u64 j, u64 unit) const {
-    u64 value = values[value_starts[i] + j];
-    if (out_width == sizeof(u64))
-      static_cast<u64*>(out)[unit] = value;
-    else
-      static_cast<u32*>(out)[unit] = value;
-  }
+  EDGEPACK_HD u64 size() const { return written(); }
+  EDGEPACK_HD void operator()(u64 i, u64 j, u64 unit) const { write_value(unit, values[value_starts[i] + j]); }
 };
 EDGEPACK_OPERATION(SlotValues);
+
+struct PadSlotValues : Slots {
+  using Shape = Map;
+
+  EDGEPACK_HD u64 size() const { return capacity - written(); }
+  EDGEPACK_HD void operator()(u64 i) const { write_value(written() + i, 0); }
+};
+EDGEPACK_OPERATION(PadSlotValues);
 
 }  // namespace edgepack

@@ -19,6 +19,11 @@ struct Time {
     return {kind == kFloatTime && !(code & kSign) ? ~code : code ^ kSign, kind};
   }
 
+  // The smallest integer, which for dates is NaT; or minus infinity.
+  static EDGEPACK_HD Time earliest(u32 kind) {
+    return {kind == kFloatTime ? u64{0xfff} << 52 : kind == kSignedTime ? kSign : 0, kind};
+  }
+
   EDGEPACK_HD bool is_nan() const { return kind == kFloatTime && bits << 1 > u64{0x7ff} << 53; }
 
   // The code of the latest time of `stored` kind that is not after this one, if there is any. Codes order as the

@@ -13,9 +13,21 @@ namespace edgepack {
 inline PartShape part_shape(const Recipe& recipe, const std::vector<u64>& nodes, const std::vector<u64>& edges,
                             u64 part) {
   bool has_nodes = part < nodes.size(), has_edges = part < edges.size();
-  return {has_nodes ? nodes[part] : 0, has_edges ? edges[part] : 0, recipe.index_bytes, has_nodes && recipe.disjoint,
-          has_edges && recipe.relations[part].has_ids};
+  RelationRecipe relation = has_edges ? recipe.relations[part] : RelationRecipe{};
+  return {has_nodes ? nodes[part] : 0,
+          has_edges ? edges[part] : 0,
+          recipe.index_bytes,
+          has_nodes && recipe.disjoint,
+          relation.has_ids,
+          relation.gives_times,
+          relation.gives_weights};
 }
+
+// A graph's relations, by number. Both are null if a batch is only being measured.
+struct Relations {
+  const Graph* graphs;
+  const WeightValues* weights;
+};
 
 class Batch {
  public:
@@ -65,17 +77,16 @@ class Batch {
   }
 
   // Launches a segment's steps, and then counts the picks of the steps that follow it. All take turns in the scratch.
-  // `graphs` has one for each relation, or is null if the queue only measures.
-  int launch(Queue& queue, Arena& scratch, const Segment& segment, const Graph* graphs) {
+  int launch(Queue& queue, Arena& scratch, const Segment& segment, Relations stored) {
     u64 number = segment.first_step, mark = scratch.mark();
     for (Bounds bounds : segment.bounds) {
       scratch.rewind(mark);
-      run(queue, scratch, number, step(number, bounds, segment, graphs));
+      run(queue, scratch, number, step(number, bounds, segment, stored));
       ++number;
     }
     for (u64 centers : segment.counted_centers) {
       scratch.rewind(mark);
-      choose_edges(queue, scratch, step(number++, {centers, 0}, segment, graphs).draw, nullptr);
+      choose_edges(queue, scratch, step(number++, {centers, 0}, segment, stored).draw, nullptr);
     }
     return queue.status;
   }
@@ -94,6 +105,7 @@ class Batch {
       op.out = out, op.offsets = counters.part_offsets + part, op.status = counters.status;
       op.padded = segment.is_fixed, op.strict = strict;
       queue.launch(op, std::max(op.shape.nodes, op.shape.edges));
+      if (op.shape.has_times || op.shape.has_weights) queue.launch(EmitValues{op}, op.shape.edges);
     }
     return queue.status;
   }
@@ -109,7 +121,7 @@ class Batch {
     hop_ = hop;
   }
 
-  Step step(u64 number, Bounds bounds, const Segment& segment, const Graph* graphs) {
+  Step step(u64 number, Bounds bounds, const Segment& segment, Relations stored) {
     const StepRecipe& recipe = recipe_->steps[number];
     advance_to(recipe.hop);
     u32 hop = recipe.hop, relation = recipe.relation, from = recipe.center_type, to = recipe.neighbor_type;
@@ -122,9 +134,12 @@ class Batch {
 
     Step step{};
     step.draw = edge_draw(*recipe_, recipe, bounds, seeds.times, counters.status, counts);
-    step.draw.exclusion = {recipe.exclusion, seeds.links};
+    const RelationRecipe& described = recipe_->relations[relation];
+    step.draw.exclusion = {recipe.exclusion, seeds.links, described.first_id};
+    step.draw.values = {{}, described.time_kind, edges.times, edges.weights};
     Counting& counting = step.draw.counting;
-    if (graphs) counting.graph = graphs[relation];
+    if (stored.graphs) counting.graph = stored.graphs[relation];
+    if (stored.weights) step.draw.values.stored_weights = stored.weights[relation];
     counting.centers = {centers.indices, centers.trees, nullptr, frontier_begins_[from], frontier_ends_[from]};
     counting.first_edge = first_edge, counting.edge_limit = edge_limit;
 
@@ -170,7 +185,7 @@ inline Footprint measure(const Recipe& recipe, const SeedCounts& seed_counts, co
   u64 start = workspace.mark(), result = 0;
   batch.lay_out(workspace, recipe, seed_counts, segment.capacity);
   batch.start(nowhere, {});
-  batch.launch(nowhere, scratch, segment, nullptr);
+  batch.launch(nowhere, scratch, segment, {});
   for (u64 part = 0; part < part_count(recipe); ++part)
     result += part_layout(part_shape(recipe, segment.nodes, segment.edges, part)).end;
   return {batch.arrays.maps_begin - start, workspace.mark() - batch.arrays.maps_begin, scratch.nbytes(), result};

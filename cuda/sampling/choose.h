@@ -22,13 +22,14 @@ struct Choosing {
   Graph graph;
   Frontier centers;
   TimeLimit time;
-  u32 fanout;         // The most picks that one centre may get. It is at least 1.
-  u64 random_stream;  // Which of the batch's generators this step uses.
+  u32 fanout;           // The most picks that one centre may get. It is at least 1.
+  u64 random_stream;    // Which of the batch's generators this step uses,
+  u64 neighbor_stream;  // and which it shares with the hop's other steps that lead to the same node type.
   BatchStatus* status;
 
   // The counting operation writes these. In a temporal batch, CountInTime has written the first two before it.
   Row* rows;            // Each centre's decoded header.
-  u32* in_time;         // How many of each centre's edges are early enough. It is null unless the batch is temporal.
+  u32* in_time;         // How many of each centre's edges are early enough. It is null unless `time` is set.
   Prefix<u64> offsets;  // The number of each centre's first pick.
   StepCounts* counts;
 
@@ -44,6 +45,7 @@ struct Choosing {
   // A centre's own generator. Its draw number j is `random_of(center)[j]`.
   EDGEPACK_HD Random random_of(u32 center) const { return random_of_step()[centers.position(center)]; }
   EDGEPACK_HD Random random_of_step() const { return Random{load(&status->random.state)}[random_stream]; }
+  EDGEPACK_HD Random random_of_neighbors() const { return Random{load(&status->random.state)}[neighbor_stream]; }
 };
 
 // The base of a counting operation, whose `operator()(center)` calls `read_row` and returns the number of picks.

@@ -27,12 +27,12 @@ struct Overflow {
   u32 hop, node_type, relation;
 };
 
-// A fault names an item of the caller's input. Its high bits hold the input's number, which is a node type or one of
-// the two ends of links, and its low kInputShift bits hold the item's place there.
+// A fault names an item of the caller's input. Its high bits hold the input's number, which is a node type or a
+// LinkInput (sampling/links.h), and its low kInputShift bits hold the item's place there.
 constexpr u32 kInputShift = 40;
 constexpr u64 kNoFault = ~u64{0};
 
-enum Outcome : u32 { kUnknownSeed = 1, kTimeIsNan = 2, kOverflow = 4 };
+enum Outcome : u32 { kUnknownSeed = 1, kTimeIsNan = 2, kOverflow = 4, kNoNegative = 8 };
 
 struct BatchStatus : Status {
   u64 bad_time;       // The first seed whose time is NaN.

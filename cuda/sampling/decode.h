@@ -72,12 +72,13 @@ struct Decoding {
 
 // A step drops the edges that join the ends of a seed link, where its centres are the ends named here. With kOwnTime, a
 // tree loses only its own link, and only the edges at that link's time, or all of them if they have no time of their
-// own.
-enum ExclusionFlag : u32 { kCenterIsSource = 1, kCenterIsDestination = 2, kOwnTime = 4 };
+// own. With kById, the step also drops the edges whose ids the caller has named.
+enum ExclusionFlag : u32 { kCenterIsSource = 1, kCenterIsDestination = 2, kOwnTime = 4, kById = 8 };
 
 struct Exclusion {
   u32 flags;  // With none, nothing is dropped.
   SeedLinks links;
+  u64 first_id;  // What is added to this relation's ids in `links.excluded_ids`.
 };
 
 struct Excluding : Decoding {
@@ -103,14 +104,29 @@ struct ExcludeOwnLinks : Excluding {
     u32 tree = centers.tree(pick.center);
     if (!joins(pick, [&](u32 source, u32 target) { return exclusion.links.is_own(tree, source, target); })) return;
     // No picked edge is later than its seed, so one that is not earlier has the seed's time.
-    if (graph.times.source == TimeSource::kNeighbor ||
+    if (!time || graph.times.source == TimeSource::kNeighbor ||
         time.by_tree[tree].is_at_most(Time::decode(edges_of(pick).time_code(pick.place), time.stored_kind)))
       picks.items[number].center = kNone;
   }
 };
 EDGEPACK_OPERATION(ExcludeOwnLinks);
 
-// Marks the picks that are dropped, unless ExcludeOwnLinks has, and numbers the rest.
+// Marks the picks that kById drops.
+struct ExcludeIds : Excluding {
+  using Shape = Map;
+
+  EDGEPACK_HD void operator()(u64 number) const {
+    Pick pick = picks.items[number];
+    if (pick.center == kNone) return;
+    NodeEdges edges = edges_of(pick);
+    u32 entry = edges.entry(picks.place, pick.place);
+    u64 id = edges.id(picks.place, pick.place, entry, graph.lists.neighbor(edges.row, entry));
+    if (exclusion.links.excluded_ids.holds_word(exclusion.first_id + id)) picks.items[number].center = kNone;
+  }
+};
+EDGEPACK_OPERATION(ExcludeIds);
+
+// Marks the picks that are dropped, unless one of the two operations above has, and numbers the rest.
 struct ExcludeLinks : Excluding {
   using Shape = Scan;
 
@@ -122,7 +138,8 @@ struct ExcludeLinks : Excluding {
 
   EDGEPACK_HD u32 operator()(u64 number) const {
     Pick pick = picks.items[number];
-    if (exclusion.flags & kOwnTime) return pick.center != kNone;
+    bool hides_any_time = exclusion.flags & (kCenterIsSource | kCenterIsDestination) && !(exclusion.flags & kOwnTime);
+    if (pick.center == kNone || !hides_any_time) return pick.center != kNone;
     bool excluded = joins(pick, [&](u32 source, u32 target) { return exclusion.links.pairs.holds(source, target); });
     if (excluded) picks.items[number].center = kNone;
     return !excluded;

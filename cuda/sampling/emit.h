@@ -14,12 +14,12 @@ namespace edgepack {
 struct PartShape {
   u64 nodes, edges;
   u32 index_bytes;
-  bool has_trees, has_ids;
+  bool has_trees, has_ids, has_times, has_weights;
 };
 
 // The offsets of a part's arrays, in bytes from its keys. Each is as aligned as DLPack asks.
 struct PartLayout {
-  u64 indices, trees, edge_index, ids, end;
+  u64 indices, trees, edge_index, ids, times, weights, end;
 };
 
 EDGEPACK_HD PartLayout part_layout(PartShape shape) {
@@ -29,7 +29,10 @@ EDGEPACK_HD PartLayout part_layout(PartShape shape) {
   at.trees = at.indices + aligned(shape.nodes * shape.index_bytes);
   at.edge_index = at.trees + (shape.has_trees ? at.trees - at.indices : 0);
   at.ids = at.edge_index + aligned(2 * shape.edges * shape.index_bytes);
-  at.end = at.ids + (shape.has_ids ? aligned(shape.edges * 8) : 0);
+  u64 words = aligned(shape.edges * 8);
+  at.times = at.ids + (shape.has_ids ? words : 0);
+  at.weights = at.times + (shape.has_times ? words : 0);
+  at.end = at.weights + (shape.has_weights ? words : 0);
   return at;
 }
 
@@ -128,7 +131,8 @@ struct Emit {
       op.offsets[1] = start - op.out + at.end;
       BatchStatus& status = *op.status;
       status.outcome = (op.strict && status.refused != kNoFault) * kUnknownSeed |
-                       (status.bad_time != kNoFault) * kTimeIsNan | (status.overflow.hop != kNone) * kOverflow;
+                       (status.bad_time != kNoFault) * kTimeIsNan | (status.overflow.hop != kNone) * kOverflow |
+                       (status.exhausted != kNoFault) * kNoNegative;
     }
   };
 
@@ -140,22 +144,24 @@ struct Emit {
 EDGEPACK_MIN_BLOCKS(Emit, 4);
 EDGEPACK_OPERATION(Emit);
 
-// Writes the positions of links' ends in the caller's type.
+// Writes the positions of links' ends in the caller's type: one or two rows of `count`, each padded to `capacity`.
 struct EmitPositions {
   using Shape = Map;
 
   const u32* positions;
   void* out;
-  u64 count;
-  u32 index_bytes;
+  u64 count, capacity;
+  u32 rows, index_bytes;
 
-  EDGEPACK_HD u64 size() const { return count; }
+  EDGEPACK_HD u64 size() const { return rows * capacity; }
 
   EDGEPACK_HD void operator()(u64 i) const {
+    u64 row = i >= capacity, place = i - row * capacity;
+    i64 position = place < count ? i64{positions[row * count + place]} : -1;
     if (index_bytes == 8)
-      static_cast<u64*>(out)[i] = positions[i];
+      static_cast<i64*>(out)[i] = position;
     else
-      static_cast<u32*>(out)[i] = positions[i];
+      static_cast<std::int32_t*>(out)[i] = position;
   }
 };
 EDGEPACK_OPERATION(EmitPositions);

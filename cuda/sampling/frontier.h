@@ -24,7 +24,7 @@ struct Frontier {
 
 // In a temporal batch, no edge may be later than the seed of its tree.
 struct TimeLimit {
-  const Time* by_tree;  // It is null unless the batch is temporal.
+  const Time* by_tree;  // It is null unless the batch is temporal and the relation has times.
   u32 stored_kind;      // The TimeKind of the relation's times.
 
   EDGEPACK_HD explicit operator bool() const { return by_tree; }

@@ -40,6 +40,12 @@ class ChooseStage {
     return scratch_.take<T>(count);
   }
 
+  // The same for the result of a Scan over up to `items` items.
+  template <class T>
+  Prefix<T> scratch_for_scan(u64 items) {
+    return scratch_.take_prefix<T>(items, &counting.status->ticket);
+  }
+
   template <class Op>
   void count(const Op& op) {
     if (counting.time) queue_.launch(CountInTime{counting}, bounds.centers);
@@ -62,8 +68,8 @@ class ChooseStage {
     return picks_.items;
   }
 
-  // Unless stage two has edges to exclude, this is not null. A method may then decode its own picks and ask for no
-  // array of them, which saves a pass.
+  // Unless stage two has edges to exclude or values to read, this is not null. A method may then decode its own picks
+  // and ask for no array of them, which saves a pass.
   const EdgeWriter* direct_writer() const { return may_decode_ ? writer_ : nullptr; }
 
   // What stage two has left to decode. Its items are null if the method has written the edges.

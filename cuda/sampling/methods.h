@@ -1,6 +1,7 @@
 // The list of sampling methods. To add one, include its header and give it a line in kMethods.
 #pragma once
 
+#include "sampling/methods/labor.h"
 #include "sampling/methods/latest.h"
 #include "sampling/methods/uniform.h"
 #include "sampling/methods/weighted.h"
@@ -36,6 +37,7 @@ constexpr NamedMethod named_method(const char* name, std::index_sequence<i...>) 
 #define EDGEPACK_METHOD(choose) named_method<choose>(#choose, std::make_index_sequence<arity_of(choose)>{})
 
 inline constexpr NamedMethod kMethods[] = {
+    EDGEPACK_METHOD(choose_labor),
     EDGEPACK_METHOD(choose_latest),
     EDGEPACK_METHOD(choose_uniformly),
     EDGEPACK_METHOD(choose_by_weight),

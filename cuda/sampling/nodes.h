@@ -23,7 +23,9 @@ struct Nodes {
 struct Edges {
   u32* neighbors;  // Both ends are positions.
   u32* centers;
-  u64* ids;  // It is null unless the relation has edge ids.
+  u64* ids;    // It is null unless the relation has edge ids.
+  u64* times;  // These two are null unless the batch carries them.
+  double* weights;
 };
 
 }  // namespace edgepack

@@ -9,8 +9,9 @@
 namespace edgepack {
 
 struct RelationRecipe {
-  bool has_ids;
+  bool has_ids, has_times, gives_times, gives_weights;
   u32 time_kind;
+  u64 first_id;
 };
 
 struct StepRecipe {
@@ -30,7 +31,7 @@ struct Recipe {
 struct SeedCounts {
   std::vector<u64> by_type;
   u64 links;
-  u32 negatives_per_link;
+  u64 excluded_ids;
 };
 
 struct Capacity {
@@ -51,14 +52,16 @@ struct Segment {
 inline EdgeDraw edge_draw(const Recipe& recipe, const StepRecipe& step, Bounds bounds, const Time* seed_times,
                           BatchStatus* status, StepCounts* counts) {
   Counting counting{};
-  counting.time = {seed_times, recipe.relations[step.relation].time_kind};
+  const RelationRecipe& relation = recipe.relations[step.relation];
+  counting.time = {relation.has_times ? seed_times : nullptr, relation.time_kind};
   counting.fanout = step.fanout;
   counting.random_stream = u64{step.relation} << 32 | step.hop;
+  counting.neighbor_stream = u64{1} << 63 | u64{step.neighbor_type} << 32 | step.hop;
   counting.status = status;
   counting.counts = counts;
   counting.first_edge = {&status->zero};
   counting.edge_limit.capacity = kNoLimit;
-  return {counting, step.method, bounds, {}};
+  return {counting, step.method, bounds, {}, {}};
 }
 
 }  // namespace edgepack

@@ -15,9 +15,10 @@ EDGEPACK_HD u64 link_of_end(u64 end, u64 links, u32 k) {
 }
 
 struct SeedLinks {
-  PairSet pairs;    // Each link's source and destination, if they are excluded at any time.
-  const u32* ends;  // The index of each end.
-  u32 count, k;     // The number of links, and of negatives for each.
+  PairSet pairs;         // Each link's source and destination, if they are excluded at any time.
+  PairSet excluded_ids;  // The edges that are excluded by id. Those of all relations are numbered through.
+  const u32* ends;       // The index of each end.
+  u32 count, k;          // The number of links, and of negatives for each.
 
   // Whether these are the ends of the link that the tree belongs to.
   EDGEPACK_HD bool is_own(u32 tree, u32 source, u32 destination) const {

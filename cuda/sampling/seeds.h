@@ -119,6 +119,8 @@ struct MoveEdges {
     to.neighbors[edge] = from.neighbors[edge];
     to.centers[edge] = from.centers[edge];
     if (from.ids) to.ids[edge] = from.ids[edge];
+    if (from.times) to.times[edge] = from.times[edge];
+    if (from.weights) to.weights[edge] = from.weights[edge];
   }
 };
 EDGEPACK_OPERATION(MoveEdges);

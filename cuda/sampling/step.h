@@ -3,6 +3,7 @@
 //   frontier --choose.h--> picks --decode.h--> edges with neighbours' indices --positions.h--> edges with positions
 #pragma once
 
+#include "sampling/edge_values.h"
 #include "sampling/method.h"
 #include "sampling/positions.h"
 
@@ -14,6 +15,7 @@ struct EdgeDraw {
   Method method;
   Bounds bounds;
   Exclusion exclusion;
+  EdgeValues values;
 };
 
 // The arguments of all three stages, apart from scratch.
@@ -30,7 +32,7 @@ inline Picks choose_edges(Queue& queue, Arena& scratch, const EdgeDraw& draw, co
   counting.rows = scratch.take<Row>(draw.bounds.centers);
   counting.in_time = counting.time ? scratch.take<u32>(draw.bounds.centers) : nullptr;
   counting.offsets = scratch.take_prefix<u64>(draw.bounds.centers, &counting.status->ticket);
-  bool may_decode = writer && !draw.exclusion.flags;
+  bool may_decode = writer && !draw.exclusion.flags && !draw.values;
   ChooseStage stage(queue, scratch, counting, draw.bounds, writer, may_decode);
   draw.method.choose(stage, draw.method.arguments);
   return stage.undecoded();
@@ -47,9 +49,11 @@ inline void choose_and_decode(Queue& queue, Arena& scratch, const EdgeDraw& draw
       kept = scratch.take_prefix<u32>(bound, &counting.status->ticket);
       Excluding excluding{decoding, draw.exclusion};
       if (draw.exclusion.flags & kOwnTime) queue.launch(ExcludeOwnLinks{excluding, counting.time}, bound);
+      if (draw.exclusion.flags & kById) queue.launch(ExcludeIds{excluding}, bound);
       queue.launch(ExcludeLinks{excluding, kept, counting.first_edge, counting.counts}, bound);
     }
     queue.launch(DecodePicks{decoding, kept, writer}, bound);
+    if (draw.values) queue.launch(DecodeValues{decoding, kept, counting.first_edge, draw.values}, bound);
   }
   scratch.rewind(mark);
 }

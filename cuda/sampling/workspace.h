@@ -38,9 +38,9 @@ struct SeedArrays {
   u64 count;                       // Of all types.
   Time* times;                     // By tree. It is null unless the batch is temporal.
   LinkEnds ends;
-  SeedLinks links;
+  SeedLinks links;  // Whatever inserts links sets their number, and that of their negatives.
 
-  // The set of links comes last, so that it is cleared together with the maps, which follow.
+  // The two sets come last, so that they are cleared together with the maps, which follow.
   void lay_out(Arena& arena, const Recipe& recipe, const SeedCounts& counts, u32* ticket) {
     u64 total = count = std::accumulate(counts.by_type.begin(), counts.by_type.end(), u64{0});
     u64 end_count = counts.links ? total : 0, slots = 2 * counts.links + 1;
@@ -49,7 +49,8 @@ struct SeedArrays {
     times = recipe.temporal ? arena.take<Time>(total) : nullptr;
     ends = {arena.take<u32>(end_count), arena.take<u32>(end_count), arena.take<u32>(end_count),
             arena.take_prefix<u32>(end_count, ticket)};
-    links = {{arena.take<u64>(slots), u32(slots)}, ends.indices, u32(counts.links), counts.negatives_per_link};
+    u64 id_slots = counts.links ? 2 * counts.excluded_ids + 1 : 0;
+    links = {{arena.take<u64>(slots), u32(slots)}, {arena.take<u64>(id_slots), u32(id_slots)}, ends.indices, 0, 0};
   }
 };
 
@@ -73,8 +74,11 @@ struct BatchArrays {
     }
     for (u64 relation = 0; relation < edges.size(); ++relation) {
       u64 count = capacity.edges[relation];
+      const RelationRecipe& wanted = recipe.relations[relation];
       edges[relation] = {arena.take<u32>(count), arena.take<u32>(count),
-                         recipe.relations[relation].has_ids ? arena.take<u64>(count) : nullptr};
+                         wanted.has_ids ? arena.take<u64>(count) : nullptr,
+                         wanted.gives_times ? arena.take<u64>(count) : nullptr,
+                         wanted.gives_weights ? arena.take<double>(count) : nullptr};
     }
   }
 

@@ -41,9 +41,15 @@ struct NodeTimes {
   u64 floor, step;  // A code is floor + step * (what is stored - gaps).
   u32 gaps;         // Whether some nodes have no time. Those store 0.
 
-  EDGEPACK_HD bool allows(u32 index, Latest latest) const {
+  // It does not exist for a node without a time.
+  EDGEPACK_HD Latest time_of(u32 index) const {
     u64 number = stored[index];
-    return number < gaps || (latest.exists && floor + step * (number - gaps) <= latest.code);
+    return {floor + step * (number - gaps), number >= gaps};
+  }
+
+  EDGEPACK_HD bool allows(u32 index, Latest latest) const {
+    Latest own = time_of(index);
+    return !own.exists || (latest.exists && own.code <= latest.code);
   }
 };
 

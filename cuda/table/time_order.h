@@ -9,14 +9,14 @@ namespace edgepack {
 
 // A row has the entry of each rank, in as many bits as its largest needs. docs/format.md draws the format.
 //
-// The rank of an entry is found by searching those. Where that is needed, a long row goes on with a hint for each
+// The rank of an entry is found by searching those. So a long row goes on with a hint for each
 // entry, which says in which span of kSpan ranks to search. That costs 8 bits an edge less than the inverse would.
 struct Permutation {
   static constexpr const char* kName = "permutation";
   static constexpr u32 kSpanBits = 8, kSpan = 1 << kSpanBits;
 
   u32 header_width;  // The bits before a row's first entry, which are not read. Format version 1 has 7.
-  u32 hints;         // Whether the rows have hints.
+  u32 hints;         // Whether the rows have hints. Format version 1 has none.
 
   template <class Parameter>
   void describe(Parameter parameter) {

@@ -13,7 +13,9 @@ from edgepack.memory._reservation import Reservation
 from edgepack.memory._sharing import TableHandle
 from edgepack.memory.arrays._array import Array
 from edgepack.sampling._batch import Batch, LinkBatch, TypedBatch, TypedLinkBatch
+from edgepack.sampling._blocks import LayerBlock
 from edgepack.sampling._buffers import BatchBuffers
+from edgepack.sampling._link_buffers import LinkBuffers
 from edgepack.sampling._links import LinkSampler
 from edgepack.sampling._negatives import Negatives
 from edgepack.sampling._neighbors import NeighborSampler
@@ -40,7 +42,9 @@ __all__ = [
     "GraphBuilder",
     "GraphTable",
     "InputError",
+    "LayerBlock",
     "LinkBatch",
+    "LinkBuffers",
     "LinkSampler",
     "Negatives",
     "NeighborSampler",

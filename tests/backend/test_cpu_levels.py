@@ -30,6 +30,7 @@ BATCHES = {
     "wide": ([33], {}),
     "weighted": ([3, 2], {"weighted": True}),
     "temporal": ([4, 3], {"temporal": "uniform"}),
+    "labor": ([3, 2], {"method": "labor"}),
     "last": ([4, 2], {"temporal": "last"}),
 }
 

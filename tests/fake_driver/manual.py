@@ -85,6 +85,12 @@ def to_integer(kind, real):
     return 2 ** (size - 1) if math.isnan(real) else math.trunc(min(max(real, low), low + 2**size - 1))
 
 
+def _divide(a, b):
+    if b != 0:
+        return a / b
+    return math.nan if a == 0 or math.isnan(a) else math.copysign(math.inf, a) * math.copysign(1, b)
+
+
 def _comparison(compare, with_nan):
     return lambda _, a, b: with_nan if math.isnan(a) or math.isnan(b) else compare(a, b)
 
@@ -95,10 +101,13 @@ def _plain(function):
 
 RULES = {
     **dict.fromkeys(["mov", "cvta.to.global", "cvt"], lambda _, a: a),
-    **dict.fromkeys(["mul", "mul.lo", "mul.wide"], _plain(operator.mul)),
+    **dict.fromkeys(["mul", "mul.rn", "mul.lo", "mul.wide"], _plain(operator.mul)),
     **dict.fromkeys(["mad.lo", "mad.wide"], lambda _, a, b, c: a * b + c),
     "selp": lambda _, a, b, c: a if c else b,
-    "add": _plain(operator.add),
+    # A double has so many bits that rounding to it, and then to a float, gives the float nearest to the exact result.
+    **dict.fromkeys(["add", "add.rn"], _plain(operator.add)),
+    "div.rn": _plain(_divide),
+    "sqrt.rn": lambda _, a: math.nan if a < 0 else math.sqrt(a),
     "sub": _plain(operator.sub),
     "neg": _plain(operator.neg),
     "mul.hi": lambda size, a, b: a * b // 2**size,
@@ -119,7 +128,9 @@ RULES = {
     "brev": lambda size, a: int(_bits(size, a), 2),
     "bfe": lambda size, a, start, length: int(_bits(size, a)[start : start + length][::-1] or "0", 2),
     "bfi": _insert,
-    "cvt.rn": _nearest_float,
+    "cvt.rn": lambda size, a: a if isinstance(a, float) else _nearest_float(size, a),
+    "setp.nan": _comparison(lambda a, b: False, True),
+    "setp.num": _comparison(lambda a, b: True, False),
     **{f"setp.{name}": _comparison(getattr(operator, name), False) for name in ("eq", "ne", "lt", "le", "gt", "ge")},
     **{f"setp.{name}u": _comparison(getattr(operator, name), True) for name in ("lt", "le", "gt", "ge")},
 }

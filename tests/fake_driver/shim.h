@@ -105,6 +105,14 @@ inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
   return (std::uint64_t{high} << 32 | low) >> shift % 32;
 }
 
+inline float __fadd_rn(float a, float b) { return a + b; }
+inline float __fmul_rn(float a, float b) { return a * b; }
+inline float __fdiv_rn(float a, float b) { return a / b; }
+inline double __dadd_rn(double a, double b) { return a + b; }
+inline double __dmul_rn(double a, double b) { return a * b; }
+inline double __ddiv_rn(double a, double b) { return a / b; }
+inline double __dsqrt_rn(double a) { return __builtin_sqrt(a); }
+
 // A faulty GPU rounds down by one, so a draw below a bound is wrong but still below it.
 inline unsigned long long __umul64hi(unsigned long long a, unsigned long long b) {
   unsigned long long high = static_cast<unsigned __int128>(a) * b >> 64;

@@ -116,7 +116,7 @@ def test_what_cannot_have_a_fixed_shape_is_refused(graph):
     with pytest.raises(ep.InputError, match="make them equal"):
         Loader(sampler, None, 9)
     with pytest.raises(ep.InputError, match="no fixed shape"):
-        Loader(ep.LinkSampler(graph, [1]), (KEYS, KEYS), 4)
+        Loader(ep.RandomWalker(graph, 1), KEYS, 4, pairs={"window": 1})
     with pytest.raises(ep.InputError, match="ragged"):
         Loader(sampler, features={"s": ep.SlotTable(graph, {"a": (np.arange(51), np.arange(50))})})
 
@@ -158,3 +158,29 @@ def test_the_example_trains_with_one_compilation(capsys):
     finally:
         jax.monitoring.unregister_event_duration_listener(listen)
     assert compiled.count("jit(step)") == 1
+
+
+def test_links_have_one_shape(graph):
+    sampler = ep.LinkSampler(graph, [2], negatives=ep.Negatives(2), exclude_seed_edges=True, index_dtype="int32")
+    batches = list(Loader(sampler, (KEYS[:5], KEYS[5:10]), 3))
+    assert len(shapes(batches)) == 1
+    expected, last = sampler.sample(KEYS[3:5], KEYS[8:10], random_seed=(0, 0, 1, 0)), batches[1]
+    assert (last["src_index"].tolist(), last["input_id"].tolist()) == ([*expected.src_index.tolist(), -1], [3, 4, -1])
+    assert last["neg_index"].tolist() == [[*row, -1, -1] for row in expected.neg_index.tolist()]
+
+
+def test_slots_and_edge_values_are_padded(memory):
+    graph = ep.GraphTable.from_edges([1, 1], [2, 3], weights=[0.5, 2], memory=memory)
+    sampler = ep.NeighborSampler(graph, [2], batch_size=1, edge_values=True, index_dtype="int32")
+    features = {"tags": ep.SlotTable(graph, {"a": ([0, 2, 2, 3], [7, 8, 9])})}
+    with pytest.raises(ep.InputError, match=r"narrow .* edge_values=True"):
+        Loader(sampler)
+    with jax.enable_x64():
+        first, second = Loader(sampler, [1, 3], features=features, max_values={"tags": 4})
+        assert jax.tree.map(np.ndarray.tolist, jax.tree.map(np.asarray, second["features"]["tags"])) == (
+            [0, 1, 1, 1],
+            [9, 0, 0, 0],
+        )
+        assert (first["edge_weights"].tolist(), second["edge_weights"].tolist()) == ([0.5, 2], [0, 0])
+        with pytest.raises(ep.OutOfMemoryError, match=r"has 3 values in a batch, but max_values is 2"):
+            list(Loader(sampler, [1], features=features, max_values={"tags": 2}))

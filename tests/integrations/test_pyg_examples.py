@@ -45,8 +45,10 @@ def test_the_page(tmp_path, monkeypatch):
 
 
 def test_the_benchmark():
-    from bench import common, epoch
+    from bench import common, epoch, subgraphs
 
     trained, *overheads = epoch.measure(common.Context("cpu", False, "small", [64], 1), "edgepack")
     assert trained["steps"] == 3
+    compared = list(subgraphs.beside_pyg(common.Context("cpu", False, "small", [8], 1)))
+    assert len([row for row in compared if row["count"] > 0]) == 4
     assert [row["from"] for row in overheads if row["nodes"] > 64] == ["Data", "stores"]

@@ -15,6 +15,9 @@ NegativeSampling = geometric.sampler.NegativeSampling
 TIMES = torch.zeros(24)
 
 
+_torch_devices = pytest.importorskip("edgepack.integrations._torch_devices")
+
+
 def changed(data, kind=None, **attributes):
     for name, value in attributes.items():
         (data[kind] if kind else data)[name] = value
@@ -56,13 +59,12 @@ def changed(data, kind=None, **attributes):
         ("'induced' cannot have disjoint", {"subgraph_type": "induced", "disjoint": True}),
         ("'induced' cannot have time_attr", {"subgraph_type": "induced", "time_attr": "time"}),
         ("directed=False means", {"subgraph_type": "bidirectional", "directed": False}),
-        ("temporal_strategy='last' needs time_attr", {"temporal_strategy": "last"}),
         ("cannot have replace", {"temporal_strategy": "last", "time_attr": "time", "replace": True}),
-        ("collate_fn cannot be replaced", {"collate_fn": list}),
-        ("dataset cannot be replaced", {"dataset": [1]}),
         ("batch_size cannot be None", {"batch_size": None}),
-        ("custom_cls is for stores", {"custom_cls": Data}),
         ("neighbor_sampler must be one of", {"neighbor_sampler": object()}),
+        ("replace must be True or False, not 2", {"replace": 2}),
+        ("edge_values is for a GraphStore", {"edge_values": True}),
+        ("edge_values .* subgraph_type='induced'", {"edge_values": True, "subgraph_type": "induced"}),
         ("device must be", {"device": "mps"}),
     ],
 )
@@ -83,10 +85,6 @@ def test_what_a_node_loader_refuses(message, arguments):
         (r"lengths \[1, 2\]", {"num_neighbors": geometric.sampler.NumNeighbors({BUYS: [1]}, [1, 1])}),
         ("of both nodes and edges", {"data": changed(typed_data(), BUYS, time=torch.zeros(31)), "time_attr": "time"}),
         ("time_attr needs input_time", {"data": changed(typed_data(), "user", time=None), "time_attr": "time"}),
-        (
-            "'last' cannot choose among edges of type .'tag'",
-            {"data": changed(typed_data(), "tag", time=None), "time_attr": "time", "temporal_strategy": "last"},
-        ),
         (
             r"set data\['user'\].num_nodes",
             {"data": changed(HeteroData(), FOLLOWS, edge_index=torch.tensor([[0], [1]]))},
@@ -112,10 +110,16 @@ def test_what_a_typed_loader_refuses(message, arguments):
         ("edge_label_time has the shape", {"edge_label_time": TIMES, "time_attr": "time"}),
         ("must be given together", {"time_attr": "time"}),
         ("must be given together", {"edge_label_time": torch.zeros(31)}),
-        ("not both", {"neg_sampling": "triplet", "neg_sampling_ratio": 1}),
         ("neg_sampling is wrong", {"neg_sampling": "hard"}),
         ("triplets have no edge_label", {"neg_sampling": "triplet", "edge_label": torch.zeros(31)}),
-        ("draw only destinations", {"neg_sampling": NegativeSampling("triplet", src_weight=torch.ones(14))}),
+        ("true_negatives needs neg_sampling", {"true_negatives": True}),
+        ("'induced' .* cannot exclude_seed_edges", {"exclude_seed_edges": True, "subgraph_type": "induced"}),
+        ("'own_time' needs time_attr", {"exclude_seed_edges": "own_time"}),
+        ("reverse_edge_type .* needs exclude_seed_edges", {"reverse_edge_type": "rev_buys"}),
+        (
+            "exclude_seed_edges looks at .* there is no .'user', 'to', 'tag'.",
+            {"exclude_seed_edges": True, "edge_label_index": (("user", "tag"), [[0], [0]])},
+        ),
         ("dst_weight .* each of 11 nodes", {"neg_sampling": NegativeSampling("binary", dst_weight=torch.ones(14))}),
     ],
 )
@@ -124,16 +128,9 @@ def test_what_a_link_loader_refuses(message, arguments):
         pyg.LinkNeighborLoader(typed_data(), [1], device="cpu", **{"edge_label_index": BUYS} | arguments)
 
 
-def test_the_sampler_does_not_go_backward():
-    with pytest.raises(ep.InputError, match="sample_direction is 'backward'"):
-        pyg.NeighborSampler(plain_data(), [1], sample_direction="backward")
-
-
 def test_a_given_sampler_must_agree():
     sampler = pyg.NeighborSampler(plain_data(), [1], device="cpu")
     for message, arguments in [
-        ("num_neighbors is", {"num_neighbors": [2]}),
-        ("replace is True", {"replace": True}),
         ("memory is not", {"memory": ep.Reservation("cpu")}),
         ("another graph", {"data": plain_data().subgraph(torch.arange(9))}),
     ]:
@@ -148,13 +145,12 @@ def test_an_unchanged_script_samples_on_the_gpu_and_gets_pygs_placement(gpus):
 
 
 def test_a_result_reaches_a_gpu_that_has_no_peer_access(stand_in, monkeypatch):
-    monkeypatch.setattr(pyg._devices, "torch", torch_model)
-    monkeypatch.setattr(pyg._devices, "Tensor", torch_model.Tensor)
+    monkeypatch.setattr(_torch_devices, "torch", torch_model)
     keys = ep.GraphTable.from_edges([7], [9]).keys()
     with stand_in.faults("no_peer=0>1;no_peer=1>0"), torch_model.View(keys) as tensor:
         with pytest.raises(AssertionError, match="CUDA_ERROR_INVALID_VALUE"):
             tensor.to(torch_model.device("cuda:1"))
-        moved = pyg._devices.to_device(tensor, "cuda:1")
+        moved = _torch_devices.to_device(tensor, "cuda:1")
         assert (moved.ordinal, moved.numpy().tolist()) == (1, [7, 9])
 
 
@@ -197,7 +193,7 @@ def test_nothing_waits_for_another_stream_than_pytorchs(stand_in, monkeypatch):
     pair, other = (pyg.FeatureStore(graph, {"y": [4, 5, 6]}), pyg.GraphStore(graph)), graph.memory.allocate(16)
     with gpu.context():
         stream = gpu.Stream()
-        for module in pyg._devices, pyg._sampler, pyg._stores:
+        for module in _torch_devices, pyg._sampler, pyg._stores:
             monkeypatch.setattr(module, "current_stream", lambda device: stream.handle)
         gpu.ok(gpu.cu.cuMemsetD8Async(gpu.address_of(other), 0, 16, 1))
         queued = stand_in.queued()

@@ -1,6 +1,7 @@
 """What a framework does with streams and DLPack, on the driver API alone, so that it runs on any driver."""
 
 import ctypes
+import weakref
 from contextlib import contextmanager
 
 import numpy as np
@@ -168,3 +169,22 @@ def marker(stream):
 
 def has_passed(event):
     return cu.cuEventQuery(event)[0] == cu.CUresult.CUDA_SUCCESS
+
+
+@contextmanager
+def captured(stream):
+    """Captures what the body queues. Afterwards, calling the result replays that and waits."""
+    graphs = []
+
+    def replay():
+        executable = ok(cu.cuGraphInstantiate(graphs[0], 0))
+        ok(cu.cuGraphLaunch(executable, stream.handle))
+        stream.synchronize()
+        ok(cu.cuGraphExecDestroy(executable))
+
+    ok(cu.cuStreamBeginCapture(stream.handle, cu.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_GLOBAL))
+    try:
+        yield replay
+    finally:
+        graphs.append(ok(cu.cuStreamEndCapture(stream.handle)))
+        weakref.finalize(replay, cu.cuGraphDestroy, graphs[0])

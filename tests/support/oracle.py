@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import Counter
 
 import numpy as np
 
@@ -52,6 +53,23 @@ def choose_weighted(weights, fanout, replace, state):
     return chosen
 
 
+def murmur(x):
+    x = (x ^ x >> 16) * 0x85EBCA6B % 2**32
+    x = (x ^ x >> 13) * 0xC2B2AE35 % 2**32
+    return x ^ x >> 16
+
+
+def choose_labor(neighbors, fanout, state):
+    """The entries with the smallest numbers, by sorting them all."""
+    if fanout == -1 or len(neighbors) <= fanout:
+        return range(len(neighbors))
+    seen, numbers = Counter(), []
+    for neighbor in neighbors:
+        numbers.append(murmur((murmur(neighbor ^ state % 2**32) + (state >> 32) + seen[neighbor] * 0x9E3779B9) % 2**32))
+        seen[neighbor] += 1
+    return sorted(range(len(neighbors)), key=numbers.__getitem__)[:fanout]
+
+
 def as_words(values):
     return values.astype(np.uint64) if isinstance(values, np.ndarray) else np.array(patterns(values), np.uint64)
 
@@ -81,8 +99,13 @@ class Oracle:
         edges = sorted(zip(self._others[at].tolist(), self._ids[at].tolist(), strict=True))
         return sorted(dict(reversed(edges)).items()) if self._dedupe else edges
 
-    def draw(self, key, fanout, state, *, replace=False, weighted=False, temporal=None, time=None):
+    def draw(self, key, fanout, state, *, replace=False, weighted=False, temporal=None, time=None, labor=None):
+        """`labor` is the generator that the hop's centres share, and the index of each neighbour's key."""
         edges = self.edges(key)
+        if labor:
+            return [edges[i] for i in choose_labor([labor[1][other] for other, _ in edges], fanout, labor[0])]
+        if self.times is None:
+            temporal = None
         if self.times is not None and (weighted or temporal):
             edges.sort(key=lambda edge: (self.times[edge[1]], edge[1]))
         if temporal:
@@ -93,7 +116,8 @@ class Oracle:
             return [edges[i] for i in choose_weighted([self.weights[row] for _, row in edges], fanout, replace, state)]
         return [edges[i] for i in choose(len(edges), fanout, replace, state)]
 
-    def sample(self, seeds, fanouts, random_seed, *, seed_times=None, **options):
+    def sample(self, seeds, fanouts, random_seed, *, seed_times=None, method="neighbor", **options):
+        options |= {"indices": {"": self.index}} if method == "labor" else {}
         found = sample({"": ("", "", self, fanouts)}, {"": seeds}, random_seed, seed_times={"": seed_times}, **options)
         batch = {field: by_type[""] for field, by_type in found.items()}
         return batch | {"indices": [self.index.get(key, -1) for key in batch["nodes"]]}
@@ -111,10 +135,11 @@ def sample(relations, seeds, random_seed, *, seed_times=None, revisit=False, dis
     """`relations` maps each name to (row type, neighbour type, Oracle, fanouts), and `seeds` has every node type.
 
     `drop(name, centre, neighbour)` says which drawn edges to leave out, and so does `hide(name, tree, input row)`.
+    For LABOR, `indices` has the index of each key of each type.
     """
     drop, disjoint = how.pop("drop", lambda *edge: False), disjoint or how.get("temporal")
     hide, state = how.pop("hide", lambda *edge: False), batch_state(random_seed)
-    nodes, position, times = {}, {}, []
+    nodes, position, times, indices = {}, {}, [], how.pop("indices", None)
     for kind, keys in seeds.items():
         nodes[kind] = [(len(times) + i if disjoint else None, key) for i, key in enumerate(patterns(keys))]
         times += list(seed_times[kind]) if how.get("temporal") else [None] * len(nodes[kind])
@@ -124,6 +149,8 @@ def sample(relations, seeds, random_seed, *, seed_times=None, revisit=False, dis
     for hop in range(len(next(iter(relations.values()))[3])):
         for number, (name, (rows, targets, oracle, fanouts)) in enumerate(relations.items()):
             before = len(edges[name])
+            if indices:
+                how["labor"] = splitmix(state, 1 << 63 | list(seeds).index(targets) << 32 | hop), indices[targets]
             for center in range(0 if revisit else ends[rows][-2], ends[rows][-1]) if fanouts[hop] else ():
                 tree, key = nodes[rows][center]
                 own = splitmix(splitmix(state, number << 32 | hop), center)

@@ -62,7 +62,7 @@ def test_the_golden_files_have_every_codec():
     assert {relation["time_dtype"] for relation in relations} == {None, "int64", "uint64", "float64", "datetime64[s]"}
     columns = [coding for relation in relations for coding in relation["columns"].values()]
     assert {coding["codec"] for coding in columns} == {*COLUMN_CODECS, *ORDER_CODECS}
-    assert {coding.get("rice") for coding in columns} == {coding.get("hints") for coding in columns} == {None, 0, 1}
+    assert {coding.get("rice") for coding in columns} == {None, 0, 1}
     assert {name for relation in relations for name in relation["columns"]} == set(COLUMN_PARTS)
 
     def layouts(name):

@@ -96,3 +96,43 @@ def test_bad_input(slots, options, words):
     with pytest.raises(ep.InputError, match=words):
         ep.SlotTable(graph, slots, **options)
     assert graph.memory.used == graph.nbytes
+
+
+def small_table(memory):
+    graph = ep.GraphTable.from_edges([10, 20], [20, 30], memory=memory)
+    return graph, ep.SlotTable(graph, {"a": ([0, 2, 2, 3], [7, 8, 9]), "b": ([0, 0, 1, 1], [-5])})
+
+
+def test_out_is_padded_with_zeros_and_says_when_it_is_too_short(memory):
+    graph, slots = small_table(memory)
+    batch = ep.NeighborSampler(graph, [1]).sample([10])
+    offsets, values = slots.gather(batch)[0], graph.keys_at([0, 1, 2, 0, 1])
+    assert slots.gather(batch, out=(offsets, values))[1] is values
+    assert (offsets.tolist(), values.tolist()) == ([0, 2, 2, 2, 3], [7, 8, -5, 0, 0])
+    short = graph.keys_at([0, 0])
+    slots.gather([30, 10], out=[offsets, short], missing="empty")
+    assert (offsets.tolist(), short.tolist()) == ([0, 1, 3, 3, 3], [9, 7])
+    for keys, out, error, words in [
+        ([30, 10], (offsets, short), ep.OutOfMemoryError, r"have 3 values, but out\[1\] holds 2"),
+        ([30, 11], (offsets, values), ep.UnknownKeyError, r"keys\[1\] is 11"),
+        ([30], (offsets, values), ep.InputError, r"out\[0\] must be int64 of shape \(3,\)"),
+        ([30, 10], (offsets, graph.contains([1])), ep.InputError, r"out\[1\] must be int64 with one axis, not bool"),
+        ([30, 10], values, ep.InputError, r"out must be a pair, \(offsets, values\)"),
+    ]:
+        with pytest.raises(error, match=words):
+            slots.gather(keys, out=out)
+
+
+def test_out_can_be_captured_after_one_call():
+    graph, slots = small_table(ep.Reservation("cuda:0"))
+    out = graph.keys_at([0] * 3), graph.keys_at([0] * 3)
+    with gpu.context(), gpu.Stream() as stream, gpu.Tensor([10]) as keys, gpu.Tensor([20]) as later:
+        with gpu.captured(stream), pytest.raises(ep.InputError, match="make the same call once before"):
+            slots.gather(keys, out=out, missing="empty", stream=stream)
+        slots.gather(keys, out=out, missing="empty", stream=stream)
+        with gpu.captured(stream) as replay:
+            slots.gather(keys, out=out, missing="empty", stream=stream)
+        stream.copy(keys.address, later.address, 8)
+        replay()
+        assert [each.tolist() for each in out] == [[0, 0, 1], [-5, 0, 0]]
+        del out, slots

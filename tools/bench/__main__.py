@@ -13,13 +13,16 @@ from bench import (
     building,
     epoch,
     features,
+    graphbolt,
     limits,
     loaders,
     loading,
     memory,
     orders,
+    propagation,
     reading,
     sampling,
+    subgraphs,
     sweeps,
     tables,
     updating,
@@ -32,6 +35,9 @@ SUITES = {
     "limits": limits.of_device,
     "sample": sampling.beside_peers,
     "batches": batches.beside_pyg_lib,
+    "blocks": graphbolt.blocks,
+    "propagate": propagation.beside_sparse_products,
+    "subgraphs": subgraphs.beside_pyg,
     "loaders": loaders.beside_pyg,
     "hub": sampling.hub,
     "sweep": sweeps.sweep,
@@ -60,9 +66,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=40)
     parser.add_argument("--threads", type=int, help="for the CPU back end and the builder")
     parser.add_argument("--host-limit", help="for the builder of `scale`")
-    parser.add_argument(
-        "--graphbolt", metavar="PYTHON", help="an interpreter that has DGL, for a second peer in `batches`"
-    )
+    parser.add_argument("--graphbolt", metavar="PYTHON", help="an interpreter that has DGL, for the peer of `blocks`")
     parser.add_argument("--no-peers", action="store_true", help="measure edgepack alone")
     parser.add_argument("--json", action="store_true", help="print one JSON object a row")
     arguments = parser.parse_args()

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import edgepack as ep
-from bench import floor, graphbolt
+from bench import floor
 from bench.common import FANOUTS, TEN_YEARS, Context, Rows, bits_an_edge, ratio
 
 Run = Callable[[int], int]
@@ -25,7 +25,6 @@ def beside_pyg_lib(context: Context) -> Rows:
         graphs = context.on_each_thread_count(case.graph)
         for size in context.batch_sizes:
             yield _row(context, case, graphs, size)
-    yield from graphbolt.beside(context)
 
 
 def _cases(context: Context) -> Iterator[Case]:
@@ -43,9 +42,21 @@ def _cases(context: Context) -> Iterator[Case]:
     log = ep.GraphTable.from_edges(src, dst, num_nodes=nodes, times=times, edge_ids=True, memory=memory)
     order = np.sort(src.astype(np.int64) << 32 | np.arange(len(src))) & 2**32 - 1
     csr = {"rowptr": indptr, "col": dst[order], "edge_time": times[order]}
-    del src, dst, order, times
+    del order, times
     for strategy in "uniform", "last":
         yield Case(f"temporal, {strategy}, with ids", log, {"temporal": strategy}, csr)
+    yield Case("the same, uniform, with its times", log, {"temporal": "uniform", "edge_values": True}, csr)
+    del log, csr
+
+    # pyg-lib needs each row in order of its neighbours' times.
+    times = rng.integers(TEN_YEARS, size=nodes)
+    options: dict[str, Any] = {"num_nodes": nodes, "node_times": (np.arange(nodes), times), "memory": memory}
+    graph, by_time = ep.GraphTable.from_edges(src, dst, **options), times.argsort()
+    col = by_time[np.sort(src.astype(np.int64) << 32 | by_time.argsort()[dst]) & 2**32 - 1]
+    del src, dst
+    yield Case(
+        "temporal, by node times", graph, {"temporal": "uniform"}, {"rowptr": indptr, "col": col, "node_time": times}
+    )
 
 
 def _row(context: Context, case: Case, graphs: list[ep.GraphTable], size: int) -> dict[str, object]:
@@ -91,6 +102,9 @@ def _pyg_lib(case: Case, seeds: list[NDArray[np.int64]], times: list[Any]) -> tu
 
     def run(step: int) -> int:
         when = None if times[step] is None else torch.from_numpy(times[step])
-        return len(pyg_lib.sampler.neighbor_sample(seed=torch.from_numpy(seeds[step]), seed_time=when, **options)[0])
+        row, _, _, ids, *_ = pyg_lib.sampler.neighbor_sample(
+            seed=torch.from_numpy(seeds[step]), seed_time=when, **options
+        )
+        return len(options["edge_time"][ids] if case.options.get("edge_values") else row)
 
     return run, round(8 * sum(array.nbytes for array in arrays.values()) / case.graph.num_edges, 2)

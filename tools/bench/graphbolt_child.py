@@ -1,4 +1,4 @@
-"""graphbolt_child.py FOLDER FANOUT...: for each step that it reads from standard input, it prints the edges sampled."""
+"""graphbolt_child.py FOLDER FANOUT...: for each method and step on standard input, it prints the nodes sampled."""
 
 import os
 import sys
@@ -26,12 +26,11 @@ def main() -> None:
         if request == "name":
             print(f"GraphBolt {dgl.__version__}", flush=True)
             continue
-        nodes, edges = seeds[int(request)], 0
+        method, step = request.split()
+        nodes, sample = seeds[int(step)], graph.sample_layer_neighbors if method == "labor" else graph.sample_neighbors
         for fanout in fanouts:
-            sampled = graph.sample_neighbors(nodes, fanout).sampled_csc
-            nodes, compacted = graphbolt.unique_and_compact_csc_formats(sampled, nodes)[:2]
-            edges += len(compacted.indices)
-        print(edges, flush=True)
+            nodes = graphbolt.unique_and_compact_csc_formats(sample(nodes, fanout).sampled_csc, nodes)[0]
+        print(len(nodes), flush=True)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import numpy as np
 from bench.common import FANOUTS, WARM_UPS, Context, Rows, ratio
 
 _TYPES = "user", "item"
+_BEYOND_PYG = {"exclude_seed_edges": True, "true_negatives": True}  # PyG's loader runs without these.
 
 
 def beside_pyg(context: Context) -> Rows:
@@ -25,7 +26,8 @@ def beside_pyg(context: Context) -> Rows:
     for name, kind, data, options in _cases(context):
         # The loaders of the last case live until these have been made, so that they can share their tables.
         runs = [_run(getattr(ours, kind)(data, **options, memory=memory)) for memory in memories]
-        peers = [_run(getattr(theirs, kind)(data, **options))] if context.has_peer("pyg_lib") else []
+        known = {name: value for name, value in options.items() if name not in _BEYOND_PYG}
+        peers = [_run(getattr(theirs, kind)(data, **known))] if context.has_peer("pyg_lib") else []
         (us, edges), *others = context.measure(*runs, *peers)
         peer_us, peer_edges = others.pop() if peers else (None, None)
         yield {
@@ -52,6 +54,7 @@ def _cases(context: Context) -> Iterator[tuple[str, str, Any, dict[str, Any]]]:
     chosen = edge_index[:, torch.randint(data.num_edges, (steps * links,))]
     options = {"num_neighbors": FANOUTS, "edge_label_index": chosen, "neg_sampling": "binary", "batch_size": links}
     yield "links, with negatives", "LinkNeighborLoader", data, options
+    yield "the same, hidden and with true ones", "LinkNeighborLoader", data, options | _BEYOND_PYG
 
     # Even nodes are of one type and odd ones of the other. A node is reached by two relations, which share its fanout.
     typed, relations = HeteroData(), (edge_index[0] % 2 * 2 + edge_index[1] % 2).to(torch.int8)

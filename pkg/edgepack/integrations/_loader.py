@@ -16,6 +16,7 @@ from edgepack.integrations._prefetch import one_ahead
 from edgepack.integrations._schedule import Schedule
 from edgepack.integrations._seeds import Rows, Seeds
 from edgepack.memory.arrays._array import Array
+from edgepack.sampling._blocks import LayerBlock, blocks_of
 from edgepack.sampling._protocols import AnySampler, TakesWalks
 from edgepack.sampling._walker import RandomWalker, check_pairs
 from edgepack.table._features import FeatureTable
@@ -24,6 +25,23 @@ from edgepack.table._schema import schema_of
 from edgepack.table._slots import SlotTable
 
 Fields = dict[str, Any]
+
+
+class LoadedBatch(SimpleNamespace):
+    """A batch of a framework's tensors. ``vars`` gives its fields."""
+
+    __slots__ = ("_revisit",)
+
+    def __init__(self, revisit: bool = False, /, **fields: Any) -> None:
+        super().__init__(**fields)
+        self._revisit = revisit
+
+    def blocks(self) -> list[LayerBlock]:
+        """As ``Batch.blocks``, with views of the tensors."""
+        return blocks_of(self, self._revisit, lambda tensor, start, stop: tensor[..., start:stop])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._revisit,), vars(self)
 
 
 class BaseLoader:
@@ -35,8 +53,12 @@ class BaseLoader:
     - ``reverse_features``, if a table is of a relation that was built with ``reverse=``: by the same name, that
       table's rows for the edges of the reverse relation;
     - ``input_id``: on the host, the places of its seeds in ``seeds``, by type if those are;
+    - ``seed_times``, from a temporal sampler: on the host, the times of those seeds, with dates as counts of the
+      table's unit;
     - ``batch_size``: the number of its seeds, links or walks;
     - ``is_padding``: true only if the last step had no seed left for this rank, which then repeats one.
+
+    Like the sampler's batch, it has ``blocks()``. PyTorch's also has ``to(device)``.
 
     Each ``for`` loop is one epoch, and the next loop is the next epoch.
 
@@ -69,6 +91,8 @@ class BaseLoader:
         By default the framework's. With ``rank=0, world_size=1``, this process takes every seed: say so for seeds that
         are this rank's own. Under PyTorch, a loader without these warns if the ranks' seeds differ.
     """
+
+    _batch_class = LoadedBatch
 
     def __init__(
         self,
@@ -203,7 +227,7 @@ class BaseLoader:
         sampler: Any = self._sampler
         if not self._takes_walks:
             batch = sampler.sample(*arguments, **keywords, **how)
-            return public_fields(batch) | self._gather(batch)
+            return public_fields(batch) | keywords | self._gather(batch)
         walks = sampler.walk(arguments[0], **how)
         if self._pairs is None:
             return public_fields(walks)
@@ -215,15 +239,18 @@ class BaseLoader:
         of_reverses: Fields = {}
         for name, table in self._features.items():
             stream = self._side if self._sampler.device in table.memory.devices else None
-            features[name] = table.gather(batch, stream=stream)
+            features[name] = self._rows_of(name, batch, stream=stream)
             rows = row_schema_of(table)
             if rows.edges and (reverse := schema_of(table.graph).reverse_made_from(rows.number)):
-                of_reverses[name] = table.gather(batch.edge_ids[reverse], missing="empty", stream=stream)
+                of_reverses[name] = self._rows_of(name, batch.edge_ids[reverse], missing="empty", stream=stream)
         return {"features": features} | ({"reverse_features": of_reverses} if of_reverses else {})
+
+    def _rows_of(self, name: str, wanted: Any, **options: Any) -> Any:
+        return self._features[name].gather(wanted, **options)
 
     def _hand_over(self, fields: Fields, place: "_Place") -> Any:
         """This runs on the caller's thread, so that DLPack names the stream that will read the batch."""
-        batch = self._pack(_convert(fields, self._tensor))
+        batch = self._pack(converted(fields, Array | np.ndarray, self._tensor))
         place.step += 1
         return batch
 
@@ -245,7 +272,7 @@ class BaseLoader:
         raise NotImplementedError
 
     def _pack(self, fields: Fields) -> Any:
-        return SimpleNamespace(**fields)
+        return self._batch_class(getattr(self._sampler, "revisit", False), **fields)
 
 
 @dataclasses.dataclass
@@ -262,14 +289,15 @@ def public_fields(result: Any) -> Fields:
     return {field.name: getattr(result, field.name) for field in dataclasses.fields(result) if field.name[0] != "_"}
 
 
-def _convert(value: Any, tensor: Callable[[Any], Any]) -> Any:
-    if isinstance(value, Array | np.ndarray):
-        return tensor(value)
+def converted(value: Any, kinds: Any, convert: Callable[[Any], Any]) -> Any:
+    """A copy of nested fields, in which whatever is of one of these ``kinds`` has been converted."""
+    if isinstance(value, kinds):
+        return convert(value)
     if isinstance(value, dict):
-        return {key: _convert(item, tensor) for key, item in value.items()}
+        return {key: converted(item, kinds, convert) for key, item in value.items()}
     if isinstance(value, SimpleNamespace):
-        return SimpleNamespace(**_convert(vars(value), tensor))
-    return tuple([_convert(item, tensor) for item in value]) if isinstance(value, tuple) else value
+        return SimpleNamespace(**converted(vars(value), kinds, convert))
+    return tuple([converted(item, kinds, convert) for item in value]) if isinstance(value, tuple) else value
 
 
 def _check_features(sampler: AnySampler, features: Any) -> dict[str, FeatureTable | SlotTable]:

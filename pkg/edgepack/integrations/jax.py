@@ -1,13 +1,14 @@
 """JAX: a loader whose batches all have one shape, and a conversion that never narrows."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgepack._arguments import instance
-from edgepack._errors import InputError
+from edgepack._arguments import instance, integer
+from edgepack._errors import InputError, OutOfMemoryError
 from edgepack.integrations._loader import BaseLoader, Fields
 from edgepack.integrations._require import cannot_use_gpu, require
 from edgepack.integrations._seeds import Rows
@@ -15,7 +16,7 @@ from edgepack.memory.arrays._array import Array, alias, block_of
 from edgepack.sampling._buffers import free_workspace
 from edgepack.sampling._neighbors import buffer_maker
 from edgepack.sampling._protocols import AnySampler, SamplesLinks
-from edgepack.table._features import FeatureTable
+from edgepack.table._slots import SlotTable, empty_slots
 
 jax = require("jax", "jax")
 
@@ -48,18 +49,21 @@ class Loader(BaseLoader):
     """Yields dicts of JAX arrays whose shapes never change, so that a ``jax.jit`` step is compiled once.
 
     A batch has ``indices``, ``edge_index``, ``nodes_per_hop``, ``edges_per_hop`` and ``features``, and ``seed_index``
-    if it is disjoint; walks have ``indices`` and ``lengths``. Only with ``jax_enable_x64`` are there ``nodes`` and
-    ``edge_ids``. Padding is as in ``BatchBuffers``, and features are zero there. No batch is ever overwritten.
+    if it is disjoint; links add ``src_index``, ``dst_index`` and any ``neg_index``; walks have ``indices`` and
+    ``lengths``. Only with ``jax_enable_x64`` are there ``nodes``, ``edge_ids``, ``edge_times`` and ``edge_weights``.
+    Padding is as in ``BatchBuffers``, and features are zero there. No batch is ever overwritten.
 
     ``input_id`` has ``batch_size`` entries: the places of the batch's seeds in ``seeds``, then -1. It is all -1 if the
     last step had no seed left for this rank.
 
     Parameters
     ----------
-    sampler : NeighborSampler or RandomWalker
+    sampler : NeighborSampler, LinkSampler or RandomWalker
         With ``index_dtype="int32"``, unless JAX has 64-bit types.
     max_nodes, max_edges : int or mapping, optional
         As for ``NeighborSampler.buffers``. A batch that does not fit raises ``OutOfMemoryError``.
+    max_values : mapping from name to int, optional
+        For each ``SlotTable`` among the features, the length to which its values are padded.
     **options
         Those of ``edgepack.integrations.torch.Loader``, but for ``pairs``. On a GPU, ``prefetch`` has no effect.
     """
@@ -72,26 +76,37 @@ class Loader(BaseLoader):
         *,
         max_nodes: int | Mapping[str, int] | None = None,
         max_edges: int | Mapping[Any, int] | None = None,
+        max_values: Mapping[str, int] | None = None,
         **options: Any,
     ) -> None:
         super().__init__(sampler, seeds, batch_size, **options)
         # XLA captures CUDA graphs while it runs a step, and another thread that waited for the device would end the
         # capture. No thread is needed anyway: a step returns once it is queued, and the next batch is sampled under it.
         self._prefetch &= self._gpu is None
-        if isinstance(sampler, SamplesLinks) or self._pairs is not None:
-            raise InputError("links and pairs have no fixed shape; sample them yourself, and pass each to to_jax")
+        if self._pairs is not None:
+            raise InputError("pairs have no fixed shape; make them yourself, and pass each to to_jax")
+        self._max_values = {
+            name: integer(count, f"max_values[{name!r}]", 0) for name, count in (max_values or {}).items()
+        }
         for name, table in self._features.items():
-            if not isinstance(table, FeatureTable):
-                raise InputError(f"features[{name!r}] is ragged, so it has no fixed shape")
+            if isinstance(table, SlotTable) and name not in self._max_values:
+                raise InputError(f"features[{name!r}] is ragged, so it has no fixed shape without max_values[{name!r}]")
+            if isinstance(table, SlotTable) and _narrows(np.dtype(np.int64)):
+                raise InputError(f"JAX would narrow the offsets of features[{name!r}], which are int64; {_X64}.")
             if _narrows(table.dtype):
                 raise InputError(f"JAX would narrow features[{name!r}] from {table.dtype}. Store 32 bits, or {_X64}.")
         self._wide = not _narrows(np.dtype(np.int64))
+        if getattr(sampler, "edge_values", False) and not self._wide:
+            raise InputError(f"JAX would narrow the 64-bit times and weights of edge_values=True; {_X64}.")
         size = self._schedule.batch_size
+        self._new_buffers: Callable[[], Any]
         if self._takes_walks:
             if max_nodes is not None or max_edges is not None:
                 raise InputError("walks have one shape already, and take no max_nodes or max_edges")
         elif not hasattr(sampler, "sample_into"):
             raise InputError(f"batches of one shape need buffers and sample_into, which {sampler!r} lacks")
+        elif isinstance(sampler, SamplesLinks):
+            self._new_buffers = functools.partial(sampler.buffers, max_nodes, max_edges, max_links=size)  # type: ignore[attr-defined]
         else:
             usual = getattr(sampler, "batch_size", None)
             if size > (usual or size) and None in (max_nodes, max_edges):
@@ -117,19 +132,30 @@ class Loader(BaseLoader):
 
     def _sample(self, rows: Mapping[str | None, Rows], random_seed: tuple[int, ...]) -> Fields:
         sampler: Any = self._sampler
-        wide = ["nodes", "edge_ids"] * self._wide
+        wide = ["nodes", "edge_ids", "edge_times", "edge_weights"] * self._wide
         if self._takes_walks:
             walks = super()._sample({None: np.resize(rows[None], self._schedule.batch_size)}, random_seed)
             return {name: walks[name] for name in ["indices", "lengths", *wide] if name in walks}
         # JAX takes an array to be immutable, and we cannot tell when it has finished, so each batch has its own.
         buffers = self._new_buffers()
-        (seeds,), keywords = self._seeds.arguments(rows)
-        sampler.sample_into(buffers, seeds, random_seed=random_seed, **keywords).check()
-        fields = {name: getattr(buffers, name) for name in ["indices", "edge_index", "seed_index", *wide]}
+        arguments, keywords = self._seeds.arguments(rows)
+        sampler.sample_into(buffers, *arguments, random_seed=random_seed, **keywords).check()
+        names = "indices", "edge_index", "seed_index", "src_index", "dst_index", "neg_index", *wide
+        fields = {name: getattr(buffers, name, None) for name in names}
         fields |= {name: _counts(getattr(buffers, name)) for name in ("nodes_per_hop", "edges_per_hop")}
         free_workspace(buffers)
         fields |= self._gather(buffers)
         return {name: value for name, value in fields.items() if value is not None}
+
+    def _rows_of(self, name: str, wanted: Any, **options: Any) -> Any:
+        table = self._features[name]
+        if not isinstance(table, SlotTable):
+            return super()._rows_of(name, wanted, **options)
+        capacity = self._max_values[name]
+        offsets, values = table.gather(wanted, out=empty_slots(table, wanted, capacity), **options)
+        if (total := int(offsets.numpy()[-1])) > capacity:
+            raise OutOfMemoryError(f"features[{name!r}] has {total} values in a batch, but max_values is {capacity}")
+        return offsets, values
 
     def _ranks(self) -> tuple[int, int]:
         return jax.process_index(), jax.process_count()

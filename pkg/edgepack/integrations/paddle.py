@@ -37,8 +37,9 @@ class Loader(BaseLoader):
         return batch
 
     def _tensor(self, array: Any) -> Any:
-        if array.dtype == np.uint64:  # Paddle computes with no such type, and a key is only its 64 bits.
-            array = alias(array, np.dtype(np.int64))
+        # Paddle computes with neither type. A key is only its 64 bits, and a date is its integer.
+        if array.dtype == np.uint64 or array.dtype.kind == "M":
+            array = array.view(np.int64) if isinstance(array, np.ndarray) else alias(array, np.dtype(np.int64))
         if not array.nbytes:
             return paddle.to_tensor(np.empty(array.shape, array.dtype), place=array.device.replace("cuda", "gpu"))
         if array.device != "cpu":  # Paddle destroys a stream that nobody holds.

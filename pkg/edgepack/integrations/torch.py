@@ -1,25 +1,35 @@
-"""PyTorch: a loader, one copy of a table for each machine, embeddings that follow an update, and an allocator."""
+"""PyTorch: a loader, propagation with gradients, a table shared by ranks, updated embeddings, and an allocator."""
 
 import itertools
 import os
-from typing import Any
+from typing import Any, Self
 
-from edgepack.integrations._loader import BaseLoader
+from edgepack.integrations._loader import BaseLoader, LoadedBatch, converted
 from edgepack.integrations._require import cannot_use_gpu, require
 from edgepack.integrations._torch_allocator import use_reservation
+from edgepack.integrations._torch_devices import to_device
 from edgepack.integrations._torch_embedding import update_embedding
+from edgepack.integrations._torch_propagate import infer_layerwise, propagate
 from edgepack.integrations._torch_ranks import once_per_machine, ranks
 
 torch = require("torch", "torch")
 
-__all__ = ["Loader", "once_per_machine", "update_embedding", "use_reservation"]
+__all__ = ["Loader", "infer_layerwise", "once_per_machine", "propagate", "update_embedding", "use_reservation"]
 
 # This numbers the loaders that split their seeds, which every rank makes in the same order.
 _serials = itertools.count()
 
 
+class _TensorBatch(LoadedBatch):
+    def to(self, device: object, non_blocking: bool = False) -> Self:
+        """A batch with every tensor on ``device``. Those that are there already are not copied."""
+        moved = converted(vars(self), torch.Tensor, lambda tensor: to_device(tensor, device, non_blocking=non_blocking))
+        return type(self)(self._revisit, **moved)
+
+
 class Loader(BaseLoader):
     __doc__ = BaseLoader.__doc__
+    _batch_class = _TensorBatch
 
     def _ranks(self) -> tuple[int, int]:
         return ranks()

@@ -17,7 +17,7 @@ from edgepack._weak import WeakList
 from edgepack.backend._devices import open_device
 from edgepack.memory._report import DeviceUsage, Holding, Report
 from edgepack.memory.allocator._range import retry_failed_closes
-from edgepack.memory.arrays._array import Array, as_bytes
+from edgepack.memory.arrays._array import Array, as_vector
 from edgepack.memory.arrays._inputs import gpu_of
 from edgepack.memory.budget._pool import Pool
 
@@ -128,7 +128,7 @@ class Reservation:
         pool.backend.check_process()
         if size > pool.budget.cap:
             raise pool.out_of_memory(size, owner)
-        return as_bytes(pool.allocate(size, owner), size)
+        return as_vector(pool.allocate(size, owner), size, "uint8")
 
     def trim(self) -> int:
         """Give unused pages back to the devices, preallocated ones too, and return how many bytes that was.

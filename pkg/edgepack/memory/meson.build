@@ -1,4 +1,4 @@
-py.install_sources('__init__.py', '_report.py', '_reservation.py', '_sharing.py', subdir: 'edgepack/memory')
+py.install_sources('__init__.py', '_kept.py', '_report.py', '_reservation.py', '_sharing.py', subdir: 'edgepack/memory')
 
 subdir('allocator')
 subdir('arrays')

@@ -1,15 +1,43 @@
 """What samplers return."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._array import Array, columns
+from edgepack.sampling._blocks import LayerBlock, blocks_of
 from edgepack.sampling._random_seed import RandomSeed
 from edgepack.table._format import EdgeType
 from edgepack.table._schema import HasSchema, Schema
 
 
+class _Sampled(HasSchema):
+    __slots__ = ()
+    nodes_per_hop: Any
+    edges_per_hop: Any
+    random_seed: RandomSeed
+    _revisit: bool
+
+    def blocks(self) -> list[LayerBlock]:
+        """A ``LayerBlock`` for each hop, outermost first, as DGL has them. It needs ``revisit=True``, and copies nothing.
+
+        Examples
+        --------
+        >>> graph = ep.GraphTable.from_edges([20, 30], [10, 20], direction="in")
+        >>> batch = ep.NeighborSampler(graph, [5, 5], revisit=True).sample([10])
+        >>> [(block.num_src, block.num_dst, block.edge_index.tolist()) for block in batch.blocks()]
+        [(3, 2, [[1, 2], [0, 1]]), (2, 1, [[1], [0]])]
+        """
+        return blocks_of(self, self._revisit, columns)
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(nodes_per_hop={self.nodes_per_hop}, edges_per_hop={self.edges_per_hop}, "
+            f"random_seed={self.random_seed})"
+        )
+
+
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
-class Batch(HasSchema):
+class Batch(_Sampled):
     """A sampled subgraph. A *position* is a place in ``nodes``.
 
     Attributes
@@ -28,6 +56,9 @@ class Batch(HasSchema):
         For each edge, the position of the sampled node, and of the node that it was sampled for.
     edge_ids : Array or None
         If the table keeps them, each edge's row in the input, as int64.
+    edge_times, edge_weights : Array or None
+        With ``edge_values=True``, whichever of them the table has, in the types of ``graph.edges()``. An edge without a
+        time has its neighbour's; if that has none, the earliest value of the type, which for dates is NaT.
     edges_per_hop : list of int
     random_seed : int or tuple of int
         Passing this to ``sample`` repeats the batch.
@@ -41,20 +72,20 @@ class Batch(HasSchema):
     neighbor: Array
     center: Array
     edge_ids: Array | None
+    edge_times: Array | None
+    edge_weights: Array | None
     edges_per_hop: list[int]
     random_seed: RandomSeed
     _schema: Schema
-
-    def __repr__(self) -> str:
-        return _describe(self)
+    _revisit: bool
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
-class TypedBatch(HasSchema):
+class TypedBatch(_Sampled):
     """A ``Batch`` of a ``TypedGraph``: each field is a mapping, by node type or by edge type.
 
-    Every type is present, if only with no entries; but ``edge_ids`` has only the relations that keep them.
-    ``seed_index`` counts the seeds of all types together, in the graph's order of types.
+    Every type is present, if only with no entries; but ``edge_ids``, ``edge_times`` and ``edge_weights`` have only the
+    relations that keep them. ``seed_index`` counts the seeds of all types together, in the graph's order of types.
     """
 
     nodes: dict[str, Array]
@@ -65,12 +96,12 @@ class TypedBatch(HasSchema):
     neighbor: dict[EdgeType, Array]
     center: dict[EdgeType, Array]
     edge_ids: dict[EdgeType, Array] | None
+    edge_times: dict[EdgeType, Array] | None
+    edge_weights: dict[EdgeType, Array] | None
     edges_per_hop: dict[EdgeType, list[int]]
     random_seed: RandomSeed
     _schema: Schema
-
-    def __repr__(self) -> str:
-        return _describe(self)
+    _revisit: bool
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -103,10 +134,3 @@ class TypedLinkBatch(TypedBatch):
     src_index: Array
     dst_index: Array
     neg_index: Array | None
-
-
-def _describe(batch: Batch | TypedBatch) -> str:
-    return (
-        f"{type(batch).__name__}(nodes_per_hop={batch.nodes_per_hop}, edges_per_hop={batch.edges_per_hop}, "
-        f"random_seed={batch.random_seed})"
-    )

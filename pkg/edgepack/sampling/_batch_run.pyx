@@ -8,7 +8,7 @@ from edgepack.backend._native cimport Arena, Queue, u64
 from edgepack.memory.allocator._heap cimport Block
 from edgepack.memory.arrays._call cimport Call
 from edgepack.sampling._compiled cimport CompiledRecipe, Plan
-from edgepack.sampling._native cimport Batch, BatchStatus, StepCounts
+from edgepack.sampling._native cimport Batch, BatchStatus, Relations, StepCounts
 from edgepack.sampling._results cimport add_fields
 from edgepack.sampling._seeds cimport Seeds
 from edgepack.table._view cimport GraphView
@@ -142,6 +142,7 @@ cdef class BatchRun:
         cdef Queue queue = sequence.queue(call.stream)
         cdef Arena arrays = self.arena(new_arrays), scratch = self.arena(scratch_address)
         cdef char* out = <char*>self.out.address if plan.finishes else NULL
+        cdef Relations relations = Relations(self.table.relations.data(), self.table.weight_values.data())
         call.held.append(sequence)
         with nogil:
             if is_first:
@@ -149,7 +150,7 @@ cdef class BatchRun:
                 self.seeds.insert(queue, self.batch)
             elif new_arrays:
                 self.batch.move(queue, arrays, plan.native.capacity)
-            self.batch.launch(queue, scratch, plan.native, self.table.relations.data())
+            self.batch.launch(queue, scratch, plan.native, relations)
             if plan.finishes:
                 self.seeds.emit(queue, self.batch, out)
                 self.batch.emit(queue, plan.native, self.table.keys.data(), out + self.seeds.result_bytes, False)

@@ -7,11 +7,12 @@ from edgepack._arguments import integer
 from edgepack._errors import InputError, OutOfMemoryError, UnknownKeyError
 from edgepack.memory.arrays._array import Array
 from edgepack.sampling import _fixed
-from edgepack.sampling._compiled import Plan
+from edgepack.sampling._compiled import CompiledRecipe, Plan
 from edgepack.sampling._engine import BatchEngine
 from edgepack.sampling._fields import FIELD_NAMES, SeedFault, public_fields
 from edgepack.sampling._options import SeedsOfType
 from edgepack.sampling._plan import MAX_ITEMS, SeedCounts, fixed_segment, worst_case
+from edgepack.sampling._recipe import Exclusions
 from edgepack.sampling._seeds import NodeSeeds
 from edgepack.table._schema import HasSchema
 
@@ -19,8 +20,9 @@ from edgepack.table._schema import HasSchema
 class BatchBuffers(HasSchema):
     """The fields of a ``Batch`` or ``TypedBatch`` at fixed shapes, which each ``sample_into`` overwrites.
 
-    ``sampler.buffers`` makes them. Past the real entries, ``nodes`` holds 0 and every other field -1.
-    ``nodes_per_hop`` and ``edges_per_hop`` are int64 arrays on the device, whose sums are the real sizes.
+    ``sampler.buffers`` makes them. Past the real entries, ``nodes``, ``edge_times`` and ``edge_weights`` hold 0, and
+    every other field -1. ``nodes_per_hop`` and ``edges_per_hop`` are int64 arrays on the device, whose sums are the real
+    sizes.
 
     Attributes
     ----------
@@ -39,12 +41,14 @@ class BatchBuffers(HasSchema):
     neighbor: Any
     center: Any
     edge_ids: Any
+    edge_times: Any
+    edge_weights: Any
     edges_per_hop: Any
     status: Array
 
     def __init__(self, engine: BatchEngine, plan: Plan) -> None:
         self._engine, self._schema = engine, engine.schema
-        self._plan = plan  # Every call has its own, with the same capacities.
+        self._plan = plan
         self._block = engine.pool.allocate(plan.result_bytes + plan.workspace_bytes, engine.batch_owner)
         self._captured: list[object] = []
         fields, self.status = _fixed.arrays(engine.image.views[engine.pool], plan, self._block)
@@ -53,12 +57,15 @@ class BatchBuffers(HasSchema):
 
     def check(self, *, stream: object = None) -> None:
         """Wait for ``stream``, and raise what ``status`` says of the last call or replay."""
-        unknown, nan_time, overflow = _fixed.faults(self._plan, self._block, stream)
+        unknown, nan_time, link, overflow = _fixed.faults(self._plan, self._block, stream)
         if unknown and self._engine.strict:
-            key = int(self._keys[unknown.node_type].numpy(stream=stream)[unknown.place])
-            raise UnknownKeyError(f"seeds{self._item(unknown)} is {key}, which is not a key of the table", key)
+            raise self._unknown(unknown, stream)
         if nan_time:
             raise InputError(f"seed_times{self._item(nan_time)} is NaN")
+        if link is not None:
+            raise InputError(
+                f"no true negative was found for link {link} in 1024 draws; sample() can scan for triplets"
+            )
         if overflow is None:
             return
         (hop, node_type, relation), capacity = overflow, self._plan.segment
@@ -68,23 +75,49 @@ class BatchBuffers(HasSchema):
             full = f"max_edges{self._label(self._schema.relations[relation].name)}={capacity.edges[relation]}"
         raise OutOfMemoryError(f"hop {hop + 1} of the batch did not fit {full}; make larger buffers")
 
+    def _plan_for(self, seeds: SeedCounts, seeded: tuple[int, ...], exclusions: Exclusions = ()) -> Plan:
+        """Every call has a plan of its own, with the capacities of the buffers."""
+        engine, full = self._engine, self._plan
+        nodes, edges = full.segment.nodes, full.segment.edges
+
+        def make() -> Plan:
+            for node_type in seeded:
+                if (count := seeds.by_type[node_type]) > nodes[node_type]:
+                    label = self._label(self._schema.node_types[node_type].name)
+                    raise InputError(f"seeds{label} has {count} entries, but max_nodes is {nodes[node_type]}")
+            compiled = engine.recipe(seeded, exclusions)
+            return Plan(compiled, full.seeds, fixed_segment(compiled.recipe, seeds, nodes, edges))
+
+        return engine.cached_plan((seeds, seeded, exclusions, full.seeds, edges), make)
+
+    def _unknown(self, fault: SeedFault, stream: object) -> UnknownKeyError:
+        return self._unknown_key(f"seeds{self._item(fault)}", fault.number, fault.place, stream)
+
+    def _unknown_key(self, item: str, node_type: int, position: int, stream: object) -> UnknownKeyError:
+        key = int(self._keys[node_type].numpy(stream=stream)[position])
+        return UnknownKeyError(f"{item} is {key}, which is not a key of the table", key)
+
     def _label(self, kind: object) -> str:
         return f"[{kind!r}]" if self._schema.typed else ""
 
     def _item(self, fault: SeedFault) -> str:
-        return f"{self._label(self._schema.node_types[fault.node_type].name)}[{fault.place}]"
+        return f"{self._label(self._schema.node_types[fault.number].name)}[{fault.place}]"
 
 
-def plan_buffers(engine: BatchEngine, max_nodes: object, max_edges: object) -> Plan:
-    """The plan for buffers that are full of seeds, which needs at least as much memory as any other."""
+def plan_buffers(
+    engine: BatchEngine, compiled: CompiledRecipe, usual: SeedCounts | None, max_nodes: object, max_edges: object
+) -> Plan:
+    """The plan for buffers that are full of seeds, which needs at least as much memory as any other.
+
+    A capacity that is not given is the worst case of the ``usual`` seeds.
+    """
     schema, types = engine.schema, len(engine.schema.node_types)
-    compiled = engine.recipe(tuple(range(types)))
-    worst = worst_case(compiled.recipe, engine.usual[0][1]) if engine.usual else None
+    worst = usual and worst_case(compiled.recipe, usual)
     nodes = _capacities(max_nodes, "max_nodes", types, schema.node_type_number, worst and worst.nodes)
     edges = _capacities(max_edges, "max_edges", len(schema.relations), schema.relation_number, worst and worst.edges)
     if (items := max(sum(nodes), sum(edges))) > MAX_ITEMS:
         raise InputError(f"buffers hold at most {MAX_ITEMS} nodes, and as many edges, not {items}")
-    seeds = SeedCounts(nodes)
+    seeds = (usual or SeedCounts(()))._replace(by_type=nodes)
     return Plan(compiled, seeds, fixed_segment(compiled.recipe, seeds, nodes, edges))
 
 
@@ -109,20 +142,12 @@ def check_owner(buffers: BatchBuffers, engine: BatchEngine) -> None:
 
 def fill(buffers: BatchBuffers, given: list[SeedsOfType], random: object, stream: object) -> None:
     """Queue a batch. ``random`` is the generator's state, or a vector on the device to make that from."""
-    engine, full = buffers._engine, buffers._plan
-    seeded, nodes, edges = tuple([each.node_type for each in given]), full.segment.nodes, full.segment.edges
+    engine = buffers._engine
     call, view = engine.open(stream, buffers._captured)
     with call:
         seeds = NodeSeeds(call, view, random, engine.strict, given)
-
-        def make() -> Plan:
-            for node_type, label, *_ in given:
-                if (count := seeds.counts.by_type[node_type]) > nodes[node_type]:
-                    raise InputError(f"seeds{label} has {count} entries, but max_nodes is {nodes[node_type]}")
-            compiled = engine.recipe(seeded)
-            return Plan(compiled, full.seeds, fixed_segment(compiled.recipe, seeds.counts, nodes, edges))
-
-        _fixed.launch(call, view, engine.cached_plan((seeds.counts, seeded, nodes, edges), make), seeds, buffers._block)
+        plan = buffers._plan_for(seeds.counts, tuple([each.node_type for each in given]))
+        _fixed.launch(call, view, plan, seeds, buffers._block)
 
 
 def free_workspace(buffers: BatchBuffers) -> None:

@@ -15,21 +15,25 @@ cdef extern from "sampling/methods.h" namespace "edgepack":
 cdef class CompiledRecipe:
     def __init__(self, recipe):
         cdef StepRecipe native
+        cdef RelationRecipe described
         options, self.recipe = recipe.options, recipe
         self.native.num_nodes = options.num_nodes
         self.native.hops, self.native.index_bytes = options.hops, options.index_bytes
         self.native.revisit, self.native.disjoint = options.revisit, options.disjoint
         self.native.temporal = options.temporal
         for relation in options.relations:
-            self.native.relations.push_back(RelationRecipe(relation.has_ids, relation.time_kind))
+            described.has_ids, described.first_id = relation.has_ids, relation.first_id
+            described.has_times, described.time_kind = relation.has_times, relation.time_kind
+            described.gives_times = options.edge_values and relation.has_times
+            described.gives_weights = options.edge_values and relation.has_weights
+            self.native.relations.push_back(described)
 
-        cdef bytes function = options.method.function.encode()
         last_steps = {step.neighbor_type: step for step in recipe.steps}
         for step in recipe.steps:
             native.hop, native.relation, native.fanout = step.hop, step.relation, step.fanout
             native.center_type, native.neighbor_type = step.center_type, step.neighbor_type
             native.exclusion, native.is_last_of_type = step.exclusion, last_steps[step.neighbor_type] is step
-            native.method = bind_method(function, step.arguments)
+            native.method = bind_method(step.function.encode(), step.arguments)
             self.native.steps.push_back(native)
 
 
@@ -40,7 +44,7 @@ cdef class Plan:
     def __init__(self, CompiledRecipe compiled not None, seeds, segment):
         self.compiled, self.seeds, self.segment, self.idle_sequences = compiled, seeds, segment, []
         self.native_seeds.by_type, self.native_seeds.links = seeds.by_type, seeds.links
-        self.native_seeds.negatives_per_link = seeds.negatives_per_link
+        self.native_seeds.excluded_ids = seeds.excluded_ids
         self.native.first_step, self.native.is_fixed = segment.first_step, segment.is_fixed
         for centers, picks in segment.bounds:
             self.native.bounds.push_back(Bounds(centers, picks))

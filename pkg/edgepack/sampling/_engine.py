@@ -12,10 +12,11 @@ from edgepack.sampling._batch_run import BatchRun
 from edgepack.sampling._compiled import CompiledRecipe, Plan
 from edgepack.sampling._draw import draw
 from edgepack.sampling._fields import BatchFields, public_fields
+from edgepack.sampling._link_seeds import link_bytes
 from edgepack.sampling._plan import SeedCounts, first_segment, worst_case
 from edgepack.sampling._random_seed import RandomSeed
 from edgepack.sampling._recipe import Exclusions, Options, make_recipe
-from edgepack.sampling._seeds import Seeds, link_bytes
+from edgepack.sampling._seeds import Seeds
 from edgepack.table._schema import schema_of
 from edgepack.table._stored import StoredGraph, image_of
 from edgepack.table._view import GraphView
@@ -102,4 +103,5 @@ class BatchEngine:
 
     def batch_arguments(self, fields: BatchFields, random_seed: RandomSeed) -> tuple[Any, ...]:
         """The arguments that make a Batch, TypedBatch, LinkBatch or TypedLinkBatch."""
-        return public_fields(fields, self.schema) + (random_seed, self.schema) + (fields.links or ())
+        private = self.schema, self.options.revisit
+        return public_fields(fields, self.schema) + (random_seed, *private) + (fields.links or ())

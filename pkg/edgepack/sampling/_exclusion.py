@@ -1,10 +1,10 @@
 """Which edges a LinkSampler hides, so that a model cannot see its answers. Relations are known by number."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from edgepack._arguments import choice, flag
 from edgepack._errors import InputError, warn
-from edgepack.sampling._recipe import CENTER_IS_DESTINATION, CENTER_IS_SOURCE, OWN_TIME, Exclusions, Options
+from edgepack.sampling._recipe import BY_ID, CENTER_IS_DESTINATION, CENTER_IS_SOURCE, OWN_TIME, Exclusions, Options
 from edgepack.table._format import Relation
 from edgepack.table._schema import Schema
 
@@ -113,6 +113,15 @@ class Exclusion:
                 )
             self._checked[relation] = self.exclusions(relation)
         return self._checked[relation]
+
+    def with_ids(self, exclusions: Exclusions, relations: Iterable[int]) -> Exclusions:
+        """Adds that these relations hide edges by id, and so do those that share their ids through ``reverse=``."""
+        flags = dict(exclusions)
+        for relation in relations:
+            reverse = self._relations[relation].reverse
+            for number in [relation] if reverse is None else [relation, reverse]:
+                flags[number] = flags.get(number, 0) | BY_ID
+        return tuple(sorted(flags.items()))
 
     def _reverses_named(self, relation: int) -> list[int]:
         original = self._originals[relation]

@@ -23,6 +23,8 @@ class EdgeFields(NamedTuple):
     neighbor: Array
     center: Array
     edge_ids: Array | None
+    edge_times: Array | None
+    edge_weights: Array | None
     edges_per_hop: list[int] | Array
 
 
@@ -47,7 +49,7 @@ class DrawnEdges(NamedTuple):
 
 
 class SeedFault(NamedTuple):
-    node_type: int
+    number: int  # That of the input: a node type, or one of those in `_link_inputs.py`.
     place: int
 
 
@@ -64,10 +66,12 @@ class Faults(NamedTuple):
 
     unknown_seed: SeedFault | None
     nan_time: SeedFault | None
+    link_without_negative: int | None
     overflow: Overflow | None
 
 
 FIELD_NAMES = NodeFields._fields + EdgeFields._fields
+OPTIONAL_FIELDS = "seed_index", "edge_ids", "edge_times", "edge_weights"
 
 
 def public_fields(fields: BatchFields, schema: Schema) -> tuple[Any, ...]:
@@ -85,5 +89,5 @@ def _by_type(names: Sequence[str], types: Sequence[object], rows: Sequence[tuple
     mappings: list[Any] = []
     for column, name in enumerate(names):
         present = {kind: row[column] for kind, row in zip(types, rows, strict=True) if row[column] is not None}
-        mappings.append(present or None if name in ("seed_index", "edge_ids") else present)
+        mappings.append(present or None if name in OPTIONAL_FIELDS else present)
     return mappings

@@ -5,7 +5,7 @@ from edgepack.memory.allocator._heap cimport Block
 from edgepack.memory.arrays._array cimport view
 from edgepack.memory.arrays._call cimport Call
 from edgepack.sampling._compiled cimport Plan
-from edgepack.sampling._native cimport Batch, BatchStatus, kInputShift, kNoFault, kNone
+from edgepack.sampling._native cimport Batch, BatchStatus, Relations, kInputShift, kNoFault, kNone
 from edgepack.sampling._results cimport add_fields
 from edgepack.sampling._seeds cimport Seeds
 from edgepack.table._view cimport GraphView
@@ -45,16 +45,24 @@ def arrays(GraphView table not None, Plan plan not None, Block block not None):
     return fields, view(block, <size_t>&batch.counters.status.outcome - block.address, (1,), INT64)
 
 
-def launch(Call call not None, GraphView table not None, Plan plan not None, Seeds seeds not None, Block block):
-    """Queue the batch, and do not wait for it."""
+def launch(
+    Call call not None, GraphView table not None, Plan plan not None, Seeds seeds not None, Block block,
+    Block of_seeds=None,
+):
+    """Queue the batch, and do not wait for it. What the seeds add to the result goes into `of_seeds`."""
     cdef Batch batch
     cdef Arena scratch = lay_out(batch, plan, block)
     cdef Queue queue = call.queue
+    cdef char* seeds_out = NULL
     call.writes(block)
+    if of_seeds is not None:
+        call.writes(of_seeds)
+        seeds_out = <char*>of_seeds.address
     with nogil:
         batch.start(queue, seeds.random)
         seeds.insert(queue, batch)
-        batch.launch(queue, scratch, plan.native, table.relations.data())
+        batch.launch(queue, scratch, plan.native, Relations(table.relations.data(), table.weight_values.data()))
+        seeds.emit(queue, batch, seeds_out)
         batch.emit(queue, plan.native, table.keys.data(), <char*>block.address, seeds.strict)
 
 
@@ -72,4 +80,5 @@ def faults(Plan plan not None, Block block not None, stream):
         for number in (status.overflow.hop, status.overflow.node_type, status.overflow.relation)
     ]
     overflow = None if hop is None else Overflow(hop, node_type, relation)
-    return Faults(seed_fault(status.refused), seed_fault(status.bad_time), overflow)
+    exhausted = None if status.exhausted == kNoFault else status.exhausted
+    return Faults(seed_fault(status.refused), seed_fault(status.bad_time), exhausted, overflow)

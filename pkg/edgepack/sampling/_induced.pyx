@@ -106,14 +106,14 @@ cdef u64 count_edges(Call call, Induced* op) except? 0:
 
 
 cdef object list_edges(Call call, Induced* op, u64 count, bint ids, str owner):
-    cdef PartShape shape = PartShape(0, count, op.index_bytes, False, ids)
+    cdef PartShape shape = PartShape(0, count, op.index_bytes, False, ids, False, False)
     cdef PartLayout at = part_layout(shape)
     cdef Block out = call.allocate(at.end, owner)
     op.edge_index, op.ids = <void*>out.address, <u64*>(out.address + at.ids if ids else 0)
     if count:
         with nogil:
             call.queue.launch_as[ListInduced](op[0], op.max_pieces + count // op.min_piece_length)
-    return edge_fields(out, 0, shape, [count])
+    return edge_fields(out, 0, shape, None, [count])
 
 
 def edges(Call call not None, GraphView table not None, list indices not None, str owner):

@@ -3,17 +3,22 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, overload
 
+import numpy as np
 from numpy.typing import DTypeLike
 
-from edgepack._arguments import instance
+from edgepack._arguments import instance, integer
 from edgepack._errors import InputError
 from edgepack.sampling import _random_seed
 from edgepack.sampling._batch import LinkBatch, TypedLinkBatch
+from edgepack.sampling._buffers import check_owner, plan_buffers
 from edgepack.sampling._exclusion import Exclusion, link_ends
+from edgepack.sampling._link_buffers import LinkBuffers, fill_links, relation_of
+from edgepack.sampling._link_inputs import GivenLinks, LinkShape, check_excluded_ids
+from edgepack.sampling._link_seeds import LinkSeeds
 from edgepack.sampling._negatives import Negatives, upload_weights
 from edgepack.sampling._options import check_options, check_request, check_times
+from edgepack.sampling._plan import MAX_ITEMS
 from edgepack.sampling._sampler import AnyGraph, Sampler
-from edgepack.sampling._seeds import LinkSeeds, link_seed_counts
 from edgepack.table._graph import GraphTable
 from edgepack.table._schema import schema_of
 from edgepack.table._stored import check_graph
@@ -65,12 +70,13 @@ class LinkSampler(Sampler[AnyGraph]):
         revisit: bool = False,
         disjoint: bool = False,
         temporal: str | None = None,
+        edge_values: bool = False,
         missing: str = "raise",
         index_dtype: DTypeLike = "int64",
         device: str | None = None,
     ) -> None:
         request = check_request(method, replace, weighted, temporal, disjoint)
-        options = check_options(schema_of(check_graph(graph)), fanouts, request, revisit, index_dtype)
+        options = check_options(schema_of(check_graph(graph)), fanouts, request, revisit, index_dtype, edge_values)
         self._negatives = None if negatives is None else instance(negatives, "negatives", Negatives)
         schema = schema_of(graph)
         relations = range(len(options.relations)) if edge_type is None else [schema.relation_number(edge_type)]
@@ -88,7 +94,7 @@ class LinkSampler(Sampler[AnyGraph]):
                 usual = []
                 for relation in relations:
                     ends = link_ends(schema.relations[relation])
-                    seeds = link_seed_counts(len(options.num_nodes), *ends, self._batch_size, self._negatives)
+                    seeds = LinkShape.of(self._batch_size, self._negatives).seed_counts(len(options.num_nodes), ends)
                     usual.append((engine.recipe(ends, self._exclusion.exclusions(relation)), seeds))
                 engine.take_workspace(usual)
         except BaseException:
@@ -107,6 +113,8 @@ class LinkSampler(Sampler[AnyGraph]):
         dst: object,
         *,
         edge_type: object = None,
+        negatives: object = None,
+        exclude_edge_ids: object = None,
         random_seed: int | Sequence[int] | None = None,
         seed_times: object = None,
         stream: object = None,
@@ -119,6 +127,8 @@ class LinkSampler(Sampler[AnyGraph]):
         dst: object,
         *,
         edge_type: object = None,
+        negatives: object = None,
+        exclude_edge_ids: object = None,
         random_seed: int | Sequence[int] | None = None,
         seed_times: object = None,
         stream: object = None,
@@ -131,6 +141,8 @@ class LinkSampler(Sampler[AnyGraph]):
         dst: object,
         *,
         edge_type: object = None,
+        negatives: object = None,
+        exclude_edge_ids: object = None,
         random_seed: int | Sequence[int] | None = None,
         seed_times: object = None,
         stream: object = None,
@@ -142,25 +154,123 @@ class LinkSampler(Sampler[AnyGraph]):
         dst: object,
         *,
         edge_type: object = None,
+        negatives: object = None,
+        exclude_edge_ids: object = None,
         random_seed: int | Sequence[int] | None = None,
         seed_times: object = None,
         stream: object = None,
     ) -> LinkBatch | TypedLinkBatch:
         """Sample around the links ``src[i] -> dst[i]``, and return a ``LinkBatch``, or ``TypedLinkBatch``.
 
-        ``seed_times`` has one time for each link, which its negatives share.
+        Parameters
+        ----------
+        negatives : array of keys, optional
+            Your own negatives, in place of any that the sampler would draw. The shape ``(links, k)`` has destinations,
+            as for triplets. The shape ``(2, links, k)`` has the sources and the destinations of binary ones.
+        exclude_edge_ids : vector, or mapping from edge type to one, optional
+            The ids of edges to hide from the whole batch, with their mirrors and their copies in a ``reverse=``
+            relation. A vector has those of the links' own type, and -1 is padding. They are dropped after the draw.
+        seed_times : vector, optional
+            One time for each link, which its negatives share.
+        edge_type, random_seed, stream
+            As for the sampler, and for ``NeighborSampler.sample``.
         """
-        engine, schema, negatives = self._engine, self._engine.schema, self._negatives
+        engine = self._engine
         recorded, state = _random_seed.resolve(random_seed)
-        relation = schema.relation_number(self._edge_type if edge_type is None else edge_type)
-        times = check_times(schema, engine.options.temporal, seed_times, "seed_times")
-        ends, exclusions = link_ends(schema.relations[relation]), self._exclusion.checked_exclusions(relation)
-        if negatives is not None and not all(engine.options.num_nodes[end] for end in ends):
-            raise InputError("there is no node to draw a negative from")
+        relation = engine.schema.relation_number(self._edge_type if edge_type is None else edge_type)
+        given = self._given(relation, src, dst, negatives, exclude_edge_ids, seed_times)
         call, view = engine.open(stream)
         with call:
-            weights, needs_set = engine.kept.negative_weights, self._exclusion.mode == "any_time"
-            links = relation, src, dst, times, negatives, weights, needs_set
-            seeds = LinkSeeds(call, view, engine.options, state, engine.strict, *links)
-            fields = engine.draw(call, view, seeds, ends, exclusions)
-        return (TypedLinkBatch if schema.typed else LinkBatch)(*engine.batch_arguments(fields, recorded))
+            seeds = LinkSeeds(call, view, engine.options, state, engine.strict, given, engine.kept.negative_weights)
+            fields = engine.draw(call, view, seeds, given.ends, given.exclusions)
+        return (TypedLinkBatch if engine.schema.typed else LinkBatch)(*engine.batch_arguments(fields, recorded))
+
+    def buffers(
+        self,
+        max_nodes: int | Mapping[str, int] | None = None,
+        max_edges: int | Mapping[Any, int] | None = None,
+        *,
+        max_links: int | None = None,
+        num_negatives: int | None = None,
+        max_edge_ids: int = 0,
+        edge_type: object = None,
+    ) -> LinkBuffers:
+        """Memory for ``sample_into``, with a workspace of its own.
+
+        Parameters
+        ----------
+        max_nodes, max_edges : int or mapping, optional
+            As for ``NeighborSampler.buffers``. One that is not given is the worst case of ``max_links`` links.
+            ``max_nodes`` must hold the ends of so many links and of their negatives, even if all differ.
+        max_links : int, optional
+            By default the sampler's ``batch_size``.
+        num_negatives : int, optional
+            The ``k`` of calls that bring their own ``negatives``, of shape ``(links, k)``.
+        max_edge_ids : int
+            The most entries that a call's ``exclude_edge_ids`` has in all.
+        edge_type : optional
+            That of the links in these buffers, unless the sampler has one.
+        """
+        engine, types = self._engine, len(self._engine.schema.node_types)
+        relation = engine.schema.relation_number(self._edge_type if edge_type is None else edge_type)
+        if max_links is None and (max_links := self._batch_size) is None:
+            raise InputError("give max_links, or give the sampler a batch_size")
+        shape = LinkShape.of(integer(max_links, "max_links", 1, MAX_ITEMS), self._negatives)
+        if num_negatives is not None:
+            shape = shape._replace(k=integer(num_negatives, "num_negatives", 1, MAX_ITEMS), triplet=True)
+        ends, edge_ids = link_ends(engine.schema.relations[relation]), integer(max_edge_ids, "max_edge_ids", 0, 2**30)
+        with_ids = [number for number, each in enumerate(engine.options.relations) if each.has_ids and edge_ids]
+        compiled = engine.recipe(ends, self._exclusion.with_ids(self._exclusion.checked_exclusions(relation), with_ids))
+        seeds = shape.seed_counts(types, ends, edge_ids)
+        plan = plan_buffers(engine, compiled, seeds, max_nodes, max_edges)
+        for needed, capacity in zip(seeds.by_type, plan.segment.nodes, strict=True):
+            if needed > capacity:
+                raise InputError(f"max_links={max_links} links can have {needed} ends, but max_nodes is {capacity}")
+        engine.pool.backend.check_usable()
+        buffers, times = LinkBuffers(engine, plan, relation, shape), [] if engine.options.temporal else None
+        no_negatives = None if num_negatives is None else np.empty((0, shape.k), np.int64)
+        self.sample_into(buffers, [], [], negatives=no_negatives, seed_times=times).check()
+        return buffers
+
+    def sample_into(
+        self,
+        buffers: LinkBuffers,
+        src: object,
+        dst: object,
+        *,
+        negatives: object = None,
+        exclude_edge_ids: object = None,
+        random_seed: Any = None,
+        seed_times: object = None,
+        stream: object = None,
+    ) -> LinkBuffers:
+        """Queue the batch that ``sample`` would return into ``buffers``, and return those.
+
+        Like ``NeighborSampler.sample_into``, it never waits, and can be captured.
+
+        Examples
+        --------
+        >>> sampler = ep.LinkSampler(ep.GraphTable.from_edges([1, 2], [2, 3]), [5])
+        >>> buffers = sampler.sample_into(sampler.buffers(6, 4, max_links=2), [1], [2])
+        >>> buffers.src_index.tolist(), buffers.dst_index.tolist(), buffers.edges_per_hop.tolist()
+        ([0, -1], [1, -1], [2])
+        """
+        check_owner(instance(buffers, "buffers", LinkBuffers), self._engine)
+        given = self._given(relation_of(buffers), src, dst, negatives, exclude_edge_ids, seed_times)
+        fill_links(buffers, given, _random_seed.state_or_vector(random_seed), stream)
+        return buffers
+
+    def _given(
+        self, relation: int, src: object, dst: object, negatives: object, edge_ids: object, seed_times: object
+    ) -> GivenLinks:
+        schema, options, exclusion = self._engine.schema, self._engine.options, self._exclusion
+        times = check_times(schema, options.temporal, seed_times, "seed_times")
+        ends, exclusions = link_ends(schema.relations[relation]), exclusion.checked_exclusions(relation)
+        if isinstance(negatives, Negatives):
+            raise InputError("negatives of a call must be keys; a Negatives says how to draw, and goes to LinkSampler")
+        if negatives is None and self._negatives is not None and not all(options.num_nodes[end] for end in ends):
+            raise InputError("there is no node to draw a negative from")
+        if excluded := check_excluded_ids(schema, relation, edge_ids):
+            exclusions = exclusion.with_ids(exclusions, [each.relation for each in excluded])
+        needs_set = exclusion.mode == "any_time"
+        return GivenLinks(relation, ends, src, dst, times, self._negatives, negatives, excluded, exclusions, needs_set)

@@ -2,7 +2,9 @@
 
 from libcpp.vector cimport vector
 
-from edgepack.backend._native cimport Arena, Graph, Ids, Keys, NodeDraw, Prefix, Queue, Row, Status, u32, u64
+from edgepack.backend._native cimport (
+    Arena, Graph, Ids, Keys, NodeDraw, Prefix, Queue, Row, Status, WeightValues, i64, u32, u64
+)
 
 
 cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
@@ -12,6 +14,7 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
     enum:
         kSignedTime, kUnsignedTime, kFloatTime
         kSources, kDestinations
+        kSourceKeys, kDestinationKeys, kNegativeKeys, kExcludedIds
 
     # The plan.
 
@@ -19,8 +22,9 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
         pass
 
     struct RelationRecipe:
-        bint has_ids
+        bint has_ids, has_times, gives_times, gives_weights
         u32 time_kind
+        u64 first_id
 
     struct StepRecipe:
         u32 hop, relation, center_type, neighbor_type, fanout, exclusion
@@ -37,7 +41,7 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
     cppclass SeedCounts:
         vector[u64] by_type
         u64 links
-        u32 negatives_per_link
+        u64 excluded_ids
 
     cppclass Capacity:
         vector[u64] nodes, map_entries, edges
@@ -92,7 +96,8 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
         u32 slots
 
     struct SeedLinks:
-        PairSet pairs
+        PairSet pairs, excluded_ids
+        u32 count, k
 
     struct LinkEnds:
         u32* indices
@@ -113,6 +118,10 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
     cppclass BatchArrays:
         vector[Nodes] nodes
 
+    struct Relations:
+        const Graph* graphs
+        const WeightValues* weights
+
     cppclass Batch:
         BatchCounters counters
         SeedArrays seeds
@@ -122,7 +131,7 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
         u64* seed_count(u32 node_type)
         void start(Queue& queue, const RandomSeed& seed) except +
         void move(Queue& queue, Arena& arena, const Capacity& capacity) except +
-        int launch(Queue& queue, Arena& scratch, const Segment& segment, const Graph* graphs) except -1
+        int launch(Queue& queue, Arena& scratch, const Segment& segment, Relations stored) except -1
         int emit(Queue& queue, const Segment& segment, const Keys* keys, char* out, bint strict) except -1
 
     # The result.
@@ -130,10 +139,10 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
     struct PartShape:
         u64 nodes, edges
         u32 index_bytes
-        bint has_trees, has_ids
+        bint has_trees, has_ids, has_times, has_weights
 
     struct PartLayout:
-        u64 indices, trees, edge_index, ids, end
+        u64 indices, trees, edge_index, ids, times, weights, end
 
     u64 part_count(const Recipe& recipe)
     PartShape part_shape(const Recipe& recipe, const vector[u64]& nodes, const vector[u64]& edges, u64 part)
@@ -151,10 +160,15 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
         u64* seed_count
         BatchStatus* status
 
+    struct GivenNegatives:
+        Ids row
+        i64 pitch, side_pitch
+
     cppclass Links:
         BatchStatus* status
         Graph graph
         Ids src, dst
+        GivenNegatives given
         Times times
         Time* seed_times
         PairSet excluded
@@ -169,6 +183,7 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
 
         u64 negatives()
         u64 count()
+        u64 given_ends()
 
     struct FindLinkEnds
     struct InsertLinkEnds
@@ -178,8 +193,15 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
     struct EmitPositions:
         const u32* positions
         void* out
-        u64 count
-        u32 index_bytes
+        u64 count, capacity
+        u32 rows, index_bytes
+
+    struct InsertExcludedIds:
+        Ids ids
+        u64 first_id, num_inputs
+        u32 relation
+        PairSet excluded
+        BatchStatus* status
 
 
 cdef extern from "sampling/negatives.h" namespace "edgepack" nogil:

@@ -11,6 +11,7 @@ from edgepack.sampling import _random_seed
 from edgepack.sampling._batch import Batch, TypedBatch
 from edgepack.sampling._buffers import BatchBuffers, check_owner, fill, plan_buffers
 from edgepack.sampling._compiled import CompiledRecipe, Plan
+from edgepack.sampling._engine import BatchEngine
 from edgepack.sampling._options import check_fanouts, check_options, check_request, index_bytes, seeds_by_type
 from edgepack.sampling._plan import MAX_ITEMS, SeedCounts, first_segment, largest_direct_map, worst_case
 from edgepack.sampling._recipe import Options, RelationOptions, make_recipe
@@ -36,8 +37,11 @@ class NeighborSampler(Sampler[AnyGraph]):
         mapping leaves out is not followed.
     batch_size : int, optional
         The usual number of seeds. The sampler then takes its workspace at once, rather than in each call.
-    method : {"neighbor"}
-        How a node chooses among its edges. With "neighbor", each node draws independently of the others.
+    method : {"neighbor", "labor"}
+        How a node chooses among its edges. With "neighbor", each node draws independently of the others. With "labor"
+        (Balin and Catalyurek 2023, LABOR-0), a hop has one random number for each neighbour, and each node keeps the
+        edges with the smallest. A node's draw is still uniform, but the batch has fewer nodes. It costs the degree
+        rather than the fanout, and cannot have ``replace``, ``weighted``, ``temporal`` or ``disjoint``.
     replace : bool
         Draw with replacement: exactly ``fanout`` edges for every node that has any. Without, every subset of
         ``fanout`` edges is equally likely.
@@ -50,7 +54,9 @@ class NeighborSampler(Sampler[AnyGraph]):
         Give each seed a tree of its own, which shares no position with another's.
     temporal : {"uniform", "last"}, optional
         At every hop, use only edges whose time is at most the seed's; "last" takes the latest of those. It implies
-        ``disjoint``.
+        ``disjoint``. A relation without times allows all its edges, and "last" draws among them.
+    edge_values : bool
+        Give batches ``edge_times`` and ``edge_weights``, as far as the table has them. The edges stay the same.
     missing : {"raise", "empty"}
         With "empty", an unknown seed has no neighbours and the index -1.
     index_dtype : {"int64", "int32"}
@@ -78,12 +84,13 @@ class NeighborSampler(Sampler[AnyGraph]):
         revisit: bool = False,
         disjoint: bool = False,
         temporal: str | None = None,
+        edge_values: bool = False,
         missing: str = "raise",
         index_dtype: DTypeLike = "int64",
         device: str | None = None,
     ) -> None:
         request = check_request(method, replace, weighted, temporal, disjoint)
-        options = check_options(schema_of(check_graph(graph)), fanouts, request, revisit, index_dtype)
+        options = check_options(schema_of(check_graph(graph)), fanouts, request, revisit, index_dtype, edge_values)
         super().__init__(graph, options, batch_size, missing, device, "NeighborSampler")
         if self._batch_size is not None:  # The seeds may be of any type.
             types = tuple(range(len(options.num_nodes)))
@@ -96,11 +103,13 @@ class NeighborSampler(Sampler[AnyGraph]):
         *,
         num_nodes: int = MAX_NODES,
         num_edges: int = 2**56,
+        method: str = "neighbor",
         replace: bool = False,
         weighted: bool = False,
         revisit: bool = False,
         disjoint: bool = False,
         edge_ids: bool = False,
+        edge_values: bool = False,
         index_dtype: DTypeLike = "int64",
     ) -> int:
         """An upper bound on what a sampler of a GraphTable holds in a call: its workspace, the seeds and a batch.
@@ -115,15 +124,17 @@ class NeighborSampler(Sampler[AnyGraph]):
         """
         nodes, edges = integer(num_nodes, "num_nodes", 0, MAX_NODES), integer(num_edges, "num_edges", 0)
         seeds, each = integer(batch_size, "batch_size", 1, MAX_ITEMS), check_fanouts(fanouts, replace)
-        request = check_request("neighbor", replace, weighted, None, disjoint)
+        request = check_request(method, replace, weighted, None, disjoint)
+        has_ids, has_values = flag(edge_ids, "edge_ids"), flag(edge_values, "edge_values")
         options = Options(
             num_nodes=(nodes,),
-            relations=(RelationOptions(0, 0, edges, min(edges, MAX_DEGREE), flag(edge_ids, "edge_ids"), 0, each),),
+            relations=(RelationOptions(0, 0, edges, min(edges, MAX_DEGREE), each, has_ids, True, True),),
             hops=len(each),
             method=method_for(request),
             revisit=flag(revisit, "revisit"),
             temporal=request.disjoint,  # A temporal batch needs a little more than one that is only disjoint.
             disjoint=request.disjoint,
+            edge_values=has_values,
             index_bytes=index_bytes(index_dtype),
         )
         recipe, counts = make_recipe(options, [0]), SeedCounts((seeds,))
@@ -210,7 +221,7 @@ class NeighborSampler(Sampler[AnyGraph]):
         worst case of ``batch_size`` seeds, which cannot overflow.
         """
         engine = self._engine
-        plan = plan_buffers(engine, max_nodes, max_edges)
+        plan = _plan_buffers(engine, max_nodes, max_edges)
         engine.pool.backend.check_usable()
         buffers = BatchBuffers(engine, plan)
         empty: object = {} if engine.schema.typed else []
@@ -245,10 +256,14 @@ class NeighborSampler(Sampler[AnyGraph]):
         ([0, 1, 2, -1], [0, 0, -1], [0])
         """
         check_owner(instance(buffers, "buffers", BatchBuffers), self._engine)
-        is_vector = hasattr(random_seed, "__dlpack__") and getattr(random_seed, "shape", None) != ()
-        random = random_seed if is_vector else _random_seed.resolve(random_seed)[1]
+        random = _random_seed.state_or_vector(random_seed)
         fill(buffers, seeds_by_type(self._engine.schema, self._engine.options, seeds, seed_times), random, stream)
         return buffers
+
+
+def _plan_buffers(engine: BatchEngine, max_nodes: object, max_edges: object) -> Plan:
+    compiled = engine.recipe(tuple(range(len(engine.schema.node_types))))
+    return plan_buffers(engine, compiled, engine.usual[0][1] if engine.usual else None, max_nodes, max_edges)
 
 
 def buffer_maker(sampler: Any, max_nodes: Any, max_edges: Any) -> Callable[[], BatchBuffers]:
@@ -256,4 +271,4 @@ def buffer_maker(sampler: Any, max_nodes: Any, max_edges: Any) -> Callable[[], B
     if not isinstance(sampler, NeighborSampler):
         return functools.partial(sampler.buffers, max_nodes, max_edges)
     engine = engine_of(sampler)
-    return functools.partial(BatchBuffers, engine, plan_buffers(engine, max_nodes, max_edges))
+    return functools.partial(BatchBuffers, engine, _plan_buffers(engine, max_nodes, max_edges))

@@ -1,7 +1,7 @@
 """Checks the options that samplers share, and their seeds with their times."""
 
 from collections.abc import Mapping
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from edgepack.sampling._recipe import TIME_KINDS, Options, RelationOptions
 from edgepack.sampling.methods import method_for
 from edgepack.sampling.methods._method import ALL, Request
 from edgepack.table._dates import as_datetime64
+from edgepack.table._edge_reader import check_readable_weights
 from edgepack.table._schema import Schema
 
 MAX_HOPS = 2**16
@@ -61,21 +62,42 @@ def check_request(method: str, replace: bool, weighted: bool, temporal: str | No
 
 
 def check_options(
-    schema: Schema, fanouts: object, request: Request, revisit: bool = False, index_dtype: DTypeLike = "int64"
+    schema: Schema,
+    fanouts: object,
+    request: Request,
+    revisit: bool = False,
+    index_dtype: DTypeLike = "int64",
+    edge_values: bool = False,
 ) -> Options:
     method = method_for(request)
-    columns = {**method.columns, "times": "temporal"} if request.temporal else method.columns
     hops, given = _fanouts_by_relation(schema, fanouts, request.replace)
-    relations = []
-    for number, stored in enumerate(schema.relations):
+    columns = dict(method.columns)
+    if request.temporal and not any(stored.times for stored in schema.relations):
+        columns["times"] = "temporal"
+    if flag(edge_values, "edge_values"):
+        _check_edge_values(schema, request)
+    relations: list[RelationOptions] = []
+    first_ids = accumulate((stored.num_inputs for stored in schema.relations), initial=0)
+    for number, (stored, first_id) in enumerate(zip(schema.relations, first_ids, strict=False)):
         each = given.get(number, (0,) * hops)
         for column, argument in columns.items():
             if column not in stored.attributes and (not schema.typed or (any(each) and stored.num_edges)):
                 where = f"edge type {stored.name!r}" if schema.typed else "the table"
                 raise InputError(f"{argument} needs {column}, and {where} was built without {column}=")
-        types, counts = (stored.rows, stored.targets), (stored.num_edges, stored.max_degree)
-        time_kind = TIME_KINDS.get(stored.time_dtype or "", 0)
-        relations.append(RelationOptions(*types, *counts, stored.edge_ids is not None, time_kind, each))
+        relations.append(
+            RelationOptions(
+                center_type=stored.rows,
+                neighbor_type=stored.targets,
+                num_edges=stored.num_edges,
+                max_degree=stored.max_degree,
+                fanouts=each,
+                has_ids=stored.edge_ids is not None,
+                has_times=stored.times is not None,
+                has_weights=stored.weights is not None,
+                time_kind=TIME_KINDS.get(stored.time_dtype or "", 0),
+                first_id=relations[stored.reverse or 0].first_id if schema.is_reverse(number) else first_id,
+            )
+        )
     num_nodes = tuple(node_type.size for node_type in schema.node_types)
     return Options(
         num_nodes=num_nodes,
@@ -85,8 +107,21 @@ def check_options(
         revisit=flag(revisit, "revisit"),
         temporal=request.temporal is not None,
         disjoint=request.disjoint or request.temporal is not None,
+        edge_values=bool(edge_values),
         index_bytes=index_bytes(index_dtype, max(num_nodes)),
     )
+
+
+def _check_edge_values(schema: Schema, request: Request) -> None:
+    if not any(stored.times or stored.weights for stored in schema.relations):
+        raise InputError("edge_values=True needs times or weights, and the graph was built with neither")
+    for stored in schema.relations:
+        check_readable_weights(stored)
+        if not (request.temporal or stored.finds_ranks):
+            raise InputError(
+                "edge_values=True needs temporal= on this table, which was first saved in format version 1 and cannot "
+                "find the time of any other pick; build it again from its source or from its edges()"
+            )
 
 
 class SeedsOfType(NamedTuple):

@@ -23,7 +23,7 @@ GUESSED_EDGES = 2**13
 class SeedCounts(NamedTuple):
     by_type: tuple[int, ...]  # The most seeds of each node type.
     links: int = 0  # If the seeds are the ends of links, the number of those.
-    negatives_per_link: int = 0
+    excluded_ids: int = 0  # The most edge ids that are hidden from the batch.
 
 
 class Bounds(NamedTuple):

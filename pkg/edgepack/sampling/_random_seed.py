@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from typing import Any
 
 from edgepack._arguments import integer
 from edgepack.sampling._seeds import mix
@@ -28,3 +29,9 @@ def resolve(random_seed: int | Sequence[int] | None) -> tuple[RandomSeed, int]:
             state, part = mix(state, part & _MASK), part >> 64
         state = mix(state, part & _MASK)
     return seed, mix(state, ~len(parts) & _MASK)
+
+
+def state_or_vector(random_seed: Any) -> object:
+    """For ``sample_into``: the generator's state, unless the seed is a vector, which may lie on the device."""
+    is_vector = hasattr(random_seed, "__dlpack__") and getattr(random_seed, "shape", None) != ()
+    return random_seed if is_vector else resolve(random_seed)[1]

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from edgepack.sampling.methods._method import ALL, Method
 
 # These are the values of ExclusionFlag in cuda/sampling/decode.h, and of TimeKind in cuda/ops/times.h.
-CENTER_IS_SOURCE, CENTER_IS_DESTINATION, OWN_TIME = 1, 2, 4
+CENTER_IS_SOURCE, CENTER_IS_DESTINATION, OWN_TIME, BY_ID = 1, 2, 4, 8
 TIME_KINDS = {"uint64": 1, "float64": 2}  # Any other type of time is signed, which is 0.
 
-Exclusions = tuple[tuple[int, int], ...]  # Each relation that must hide the seed links, with its flags.
+Exclusions = tuple[tuple[int, int], ...]  # Each relation that must hide some edges, with its flags.
 
 
 class RelationOptions(NamedTuple):
@@ -17,9 +17,12 @@ class RelationOptions(NamedTuple):
     neighbor_type: int
     num_edges: int
     max_degree: int
-    has_ids: bool
-    time_kind: int
     fanouts: tuple[int, ...]
+    has_ids: bool
+    has_times: bool
+    has_weights: bool
+    time_kind: int = 0
+    first_id: int = 0  # Added to its edge ids, this tells them from those of any relation but its reverse.
 
 
 class Options(NamedTuple):
@@ -32,6 +35,7 @@ class Options(NamedTuple):
     revisit: bool
     temporal: bool
     disjoint: bool
+    edge_values: bool
     index_bytes: int
 
 
@@ -45,7 +49,8 @@ class Step(NamedTuple):
     fanout: int  # The most edges that one centre can get.
     takes_all: bool  # The caller's fanout is -1, so `fanout` is the largest degree and usually far too high.
     repeats_edges: bool
-    arguments: tuple[int, ...]  # For the method's function.
+    function: str  # That of the method,
+    arguments: tuple[int, ...]  # and what it is given.
     exclusion: int
 
 
@@ -57,7 +62,8 @@ class Recipe(NamedTuple):
 
 def make_recipe(options: Options, seeded: Collection[int], exclusions: Exclusions = ()) -> Recipe:
     """``seeded`` are the node types that have seeds. A step that can have no edge is left out."""
-    method, flags, frontier = options.method, dict(exclusions), set(seeded)
+    flags, frontier = dict(exclusions), set(seeded)
+    timeless = options.method.without_times()
     steps: list[Step] = []
     hop_ends = {}
     for hop in range(options.hops):
@@ -65,6 +71,7 @@ def make_recipe(options: Options, seeded: Collection[int], exclusions: Exclusion
         for number, relation in enumerate(options.relations):
             fanout, degree = relation.fanouts[hop], relation.max_degree
             if fanout and degree and relation.center_type in frontier:
+                method = options.method if relation.has_times else timeless
                 step = Step(
                     hop=hop,
                     relation=number,
@@ -73,6 +80,7 @@ def make_recipe(options: Options, seeded: Collection[int], exclusions: Exclusion
                     fanout=method.max_picks(fanout, degree),
                     takes_all=fanout == ALL,
                     repeats_edges=method.repeats_edges(fanout),
+                    function=method.function,
                     arguments=method.arguments(fanout, degree),
                     exclusion=flags.get(number, 0),
                 )

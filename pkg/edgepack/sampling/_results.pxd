@@ -7,7 +7,7 @@ from edgepack.table._view cimport GraphView
 
 
 cdef object index_dtype(size_t index_bytes)
-cdef object edge_fields(Block out, size_t offset, PartShape shape, object per_hop)
+cdef object edge_fields(Block out, size_t offset, PartShape shape, object relation, object per_hop)
 cdef size_t add_fields(
     object fields, GraphView table, const Recipe& recipe, Block out, size_t offset, const vector[u64]& nodes,
     const vector[u64]& edges, list nodes_per_hop, list edges_per_hop,

@@ -9,6 +9,7 @@ from edgepack.sampling._fields import EdgeFields, NodeFields
 
 cdef object INT32 = np.dtype(np.int32)
 cdef object INT64 = np.dtype(np.int64)
+cdef object FLOAT64 = np.dtype(np.float64)
 
 
 cdef object index_dtype(size_t index_bytes):
@@ -23,14 +24,16 @@ cdef object node_fields(Block out, size_t offset, PartShape shape, object key_dt
     return tuple.__new__(NodeFields, (keys, indices, trees, per_hop))  # This skips a call into Python.
 
 
-cdef object edge_fields(Block out, size_t offset, PartShape shape, object per_hop):
+cdef object edge_fields(Block out, size_t offset, PartShape shape, object relation, object per_hop):
     cdef PartLayout at = part_layout(shape)
     cdef size_t start = offset + at.edge_index
     dtype, length = index_dtype(shape.index_bytes), (shape.edges,)
     edge_index, neighbor = view(out, start, (2, shape.edges), dtype), view(out, start, length, dtype)
     center = view(out, start + shape.edges * shape.index_bytes, length, dtype)
     ids = view(out, offset + at.ids, length, INT64) if shape.has_ids else None
-    return tuple.__new__(EdgeFields, (edge_index, neighbor, center, ids, per_hop))
+    times = view(out, offset + at.times, length, np.dtype(relation.time_dtype)) if shape.has_times else None
+    weights = view(out, offset + at.weights, length, FLOAT64) if shape.has_weights else None
+    return tuple.__new__(EdgeFields, (edge_index, neighbor, center, ids, times, weights, per_hop))
 
 
 cdef size_t add_fields(
@@ -46,6 +49,6 @@ cdef size_t add_fields(
         if part < nodes.size():
             of_nodes.append(node_fields(out, offset, shape, table.key_dtypes[part], nodes_per_hop[part]))
         if part < edges.size():
-            of_edges.append(edge_fields(out, offset, shape, edges_per_hop[part]))
+            of_edges.append(edge_fields(out, offset, shape, table.header.relations[part], edges_per_hop[part]))
         offset += part_layout(shape).end
     return offset

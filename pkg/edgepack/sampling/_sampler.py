@@ -44,6 +44,14 @@ class Sampler(Generic[AnyGraph]):
         return self._engine.options.method.request.temporal
 
     @property
+    def revisit(self) -> bool:
+        return self._engine.options.revisit
+
+    @property
+    def edge_values(self) -> bool:
+        return self._engine.options.edge_values
+
+    @property
     def index_dtype(self) -> np.dtype[Any]:
         return np.dtype(f"int{8 * self._engine.options.index_bytes}")
 

@@ -16,6 +16,7 @@ cdef class Seeds:
 
     cdef int insert(self, Queue& queue, Batch& batch) except -1 nogil
     cdef int emit(self, Queue& queue, Batch& batch, char* out) except -1 nogil
+    cdef object unknown(self, Call call, u64 number, u64 place)
     cdef int check(self, Call call, const BatchStatus* status) except -1
     cdef bint find_missing(self, Call call, Batch& batch, const BatchStatus* status) except -1
     cdef object link_fields(self, Block out)

@@ -49,9 +49,7 @@ class EdgeList:
 
 def list_edges(image: GraphImage, number: int, start: int, stop: int | None, stream: object) -> EdgeList:
     relation, node_types = image.header.relations[number], image.header.node_types
-    rows = range(node_types[relation.rows].size)[
-        integer(start, "start") : None if stop is None else integer(stop, "stop")
-    ]
+    rows = row_range(image, number, start, stop)
     keys = {"row_keys": node_types[relation.rows].key_dtype, "neighbor_keys": node_types[relation.targets].key_dtype}
     dtypes = keys | attribute_types(relation)
     found = image.query(_edge_ops.edges, stream, number, rows, dtypes)
@@ -60,15 +58,29 @@ def list_edges(image: GraphImage, number: int, start: int, stop: int | None, str
     return EdgeList(src, dst, found.get("weights"), found.get("times"), found.get("ids"))
 
 
-def attribute_types(relation: Relation) -> dict[str, str]:
-    """What can be read of its edges beside their ends. It refuses a relation of which that is not everything."""
+def row_range(image: GraphImage, number: int, start: int, stop: int | None) -> range:
+    """The indices ``[start:stop]`` of the nodes whose lists the relation stores."""
+    everyone = range(image.header.node_types[image.header.relations[number].rows].size)
+    return everyone[integer(start, "start") : None if stop is None else integer(stop, "stop")]
+
+
+def check_whole(relation: Relation) -> None:
     if relation.loaded:
         raise InputError("only a range of this table's rows was loaded, so its edges cannot be read back")
+
+
+def check_readable_weights(relation: Relation) -> None:
     if relation.weights and not relation.weights.scaled:
         raise InputError(
             "the table was first saved in format version 1, which kept only the proportions among a node's weights, so "
             "the weights cannot be read back; build it again from its source"
         )
+
+
+def attribute_types(relation: Relation) -> dict[str, str]:
+    """What can be read of its edges beside their ends. It refuses a relation of which that is not everything."""
+    check_whole(relation)
+    check_readable_weights(relation)
     dtypes = {
         "weights": relation.weights and "float64",
         "times": relation.has_own_times and relation.time_dtype,

@@ -43,6 +43,7 @@ cdef extern from "ops/slots.h" namespace "edgepack" nogil:
         u64* value_starts
         Prefix[u64] offsets
         void* out
+        u64 capacity
 
         u64 items()
 
@@ -50,6 +51,7 @@ cdef extern from "ops/slots.h" namespace "edgepack" nogil:
     struct CountSlots
     struct SlotOffsets
     struct SlotValues
+    struct PadSlotValues
 
 
 cdef extern from "ops/degrees.h" namespace "edgepack" nogil:

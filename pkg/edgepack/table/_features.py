@@ -11,14 +11,18 @@ from edgepack._arguments import choice, flag, tolerates_missing
 from edgepack._errors import InputError
 from edgepack.memory._reservation import Reservation
 from edgepack.memory.arrays._array import Array
+from edgepack.memory.storage._storage import Storage
 from edgepack.table import _gather
 from edgepack.table._arrange import Arrangement, Destination
 from edgepack.table._build import host_scratch
 from edgepack.table._carry import carried_pieces, encoder_like, given_rows, old_rows, owner_in
 from edgepack.table._feature_encoder import Encoder
+from edgepack.table._format import RowsHeader
 from edgepack.table._frames import feature_matrix, is_frame
 from edgepack.table._graph import GraphTable
+from edgepack.table._propagate import StoredMatrix
 from edgepack.table._rows import StoredRows, open_image
+from edgepack.table._schema import Schema, schema_of
 from edgepack.table._stored import check_graph
 from edgepack.table._tensors import host_values
 from edgepack.table._typed import TypedGraph
@@ -27,7 +31,7 @@ from edgepack.table.saving._container import Path
 Out = TypeVar("Out")
 
 
-class FeatureTable(StoredRows):
+class FeatureTable(StoredRows, StoredMatrix):
     """An immutable row of features for each node, or each edge, of one type.
 
     Parameters
@@ -218,6 +222,9 @@ class FeatureTable(StoredRows):
             pieces = carried_pieces(encoder, given, old, old_keys, lambda keys: stored.gather(keys).numpy())
             fields = {name: getattr(header, name) for name in ("dtype", "storage", "shape", "stride")}
             return open_image(type(self), graph, *rows.store(rows.rows * header.stride, pieces, **fields))
+
+    def _stored_matrix(self) -> tuple[Schema, RowsHeader, Storage]:
+        return schema_of(self._graph), self._header, self._storage
 
     def __repr__(self) -> str:
         return self._describe(f"shape={self.shape}, dtype={self.dtype}, storage={self.storage!r}")

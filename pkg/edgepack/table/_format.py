@@ -30,6 +30,7 @@ COLUMN_PARTS = {
 _SEQUENCE_PARTS = {"scales": "weights", "anchors": "edge_ids"}
 
 GROUP = 64  # The numbers in a group of a sequence, and the times in a row of "input_times".
+_RANKS_IN_SPAN = 256  # Without hints, only so many ranks are searched for an entry.
 
 EdgeType = tuple[str, str, str]
 
@@ -145,6 +146,11 @@ class Relation:
     def has_own_times(self) -> bool:
         """Whether its edges were given times, and do not just have those of their neighbours."""
         return self.times is not None and self.times.source != "neighbor"
+
+    @property
+    def finds_ranks(self) -> bool:
+        """Whether an edge's rank follows from its entry; see cuda/table/time_order.h."""
+        return not self.times or self.max_degree <= _RANKS_IN_SPAN or bool(self.columns["order"].parameters["hints"])
 
     def sequence_sizes(self, node_types: tuple[NodeType, ...]) -> dict[str, int]:
         """For each name that has ``relation_sections``: how many numbers its groups hold."""

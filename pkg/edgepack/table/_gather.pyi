@@ -1,7 +1,9 @@
+from collections.abc import Hashable
 from typing import Any, final
 
 import numpy as np
 
+from edgepack.memory.allocator._heap import Block
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._call import Call
 from edgepack.table._format import RowsHeader
@@ -17,3 +19,14 @@ def features(
 def slots(
     call: Call, table: RowsView, keys: object, by_key: bool, strict: bool, dtype: np.dtype[Any]
 ) -> tuple[Array, Array]: ...
+def slots_into(
+    call: Call,
+    table: RowsView,
+    keys: object,
+    by_key: bool,
+    strict: bool,
+    dtype: np.dtype[Any],
+    out: tuple[object, object],
+    *,
+    kept: dict[Hashable, Block],
+) -> Any: ...

@@ -8,19 +8,21 @@ from libc.string cimport memset
 
 from edgepack.backend._ids cimport ids_width
 from edgepack.backend._native cimport Arena, Ascending, Group, Ids, Status, u32, u64
+from edgepack.memory.allocator._heap cimport Block
 from edgepack.memory.arrays._array cimport Array, view
 from edgepack.memory.arrays._call cimport Call
 from edgepack.memory.arrays._inputs cimport Vector
-from edgepack.table._feature_ops cimport Codec, CountSlots, FindRows, Gather, Selection, SlotOffsets, Slots, SlotValues
-from edgepack.table._tensors cimport Tensor, tensor
+from edgepack.table._feature_ops cimport (
+    Codec, CountSlots, FindRows, Gather, PadSlotValues, Selection, SlotOffsets, Slots, SlotValues
+)
+from edgepack.table._tensors cimport Tensor, destination, is_local, spacing
 from edgepack.table._view cimport GraphView
 
 import math
 
 import numpy as np
 
-from edgepack._errors import InputError
-from edgepack.memory.arrays._inputs import gpu_of
+from edgepack._errors import InputError, OutOfMemoryError
 
 cdef object INT64 = np.dtype(np.int64)
 cdef u64 NOTHING_REFUSED = ~<u64>0
@@ -53,10 +55,6 @@ cdef class RowsView:
                 self.selection.keys.sorted = ascending(at, "keys")
         if header.slots is not None:
             self.starts = ascending(at, "offsets")
-
-
-cdef bint is_local(Call call, values) except -1:
-    return type(values) is Array and (<Array>values).block.heap.backend.name == call.backend.name
 
 
 cdef Vector read(Call call, values):
@@ -98,37 +96,6 @@ cdef Array result(Call call, tuple shape, dtype):
     return view(call.allocate(math.prod(shape) * dtype.itemsize, call.owner), 0, shape, dtype)
 
 
-cdef Tensor destination(Call call, out):
-    cdef Tensor found
-    if is_local(call, out):
-        found = Tensor.__new__(Tensor)
-        found.address, found.shape, found.writable = (<Array>out).address, out.shape, True
-        found.kind, found.itemsize = out.dtype.name, out.dtype.itemsize
-        return found
-    if not hasattr(out, "__dlpack__"):
-        raise InputError(f"out must be an Array or support DLPack, not a {type(out).__name__}")
-    ordinal = gpu_of(out)
-    device = "cpu" if ordinal is None else f"cuda:{ordinal}"
-    if device != call.backend.name:
-        raise InputError(f"out is on {device}, but the table is on {call.backend.name}")
-    found = tensor(out, "out", None if ordinal is None else call.backend, call.stream)
-    call.held.append(found)
-    return found
-
-
-cdef tuple spacing(Tensor out, size_t width):
-    """The bytes from one row to the next, and from one value to the next."""
-    if out.strides is None or 0 in out.shape:
-        return width * out.itemsize, out.itemsize
-    axes = [(size, stride) for size, stride in zip(out.shape[1:], out.strides[1:]) if size > 1]
-    pitch, step = out.strides[0] if out.shape[0] > 1 else 0, axes[-1][1] if axes else out.itemsize
-    if any([outer[1] != inner[0] * inner[1] for outer, inner in zip(axes, axes[1:])]):
-        raise InputError(f"the values in a row of out must be evenly spaced, but its strides are {out.strides}")
-    if step == 0 or (pitch == 0 and out.shape[0] > 1):
-        raise InputError(f"out is a broadcast view, with strides {out.strides}")
-    return pitch, step
-
-
 cdef int aim(Gather* op, Codec codec, size_t width, size_t itemsize, size_t address, pitch, step) except -1:
     """Write in the widest units that the destination allows."""
     cdef size_t unit = itemsize
@@ -156,15 +123,8 @@ def features(Call call not None, RowsView table not None, keys, bint by_key, bin
         out = result(call, shape, dtype)
         aim(&op, codec, table.width, itemsize, (<Array>out).address, table.width * itemsize, itemsize)
     else:
-        target = destination(call, out)
-        kinds = [header.dtype] + [storage] * (storage in ("float16", "bfloat16"))
-        if target.shape != shape or target.kind not in kinds:
-            raise InputError(
-                f"out must be {' or '.join(kinds)} of shape {shape}, not {target.kind} of shape {target.shape}"
-            )
-        if not target.writable:
-            raise InputError("out is read-only")
-        pitch, step = spacing(target, table.width)
+        target = destination(call, out, "out", shape, [header.dtype] + [storage] * (storage in ("float16", "bfloat16")))
+        pitch, step = spacing(target, "out", False)
         if target.kind == storage:
             codec = Codec.kVerbatim
         aim(&op, codec, table.width, target.itemsize, target.address, pitch, step)
@@ -184,32 +144,86 @@ def features(Call call not None, RowsView table not None, keys, bint by_key, bin
 
 
 cdef size_t lay_out(Slots* op, Arena arena) noexcept:
+    op.status = arena.take[Status](1)
     op.rows = arena.take[u64](op.selection.ids.size)
     op.value_starts = arena.take[u64](op.items())
     op.offsets = arena.take_prefix[u64](op.items(), &op.status.ticket)
     return arena.nbytes()
 
 
-def slots(Call call not None, RowsView table not None, keys, bint by_key, bint strict, dtype):
-    cdef Vector ids = read(call, keys)
+cdef Slots slots_of(Call call, RowsView table, Vector ids, bint by_key, dtype) except *:
     cdef Slots op
     memset(&op, 0, sizeof(op))
     stored = np.dtype(table.header.storage)
-    op.selection, op.status = select(call, table, ids, by_key), new_status(call)
-    op.selection.status = op.status if strict else NULL
+    op.selection = select(call, table, ids, by_key)
     op.starts, op.values = table.starts, Ids(table.values, stored.itemsize, 0, ids_width(stored))
     op.slots, op.out_width = len(table.header.slots), dtype.itemsize
-    lay_out(&op, Arena(call.scratch(lay_out(&op, Arena())).address))
-    with nogil:
-        call.queue.launch_as[FindRows](op, ids.ids.size)
-        call.queue.launch_as[CountSlots](op, op.items())
-    cdef u64 total = checked(call, op.status, ids).total
+    return op
 
+
+cdef int count_slots(Call call, Slots* op, Arena scratch, bint strict) except -1:
+    lay_out(op, scratch)
+    op.selection.status = op.status if strict else NULL
+    with nogil:
+        call.backend.fill_ones(<size_t>op.status, sizeof(Status), call.stream)
+        call.queue.launch_as[FindRows](op[0], op.selection.ids.size)
+        call.queue.launch_as[CountSlots](op[0], op.items())
+    return 0
+
+
+cdef int write_slots(Call call, Slots* op, size_t offsets, size_t values, u64 capacity) except -1 nogil:
+    op.out, op.capacity = <void*>offsets, capacity
+    call.queue.launch_as[SlotOffsets](op[0], op.items() + 1)
+    op.out = <void*>values
+    return call.queue.launch_as[SlotValues](op[0], capacity)
+
+
+def slots(Call call not None, RowsView table not None, keys, bint by_key, bint strict, dtype):
+    cdef Vector ids = read(call, keys)
+    cdef Slots op = slots_of(call, table, ids, by_key, dtype)
+    count_slots(call, &op, Arena(call.scratch(lay_out(&op, Arena())).address), strict)
+    cdef u64 total = checked(call, op.status, ids).total
     cdef Array offsets = result(call, (op.items() + 1,), INT64), values = result(call, (total,), dtype)
     with nogil:
-        op.out = <void*>offsets.address
-        call.queue.launch_as[SlotOffsets](op, op.items() + 1)
-        op.out = <void*>values.address
-        call.queue.launch_as[SlotValues](op, total)
+        write_slots(call, &op, offsets.address, values.address, total)
         call.backend.wait(call.stream)
     return offsets, values
+
+
+cdef Tensor contiguous_destination(Call call, out, str name, tuple shape, dtype):
+    cdef Tensor target = destination(call, out, name, shape, [dtype.name])
+    if target.shape[0] > 1 and spacing(target, name, False)[0] != target.itemsize or target.address % target.itemsize:
+        raise InputError(f"{name} must be contiguous, and aligned to its {target.itemsize}-byte values")
+    if type(out) is Array:
+        call.writes((<Array>out).block)
+    return target
+
+
+cdef Block slot_workspace(Call call, size_t nbytes, dict kept):
+    """A call that does not wait leaves its workspace in `kept`, for the next one. A captured call takes it for good."""
+    cdef Block block = kept.pop(call.heap, None)
+    if block is None or block.size < nbytes:
+        if call.capturing:
+            raise InputError("slots need a workspace, which a capture cannot allocate: make the same call once before")
+        block = call.allocate(nbytes, call.owner)
+    call.writes(block)
+    return block
+
+
+def slots_into(Call call not None, RowsView table not None, keys, bint by_key, bint strict, dtype, out, *, dict kept):
+    """It waits only if there are keys to refuse."""
+    cdef Vector ids = read(call, keys)
+    cdef Slots op = slots_of(call, table, ids, by_key, dtype)
+    cdef Tensor offsets = contiguous_destination(call, out[0], "out[0]", (op.items() + 1,), INT64)
+    cdef Tensor values = contiguous_destination(call, out[1], "out[1]", None, dtype)
+    cdef u64 capacity = values.shape[0]
+    cdef Block workspace = slot_workspace(call, lay_out(&op, Arena()), kept)
+    count_slots(call, &op, Arena(workspace.address, call.backend.on_host), strict)
+    with nogil:
+        write_slots(call, &op, offsets.address, values.address, capacity)
+        call.queue.launch_as[PadSlotValues](op, capacity)
+    if strict and (total := checked(call, op.status, ids).total) > capacity:
+        raise OutOfMemoryError(f"the slots have {total} values, but out[1] holds {capacity}")
+    if not call.capturing:
+        kept[call.heap] = workspace
+    return out

@@ -1,9 +1,10 @@
 """A graph's bytes in a reservation, and how a call reads them."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgepack._arguments import integer
 from edgepack._errors import warn
@@ -14,8 +15,9 @@ from edgepack.memory.arrays._call import Call
 from edgepack.memory.budget._pool import Pool
 from edgepack.memory.storage._storage import Storage
 from edgepack.table import _queries
+from edgepack.table._columns import times_of_codes
 from edgepack.table._edges import Ids, Words
-from edgepack.table._format import GROUP, Header
+from edgepack.table._format import GROUP, Header, node_time_sections
 from edgepack.table._view import GraphView
 
 T = TypeVar("T")
@@ -73,6 +75,15 @@ class GraphImage:
         groups[1::2] -= starts.min() << np.uint64(8)
         differences = self.host_words(sections[1], int(starts.min()), int(starts.max()) + GROUP + PADDING_WORDS)
         return decode_sequence(groups, differences, skipped + len(places), ascending)[skipped:]
+
+    def host_node_times(self, node_type: int) -> tuple[NDArray[np.bool_], NDArray[Any]]:
+        """Whether each node of a type with times has one, and the times of those that do, in index order."""
+        nodes = self.header.node_types[node_type]
+        assert nodes.times is not None
+        numbers = self.host_sequence(node_time_sections(node_type), range(nodes.size))
+        has_time, (dtype, floor, step, gaps) = numbers >= nodes.times.gaps, nodes.times
+        codes = np.uint64(floor) + np.uint64(step) * (numbers[has_time] - np.uint64(gaps))
+        return has_time, times_of_codes(codes, np.dtype(dtype))
 
     def degrees(self, relation: int, keys: object) -> Array:
         return self.query(_queries.degree, None, relation, keys, True)

@@ -68,7 +68,7 @@ class StoredRows(StoredTable):
         ids, strict = wanted if by_key else of_batch, not tolerates_missing(missing) and by_key
         keepalive = None if strict or out is None else self._captured
         pools = pools_of(self.memory)
-        pool = pools[0] if len(pools) == 1 else pool_near(self.memory, ids if out is None else out)
+        pool = pools[0] if len(pools) == 1 else pool_near(self.memory, _placed_by(ids, out))
         read = [self._storage, image_of(self._graph).storage] if by_key and self._borrows_keys else [self._storage]
         # No local may name the regions, or a traceback would keep them mapped.
         with Call(
@@ -100,6 +100,11 @@ class StoredRows(StoredTable):
         return found
 
 
+def _placed_by(ids: object, out: object) -> object:
+    """The array on whose device a gather runs."""
+    return ids if out is None else out[0] if isinstance(out, tuple) else out
+
+
 def open_image(kind: type[R], graph: StoredGraph, header: RowsHeader, storage: Storage) -> R:
     """Make a table around an image that is in memory already."""
     table = object.__new__(kind)
@@ -112,7 +117,12 @@ def row_schema_of(table: StoredRows) -> RowsHeader:
     return table._header
 
 
-def gathering_device(table: StoredRows, wanted: object) -> str:
-    """Where a gather of these keys, or of this batch, runs: on their own GPU if it can, else on the first."""
+def ids_of(table: StoredRows, wanted: object) -> Any:
+    """The vector that a gather of these keys, or of this batch, reads."""
     ids = table._ids_of_batch(wanted)
-    return pool_near(table.memory, wanted if ids is None else ids).backend.name
+    return wanted if ids is None else ids
+
+
+def gathering_device(table: StoredRows, wanted: object) -> str:
+    """Where that gather runs: on the vector's own GPU if it can, else on the first."""
+    return pool_near(table.memory, ids_of(table, wanted)).backend.name

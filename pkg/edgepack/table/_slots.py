@@ -1,21 +1,29 @@
 """SlotTable: ragged lists of values for each node or edge, in a reservation."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgepack._errors import InputError
-from edgepack.memory._reservation import Reservation
-from edgepack.memory.arrays._array import Array
+from edgepack.memory._kept import BlockCache
+from edgepack.memory._reservation import Reservation, pool_on
+from edgepack.memory.arrays._array import Array, as_vector
 from edgepack.memory.arrays._inputs import host_ids
+from edgepack.memory.storage._storage import Storage
 from edgepack.table import _gather
 from edgepack.table._arrange import Arrangement, Bytes, Destination, Rows
 from edgepack.table._build import host_scratch
+from edgepack.table._format import RowsHeader
 from edgepack.table._graph import GraphTable
-from edgepack.table._rows import StoredRows
+from edgepack.table._options import pair_of
+from edgepack.table._rows import StoredRows, gathering_device, ids_of
+from edgepack.table._stored import StoredGraph
 from edgepack.table._typed import TypedGraph
+
+Out = TypeVar("Out", bound=tuple[Any, Any])
 
 _MAX_CELLS = 2**32 - 2
 _ROWS_AT_ONCE = 2**16
@@ -89,18 +97,49 @@ class SlotTable(StoredRows):
         """The slots' names, in the order of ``gather``'s result."""
         return list(self._header.slots or ())
 
-    def gather(self, keys: object, /, *, missing: str = "raise", stream: object = None) -> tuple[Array, Array]:
+    @overload
+    def gather(
+        self, keys: object, /, *, out: None = None, missing: str = "raise", stream: object = None
+    ) -> tuple[Array, Array]: ...
+    @overload
+    def gather(self, keys: object, /, *, out: Out, missing: str = "raise", stream: object = None) -> Out: ...
+    def gather(self, keys: object, /, *, out: object = None, missing: str = "raise", stream: object = None) -> Any:
         """``(offsets, values)`` for ``n`` keys, or for the ``n`` nodes or edges of a batch, one slot after another.
 
         Slot ``s`` of item ``i`` is ``values[offsets[s * n + i]:offsets[s * n + i + 1]]``. A batch's unknown seeds and
-        padding have empty lists, as unknown keys do with ``missing="empty"``. It waits for the stream twice, since
-        the size of the result is not known beforehand.
+        padding have empty lists, as unknown keys do with ``missing="empty"``. Without ``out`` it waits for the stream
+        twice, since the size of the result is not known beforehand.
+
+        Parameters
+        ----------
+        out : (offsets, values), optional
+            Two contiguous vectors on a device of the table, which are returned: int64 of length ``n * slots + 1``, and
+            ``dtype`` of any length. The values past ``offsets[-1]`` are zero. With a batch, or ``missing="empty"``, the
+            call does not wait; if the values did not fit, ``offsets[-1]`` is then above their length. With other keys
+            that is an ``OutOfMemoryError``. A call that does not wait can be captured, once it has been made outside the
+            capture.
         """
-        offsets, values = self._gather(_gather.slots, keys, missing, stream)
-        return offsets, values
+        if out is None:
+            return self._gather(_gather.slots, keys, missing, stream)
+        pair = pair_of(out, "out", "(offsets, values)")
+        return self._gather(partial(_gather.slots_into, kept=self._workspaces.blocks), keys, missing, stream, pair)
+
+    def _open(self, graph: StoredGraph, header: RowsHeader, storage: Storage) -> None:
+        super()._open(graph, header, storage)
+        self._workspaces = BlockCache(storage.memory)
 
     def __repr__(self) -> str:
         return self._describe(f"{self._header.rows} rows, slots={self.slots}, dtype={self.dtype}")
+
+
+def empty_slots(table: SlotTable, wanted: Any, capacity: int) -> tuple[Array, Array]:
+    """An ``out`` with room for so many values, for a gather of these keys or of this batch."""
+    pool, ids = pool_on(table.memory, gathering_device(table, wanted)), ids_of(table, wanted)
+
+    def vector(size: int, dtype: np.dtype[Any]) -> Array:
+        return as_vector(pool.allocate(size * dtype.itemsize, f"{table._storage.owner} results"), size, dtype)
+
+    return vector(len(ids) * len(table.slots) + 1, np.dtype(np.int64)), vector(capacity, table.dtype)
 
 
 class _Slot(NamedTuple):

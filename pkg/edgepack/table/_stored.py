@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +23,7 @@ from edgepack.table._format import Header
 from edgepack.table._image import GraphImage
 from edgepack.table._indices import given_identities, identities, places_in
 from edgepack.table._names import Names, name_bytes
+from edgepack.table._propagate import Propagator, check_reduction
 from edgepack.table._schema import HasSchema, Schema
 from edgepack.table._table import StoredTable
 from edgepack.table.saving._save import Contents, graph_contents, stored_sections
@@ -38,7 +39,7 @@ class StoredGraph(StoredTable, HasSchema):
             raise TypeError(f"make one with {type(self).__name__}.from_edges")
         self._header, self._storage = header, storage
         self._schema, self._image = Schema(header, self._typed, names or {}), GraphImage(header, storage)
-        self._kind = kind_of(self._schema)
+        self._kind, self._propagator = kind_of(self._schema), Propagator(self._schema, self._image)
 
     def edges(
         self, edge_type: object = None, *, start: int = 0, stop: int | None = None, stream: object = None
@@ -57,6 +58,54 @@ class StoredGraph(StoredTable, HasSchema):
         ([7, 5], [8, 9], [2020, 2024])
         """
         return list_edges(self._image, self._schema.relation_number(edge_type), start, stop, stream)
+
+    def propagate(
+        self,
+        x: object,
+        *,
+        reduce: str = "sum",
+        normalize: str | None = None,
+        weighted: bool = False,
+        edge_type: object = None,
+        start: int = 0,
+        stop: int | None = None,
+        out: object = None,
+        stream: object = None,
+    ) -> Any:
+        """For each node of index ``[start:stop]``, the sum, mean or maximum of the rows of ``x`` that its list names.
+
+        It reads the compressed lists, and needs about 2 MiB beside ``x`` and the result. A node with an empty list gets
+        zeros, and a repeated edge counts each time. The result is an ``Array`` of float32, or of float64 if ``x`` is.
+        Its bytes are the same on every device, on any number of threads, and in any ranges.
+
+        Parameters
+        ----------
+        x : array or FeatureTable
+            A row of real numbers for each node that the lists can name, in index order. An array that is not on the
+            graph's GPU is copied there by each call; a ``FeatureTable`` is read where it lies, even if it has spilled.
+        reduce : {"sum", "mean", "max"}
+        normalize : {"symmetric"}, optional
+            Divide the term for neighbour j of node i by ``sqrt(d_i * d_j)``, where ``d_i`` is the length of i's list
+            and ``d_j`` the number of entries that name j; or if ``weighted``, the sums of their weights. No loops are
+            added. A call for a range leaves 8 bytes a node in the reservation, for the other ranges.
+        weighted : bool
+            Multiply each term by its edge's weight. A mean then divides by the sum of the weights.
+        edge_type : optional
+            On a ``TypedGraph``, the relation. With ``direction="in"``, ``x`` is of its sources and the result of its
+            targets.
+        out : Array or anything with DLPack, optional
+            Where to write, on a device of the graph. It is returned, and may not share values with ``x``.
+        stream : optional
+
+        Examples
+        --------
+        >>> graph = ep.GraphTable.from_edges([1, 2, 2], [0, 0, 1], direction="in")
+        >>> graph.propagate([[1.0], [10.0], [20.0]], reduce="mean").tolist()
+        [[15.0], [20.0], [0.0]]
+        """
+        relation = self._schema.relation_number(edge_type)
+        how = check_reduction(self._schema, relation, reduce, normalize, weighted)
+        return self._propagator.run(x, relation, how, start, stop, out, stream)
 
     def updated(
         self,

@@ -1,4 +1,5 @@
 from edgepack.backend._base cimport Backend
+from edgepack.memory.arrays._call cimport Call
 
 
 cdef class Tensor:
@@ -12,3 +13,6 @@ cdef class Tensor:
 
 
 cdef Tensor tensor(object values, str name, Backend home, size_t stream)
+cdef bint is_local(Call call, values) except -1
+cdef Tensor destination(Call call, out, str name, tuple shape, list kinds)
+cdef tuple spacing(Tensor matrix, str name, bint may_be_broadcast)

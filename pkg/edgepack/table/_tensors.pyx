@@ -4,6 +4,7 @@ cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
 
 from edgepack.backend._base cimport stream_handle
+from edgepack.memory.arrays._array cimport Array
 from edgepack.memory.arrays._dlpack cimport (
     DL_BFLOAT,
     DL_BOOL,
@@ -88,6 +89,47 @@ cdef Tensor tensor(object values, str name, Backend home, size_t stream):
     else:  # JAX's arrays are immutable, but its capsules are of the older kind, which cannot say so.
         found.writable = not isinstance(values, getattr(sys.modules.get("jax"), "Array", ()))
     return found
+
+
+cdef bint is_local(Call call, values) except -1:
+    return type(values) is Array and (<Array>values).block.heap.backend.name == call.backend.name
+
+
+cdef Tensor destination(Call call, out, str name, tuple shape, list kinds):
+    """`out` on the call's device, if it can be written and has one of these types. A `shape` of None is any vector's."""
+    cdef Tensor found
+    if is_local(call, out) and not (<Array>out).pitch:
+        found = Tensor.__new__(Tensor)
+        found.address, found.shape, found.writable = (<Array>out).address, out.shape, True
+        found.kind, found.itemsize = out.dtype.name, out.dtype.itemsize
+    elif not hasattr(out, "__dlpack__"):
+        raise InputError(f"{name} must be an Array or support DLPack, not a {type(out).__name__}")
+    else:
+        ordinal = gpu_of(out)
+        device = "cpu" if ordinal is None else f"cuda:{ordinal}"
+        if device != call.backend.name:
+            raise InputError(f"{name} is on {device}, but the table is on {call.backend.name}")
+        found = tensor(out, name, None if ordinal is None else call.backend, call.stream)
+        call.held.append(found)
+    if found.kind not in kinds or (len(found.shape) != 1 if shape is None else found.shape != shape):
+        wanted = "with one axis" if shape is None else f"of shape {shape}"
+        raise InputError(f"{name} must be {' or '.join(kinds)} {wanted}, not {found.kind} of shape {found.shape}")
+    if not found.writable:
+        raise InputError(f"{name} is read-only")
+    return found
+
+
+cdef tuple spacing(Tensor matrix, str name, bint may_be_broadcast):
+    """The bytes from one row to the next, and from one value to the next. A row has all axes but the first."""
+    if matrix.strides is None or 0 in matrix.shape:
+        return math.prod(matrix.shape[1:]) * matrix.itemsize, matrix.itemsize
+    axes = [(size, stride) for size, stride in zip(matrix.shape[1:], matrix.strides[1:]) if size > 1]
+    pitch, step = matrix.strides[0] if matrix.shape[0] > 1 else 0, axes[-1][1] if axes else matrix.itemsize
+    if any([outer[1] != inner[0] * inner[1] for outer, inner in zip(axes, axes[1:])]):
+        raise InputError(f"the values in a row of {name} must be evenly spaced, but its strides are {matrix.strides}")
+    if not may_be_broadcast and (step == 0 or (pitch == 0 and matrix.shape[0] > 1)):
+        raise InputError(f"{name} is a broadcast view, with strides {matrix.strides}")
+    return pitch, step
 
 
 cdef object from_dlpack(values, str name, stream):

@@ -39,11 +39,12 @@ COMPUTING = {
     **_forms("bfi", ["b32", "b64"], 4),
     **_forms("setp.eq setp.ne", [*BITS, *INTEGERS, *FLOATS], 2),
     **_forms("setp.lt setp.le setp.gt setp.ge", [*INTEGERS, *FLOATS], 2),
-    **_forms("setp.ltu setp.leu setp.gtu setp.geu", FLOATS, 2),
+    **_forms("setp.ltu setp.leu setp.gtu setp.geu setp.nan setp.num", FLOATS, 2),
     **_forms("add", ["f32"], 2),
-    **_forms("mul", FLOATS, 2),
+    **_forms("mul add.rn mul.rn div.rn", FLOATS, 2),
+    **_forms("neg sqrt.rn", ["f64"], 1),
     **_forms("cvt", [*_pairs(INTEGERS, ALL_INTEGERS), "f64.f32"], 1),
-    **_forms("cvt.rn", _pairs(FLOATS, INTEGERS), 1),
+    **_forms("cvt.rn", [*_pairs(FLOATS, INTEGERS), "f32.f64"], 1),
     **_forms("cvt.rzi", _pairs(["u32", "s32", "u64", "s64"], ["f64"]), 1),
 }
 

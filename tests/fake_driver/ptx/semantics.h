@@ -171,12 +171,22 @@ INSTRUCTION(setp_ltu_, (T a, T b), !setp_ge_(a, b))
 INSTRUCTION(setp_leu_, (T a, T b), !setp_gt_(a, b))
 INSTRUCTION(setp_gtu_, (T a, T b), !setp_le_(a, b))
 INSTRUCTION(setp_geu_, (T a, T b), !setp_lt_(a, b))
+INSTRUCTION(setp_num_, (T a, T b), setp_eq_(a, a) && setp_eq_(b, b))
+INSTRUCTION(setp_nan_, (T a, T b), !setp_num_(a, b))
 
 // Floats round to the nearest, and keep subnormal numbers.
 INSTRUCTION(mul_, (T a, T b), rounded(a.real() * b.real()))
 template <>
 inline auto add_(f32 a, f32 b) {
   return rounded(a.real() + b.real());
+}
+INSTRUCTION(add_rn_, (T a, T b), rounded(a.real() + b.real()))
+INSTRUCTION(mul_rn_, (T a, T b), mul_(a, b))
+INSTRUCTION(div_rn_, (T a, T b), rounded(a.real() / b.real()))
+INSTRUCTION(sqrt_rn_, (T a), rounded(__builtin_sqrt(a.real())))
+template <>
+inline auto neg_(f64 a) {
+  return rounded(-a.real());
 }
 
 template <class To, class From>
@@ -189,7 +199,7 @@ To cvt_(From a) {
 
 template <class To, class From>
 To cvt_rn_(From a) {
-  return To::of(a);
+  return To::of(number(a));
 }
 
 // Rounds toward zero, and saturates. A NaN from a double becomes the integer with only its top bit set.

@@ -1,12 +1,24 @@
-"""PyTorch Geometric's loaders, sampler and stores, over edgepack's tables. docs/pyg.md lists the differences."""
+"""PyTorch Geometric's loaders, samplers, walk models and stores, on edgepack's tables. See docs/pyg.md."""
 
 from edgepack.integrations._require import require
 
 require("torch", "pyg")
 require("torch_geometric", "pyg")
 
+from edgepack.integrations.pyg._embeddings import MetaPath2Vec, Node2Vec  # noqa: E402
 from edgepack.integrations.pyg._loaders import LinkNeighborLoader, NeighborLoader  # noqa: E402
 from edgepack.integrations.pyg._sampler import NeighborSampler  # noqa: E402
 from edgepack.integrations.pyg._stores import FeatureStore, GraphStore  # noqa: E402
+from edgepack.integrations.pyg._subgraphs import GraphSAINTRandomWalkSampler, ShaDowKHopSampler  # noqa: E402
 
-__all__ = ["FeatureStore", "GraphStore", "LinkNeighborLoader", "NeighborLoader", "NeighborSampler"]
+__all__ = [
+    "FeatureStore",
+    "GraphSAINTRandomWalkSampler",
+    "GraphStore",
+    "LinkNeighborLoader",
+    "MetaPath2Vec",
+    "NeighborLoader",
+    "NeighborSampler",
+    "Node2Vec",
+    "ShaDowKHopSampler",
+]

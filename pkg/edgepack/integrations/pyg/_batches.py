@@ -11,8 +11,8 @@ from torch_geometric.loader.utils import index_select
 from torch_geometric.sampler import SamplerOutput
 from torch_geometric.typing import SparseTensor
 
-from edgepack.integrations.pyg._devices import to_device, to_host
-from edgepack.integrations.pyg._stores import FeatureStore, gather, tables_of
+from edgepack.integrations._torch_devices import to_device, to_host
+from edgepack.integrations.pyg._stores import FeatureStore, GraphStore, gather, tables_of
 from edgepack.integrations.pyg._tables import edge_stores, ends, has_edges, node_stores
 from edgepack.memory._reservation import Reservation
 from edgepack.table._borrowed import gather_borrowed
@@ -60,7 +60,7 @@ class Assembly:
     """Assembles one batch. In a graph without types, each type is None.
 
     ``device`` is where all of it goes. Without one, each attribute stays where it was and ids go to the CPU, as in
-    PyG; from stores, everything stays where it was sampled.
+    PyG; from our own stores, everything stays where it was sampled.
     """
 
     def __init__(
@@ -72,9 +72,13 @@ class Assembly:
             self._home, self._batch = device or "cpu", copy.copy(data)
             self._select(data, memory)
         else:
-            self._home = device or next(iter(self._nodes.values())).device
+            is_ours = isinstance(data[1], GraphStore)
+            self._home = device or (next(iter(self._nodes.values())).device if is_ours else "cpu")
             self._batch = (custom_cls or (HeteroData if self._typed else Data))()
-            self._fetch(data[0], origin)
+            for name, values in getattr(out, "_edge_values", {}).items():
+                for kind, each in (values if self._typed else {None: values}).items():
+                    self.put(kind, **{name: each})
+            self._fetch(data[0], origin if is_ours else None)
         for name in "batch", "num_sampled_nodes", "num_sampled_edges":
             for kind, value in self._by_type(name).items():
                 self.put(kind, **{name: value})

@@ -1,15 +1,13 @@
-"""Where sampling runs, on which stream, and how its results become tensors."""
+"""Where sampling runs, and in which reservation."""
 
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from edgepack._errors import DeviceError, InputError
 from edgepack._settings import Settings, parse_devices
 from edgepack.backend._devices import gpu_is_usable
 from edgepack.memory._reservation import Reservation, reservation_for
-from edgepack.memory.arrays._array import Array
 
 
 def check_device(device: object) -> str | None:
@@ -49,30 +47,3 @@ def memory_for(data: Any, device: str | None, memory: Reservation | None) -> Res
         return reservation_for(memory)
     # PyTorch runs on older GPUs than we do.
     return reservation_for(None, gpus[0] if gpu_is_usable(gpus[0]) else "cpu")
-
-
-def current_stream(device: object) -> Any:
-    """PyTorch's stream on ``device``, if that is a GPU that it can use."""
-    if str(device).startswith("cuda") and torch.cuda.is_available():
-        return torch.cuda.current_stream(device).cuda_stream
-    return None
-
-
-def to_tensor(array: Array) -> Tensor:
-    """The array as a tensor. It is not copied, unless it is on a GPU and this PyTorch has no CUDA."""
-    return torch.from_dlpack(array) if array.device != "cpu" and torch.cuda.is_available() else to_host(array)
-
-
-def to_host(array: Array) -> Tensor:
-    return torch.from_numpy(array.numpy(stream=current_stream(array.device)))
-
-
-def to_device(value: Any, device: object) -> Any:
-    """``value.to(device)``, through a clone if that is from one GPU to another.
-
-    Without peer access, CUDA can copy PyTorch's own memory between GPUs, but not a reservation's pages.
-    """
-    target = torch.device(device)
-    if isinstance(value, Tensor) and value.is_cuda and target.type == "cuda" and value.device != target:
-        value = value.clone()
-    return value.to(target)

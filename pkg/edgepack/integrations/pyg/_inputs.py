@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from torch_geometric.sampler import NegativeSampling
 
-from edgepack._errors import InputError, UnknownKeyError
+from edgepack._errors import InputError, UnknownKeyError, warn
 from edgepack.integrations._masks import AT_ONCE, is_mask, masked_keys
-from edgepack.integrations.pyg._devices import current_stream
-from edgepack.integrations.pyg._options import as_vector, edge_type_named
+from edgepack.integrations._torch_devices import current_stream
+from edgepack.integrations.pyg._foreign import as_data
+from edgepack.integrations.pyg._options import Options, as_vector, edge_type_named
 from edgepack.integrations.pyg._stores import graph_store_of, node_counts, query, relations
 from edgepack.integrations.pyg._tables import edge_stores, edges_of, ends
 from edgepack.memory.arrays._inputs import host_ids
@@ -62,17 +63,28 @@ def _split(value: Any) -> tuple[Any, Any]:
     return None, value
 
 
-def read_nodes(graph: StoredGraph, input_nodes: Any) -> tuple[str | None, Tensor, Tensor | None]:
+def read_nodes(
+    graph: StoredGraph, input_nodes: Any, argument: str = "input_nodes"
+) -> tuple[str | None, Tensor, Tensor | None]:
     """The input nodes' type and keys, and for a mask the places that are set."""
     name, values = _split(input_nodes)
-    node_type = _node_type(graph, name, "input_nodes")
+    node_type = _node_type(graph, name, argument)
     values = as_vector(values.cpu() if isinstance(values, Tensor) else values)
     if values is not None and not is_mask(values):
-        return node_type, _known_keys(graph, values, node_type, "input_nodes"), None
+        return node_type, _known_keys(graph, values, node_type, argument), None
     stream = current_stream(graph.memory.devices[0])
-    keys, mask = masked_keys(graph, schema_of(graph).node_type_number(node_type), values, "input_nodes", stream)
+    keys, mask = masked_keys(graph, schema_of(graph).node_type_number(node_type), values, argument, stream)
     places = None if mask is None else torch.from_numpy(np.flatnonzero(mask))
     return node_type, torch.from_numpy(keys.view(np.int64)), places
+
+
+def _type_of_links(name: Any, edge_types: list[Any]) -> Any:
+    """The links to predict need not be of a type that the graph has. Returns None for a short name of one that it has."""
+    if isinstance(name, str) or len(name) not in (2, 3):
+        return None
+    if len(name) == 3:
+        return tuple(name)
+    return None if any(kind[::2] == tuple(name) for kind in edge_types) else (name[0], "to", name[1])
 
 
 def read_links(graph: StoredGraph, data: Any, edge_label_index: Any) -> tuple[Any, Tensor]:
@@ -82,8 +94,8 @@ def read_links(graph: StoredGraph, data: Any, edge_label_index: Any) -> tuple[An
         _node_type(graph, edge_type, "edge_label_index")
     elif edge_type is None:
         raise InputError(f"edge_label_index must name an edge type; the graph has {list(relations(graph))}")
-    elif values is not None and not isinstance(edge_type, str) and len(edge_type) == 3:
-        edge_type = tuple(edge_type)  # The links to predict need not be of a type that the graph has.
+    elif values is not None and (new_type := _type_of_links(edge_type, list(relations(graph)))):
+        edge_type = new_type
         for end in ends(edge_type):
             _node_type(graph, end, "edge_label_index")
     else:
@@ -91,7 +103,9 @@ def read_links(graph: StoredGraph, data: Any, edge_label_index: Any) -> tuple[An
     if values is None:
         if graph_store_of(data) is not None:
             raise InputError("edge_label_index must hold the links, since a GraphStore is never decompressed")
-        return edge_type, torch.stack(edges_of(edge_stores(data)[edge_type], edge_type)).cpu().long()
+        return edge_type, torch.stack(
+            edges_of(edge_stores(as_data(data, Options()))[edge_type], edge_type)
+        ).cpu().long()
     if not (hasattr(values, "__len__") and len(values) == 2 and all(map(np.iterable, values))):
         raise InputError("edge_label_index must have two rows: sources and destinations")
     src, dst = (_known_keys(graph, values[i], end, f"edge_label_index[{i}]") for i, end in enumerate(ends(edge_type)))
@@ -102,17 +116,18 @@ def read_links(graph: StoredGraph, data: Any, edge_label_index: Any) -> tuple[An
 
 def read_negatives(neg_sampling: Any, ratio: Any) -> NegativeSampling | None:
     if ratio and neg_sampling is not None:
-        raise InputError("give neg_sampling or neg_sampling_ratio, not both")
+        warn("neg_sampling is ignored, as in PyG, since there is a neg_sampling_ratio; give only one of them")
     try:
-        return NegativeSampling("binary", ratio) if ratio else NegativeSampling.cast(neg_sampling)
+        negatives = NegativeSampling("binary", ratio) if ratio else NegativeSampling.cast(neg_sampling)
     except (TypeError, ValueError) as error:
         raise InputError(f"{'neg_sampling_ratio' if ratio else 'neg_sampling'} is wrong: {error}") from error
+    if negatives is not None and negatives.is_triplet() and negatives.src_weight is not None:
+        warn("the src_weight of neg_sampling is ignored, as in PyG, since triplets draw only destinations")
+    return negatives
 
 
 def check_negatives(negatives: NegativeSampling, graph: StoredGraph, edge_type: object) -> None:
-    if negatives.is_triplet() and negatives.src_weight is not None:
-        raise InputError("neg_sampling has a src_weight, but triplets draw only destinations")
-    for name, end in zip(("src_weight", "dst_weight"), ends(edge_type), strict=True):
+    for name, end in list(zip(("src_weight", "dst_weight"), ends(edge_type), strict=True))[negatives.is_triplet() :]:
         weights, count = getattr(negatives, name), node_counts(graph)[end]
         if weights is not None and not (isinstance(weights, Tensor) and weights.shape == (count,)):
             raise InputError(f"neg_sampling's {name} must be a tensor with one weight for each of {count} nodes")

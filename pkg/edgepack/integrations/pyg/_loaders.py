@@ -7,13 +7,15 @@ from typing import Any
 import torch_geometric.loader as pyg
 from torch import Tensor
 
-from edgepack._arguments import flag, integer
-from edgepack._errors import InputError
+from edgepack._arguments import integer
+from edgepack._errors import InputError, warn
 from edgepack.integrations.pyg._ahead import AheadOnGpu
 from edgepack.integrations.pyg._batches import Assembly
 from edgepack.integrations.pyg._devices import check_device
+from edgepack.integrations.pyg._foreign import as_data
 from edgepack.integrations.pyg._inputs import check_negatives, read_links, read_negatives, read_nodes
-from edgepack.integrations.pyg._options import Options, one_each, read_fanouts, subgraph_name
+from edgepack.integrations.pyg._links import LinkOptions
+from edgepack.integrations.pyg._options import Options, one_each, read_fanouts, subgraph_name, switch
 from edgepack.integrations.pyg._sampler import (
     NeighborSampler,
     Origin,
@@ -22,8 +24,9 @@ from edgepack.integrations.pyg._sampler import (
     options_of,
     samples_stores,
     tensor_of_times,
+    with_link_options,
 )
-from edgepack.integrations.pyg._stores import FeatureStore, graph_store_of, node_counts, relations, tables_of
+from edgepack.integrations.pyg._stores import FeatureStore, graph_store_of, is_data, node_counts, relations, tables_of
 from edgepack.integrations.pyg._tables import edge_stores, ends, has_edges, node_stores
 from edgepack.memory._reservation import Reservation
 from edgepack.table._rows import row_schema_of
@@ -35,18 +38,22 @@ Transform = Callable[[Any], Any]
 class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
     """``torch_geometric.loader.NeighborLoader``, sampling from a compressed table: on a GPU, if there is one.
 
-    It takes PyG's arguments and yields PyG's batches. An argument that it cannot honour is an ``InputError``.
+    It takes PyG's arguments and yields PyG's batches. An argument that it cannot honour is an ``InputError``, and
+    one that PyG ignores gives an ``EdgepackWarning``.
 
     Parameters
     ----------
     data : Data, HeteroData or (FeatureStore, GraphStore)
-        The edges of the first two are compressed into a table, and their attributes stay where they are. Loaders over
-        the same edges share that table, whatever their fanouts.
+        Unless the store is this module's, the edges are compressed into a table, and their attributes stay where they
+        are. Loaders over the same edges share that table, whatever their fanouts.
     neighbor_sampler : NeighborSampler, optional
         One of this module, such as another loader's ``node_sampler``, whose table is then not built again.
     edge_ids : bool
         With False, the table is smaller and sampling is faster, but batches have no ``e_id``, ``time_attr`` or
         ``weight_attr`` for their edges. Any other attribute of the edges is then an error.
+    edge_values : bool
+        With this module's ``GraphStore``, give batches the table's times and weights as ``edge_time`` and
+        ``edge_weight``, so that no ``FeatureStore`` need hold them again.
     device : str or torch.device, optional
         Where to sample, and to put all of each batch. By default sampling is on the GPU that ``data`` or PyTorch
         uses, else on "auto", and each tensor of a batch is where PyG would put it.
@@ -84,13 +91,14 @@ class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
         directed: bool = True,
         *,
         edge_ids: bool = True,
+        edge_values: bool = False,
         device: object = None,
         memory: Reservation | None = None,
         **kwargs: Any,
     ) -> None:
-        flag(is_sorted, "is_sorted")
+        switch(is_sorted, "is_sorted")
         name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
-        options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids)
+        options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids, edge_values)
         sampler, self._gpus = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
         node_type, keys, places = read_nodes(sampler.graph, input_nodes)
         check_node_times(sampler, node_type, input_time)
@@ -121,8 +129,16 @@ class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
 class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
     """``torch_geometric.loader.LinkNeighborLoader``, sampling from a compressed table. See ``NeighborLoader``.
 
-    As in PyG, a negative may happen to be an edge, and the batch's own links are not hidden from it. Negatives are
-    drawn from the table's nodes, so their weights are in index order.
+    Negatives are drawn from the table's nodes, so their weights are in index order.
+
+    Parameters
+    ----------
+    exclude_seed_edges : bool, "any_time" or "own_time"
+        Hide a batch's own links from it, as ``edgepack.LinkSampler`` does. By default they are not hidden, as in PyG.
+    reverse_edge_type : optional
+        As for ``edgepack.LinkSampler``. A relation named as ``ToUndirected`` names it is found without this.
+    true_negatives : bool
+        Draw no negative that is an edge, or a node with itself. By default one may happen to be, as in PyG.
 
     Examples
     --------
@@ -154,14 +170,18 @@ class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
         neighbor_sampler: NeighborSampler | None = None,
         directed: bool = True,
         *,
+        exclude_seed_edges: bool | str = False,
+        reverse_edge_type: Any = None,
+        true_negatives: bool = False,
         edge_ids: bool = True,
+        edge_values: bool = False,
         device: object = None,
         memory: Reservation | None = None,
         **kwargs: Any,
     ) -> None:
-        flag(is_sorted, "is_sorted")
+        switch(is_sorted, "is_sorted")
         name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
-        options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids)
+        options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids, edge_values)
         negatives = read_negatives(neg_sampling, neg_sampling_ratio)
         if negatives is not None and negatives.is_triplet() and edge_label is not None:
             raise InputError("triplets have no edge_label; a batch has src_index, dst_pos_index and dst_neg_index")
@@ -170,12 +190,18 @@ class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
         edge_type, links = read_links(sampler.graph, data, edge_label_index)
         if negatives is not None:
             check_negatives(negatives, sampler.graph, edge_type)
-        count = links.shape[1]
+        hiding = (
+            exclude_seed_edges
+            if isinstance(exclude_seed_edges, str)
+            else switch(exclude_seed_edges, "exclude_seed_edges")
+        )
+        wanted = LinkOptions(edge_type, hiding, reverse_edge_type, switch(true_negatives, "true_negatives"))
+        sampler, count = with_link_options(sampler, _check_link_options(wanted, sampler, negatives)), links.shape[1]
         pyg.LinkLoader.__init__(
             self,
             data,
             sampler,
-            edge_label_index=(edge_type, links) if edge_type or graph_store_of(data) else links,
+            edge_label_index=(edge_type, links) if edge_type or not is_data(data) else links,
             edge_label=one_each(edge_label, "edge_label", count, "links", rows=True),
             edge_label_time=tensor_of_times(sampler, edge_label_time, "edge_label_time", count, "links"),
             neg_sampling=negatives,
@@ -202,6 +228,26 @@ class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
             batch.put(destination, dst_pos_index=labels[1], dst_neg_index=labels[2], seed_time=labels[3])
             batch.put(edge_type, edge_label_index=None, edge_label_time=None)
         return _transformed(self, batch)
+
+
+def _check_link_options(wanted: LinkOptions, sampler: NeighborSampler, negatives: object) -> LinkOptions | None:
+    """Returns None if they ask for nothing that PyG lacks."""
+    if not (wanted.exclude_seed_edges or wanted.true_negatives or wanted.reverse_edge_type):
+        return None
+    if wanted.true_negatives and negatives is None:
+        raise InputError("true_negatives needs neg_sampling")
+    if wanted.exclude_seed_edges and options_of(sampler).subgraph_type == "induced":
+        raise InputError(
+            "subgraph_type='induced' has every edge among a batch's nodes, so it cannot exclude_seed_edges"
+        )
+    if wanted.exclude_seed_edges == "own_time" and options_of(sampler).time_attr is None:
+        raise InputError("exclude_seed_edges='own_time' needs time_attr; without time, give True")
+    if wanted.edge_type not in relations(sampler.graph):
+        argument = "true_negatives" if wanted.true_negatives else "exclude_seed_edges"
+        raise InputError(
+            f"{argument} looks at edges of the type of edge_label_index, but there is no {wanted.edge_type!r}"
+        )
+    return wanted
 
 
 def _untie(loader: Any) -> None:
@@ -238,12 +284,12 @@ def _sampler_for(
         reservations = []  # The sampler's device is added below.
     else:
         reservations = [store.graph.memory]
-    if store is None:
+    if is_data(data):
         _check_data(data, options, keywords)
     elif isinstance(data[0], FeatureStore):
         reservations += [table.memory for table in tables_of(data[0]).values()]
         for (kind, name), table in tables_of(data[0]).items():
-            if row_schema_of(table).edges and not relations(store.graph)[kind].edge_ids:
+            if store is not None and row_schema_of(table).edges and not relations(store.graph)[kind].edge_ids:
                 raise InputError(f"the edge attribute {name!r} needs a graph that was built with edge_ids=True")
     _check_keywords(keywords, device)
     sampler = given or NeighborSampler(data, num_neighbors, **asdict(options), device=device, memory=memory)
@@ -255,14 +301,15 @@ def _check_reuse(given: Any, data: Any, num_neighbors: Any, options: Options, me
     if not isinstance(given, NeighborSampler):
         kind = type(given)
         raise InputError(f"neighbor_sampler must be one of edgepack.integrations.pyg, not {kind.__module__}'s")
-    options.check_agree(options_of(given))
+    options.warn_of_differences(options_of(given))
     if read_fanouts(num_neighbors, list(relations(given.graph)), False) != given.num_neighbors:
-        raise InputError(f"num_neighbors is {num_neighbors}, but that of neighbor_sampler is {given.num_neighbors}")
+        warn(f"num_neighbors is {num_neighbors}, but that of neighbor_sampler is {given.num_neighbors}, which is used")
     if memory not in (None, given.graph.memory):
         raise InputError("memory is not the reservation of neighbor_sampler")
     if (store := graph_store_of(data)) is not None:
         same = schema_of(store.graph) == schema_of(given.graph)
     else:
+        data = as_data(data, Options())
         counts = {kind: each.num_nodes for kind, each in node_stores(data).items()}
         sizes = {kind: relation.num_inputs for kind, relation in relations(given.graph).items()}
         edges = {kind: each.num_edges if has_edges(each) else 0 for kind, each in edge_stores(data).items()}
@@ -272,8 +319,8 @@ def _check_reuse(given: Any, data: Any, num_neighbors: Any, options: Options, me
 
 
 def _check_data(data: Any, options: Options, keywords: dict[str, Any]) -> None:
-    if keywords.get("custom_cls") is not None:
-        raise InputError("custom_cls is for stores; the batches of a Data or HeteroData have its class")
+    if keywords.pop("custom_cls", None) is not None:
+        warn("custom_cls is ignored, as in PyG, since the batches of a Data or HeteroData have its class")
     if options.replace and any(isinstance(each.get("adj_t"), Tensor) for each in edge_stores(data).values()):
         raise InputError("replace=True repeats edges, which PyTorch's sparse adj_t cannot hold; use edge_index")
 
@@ -288,6 +335,6 @@ def _check_keywords(keywords: dict[str, Any], device: str | None) -> None:
     # Lightning remakes a loader from the attributes of the last one, which have these two.
     remade = isinstance(getattr(keywords.get("collate_fn"), "__self__", None), NeighborLoader | LinkNeighborLoader)
     if keywords.get("collate_fn") is not None and not remade:
-        raise InputError("collate_fn cannot be replaced, since it is what samples; use transform")
+        warn("collate_fn is ignored, as in PyG, since the loader's own is what samples; use transform")
     if not isinstance(keywords.get("dataset", range(0)), range):
-        raise InputError("dataset cannot be replaced, since it numbers the seeds")
+        warn("dataset is ignored, as in PyG, since the loader's own numbers the seeds")

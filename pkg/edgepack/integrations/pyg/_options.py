@@ -13,9 +13,14 @@ from torch_geometric.sampler.base import SubgraphType
 from torch_geometric.typing import EdgeTypeStr
 
 from edgepack._arguments import choice, flag, instance
-from edgepack._errors import InputError
+from edgepack._errors import InputError, warn
 from edgepack.memory.arrays._inputs import host_ids
 from edgepack.sampling._options import check_fanouts
+
+
+def switch(value: object, name: str) -> bool:
+    """PyG takes 0 and 1 as flags."""
+    return flag(bool(value) if isinstance(value, int | np.integer) and value in (0, 1) else value, name)
 
 
 @dataclass(frozen=True)
@@ -27,22 +32,28 @@ class Options:
     time_attr: str | None = None
     weight_attr: str | None = None
     edge_ids: bool = True
+    edge_values: bool = False
+    sample_direction: str = "forward"
 
     def __post_init__(self) -> None:
         choice(self.subgraph_type, "subgraph_type", ("directional", "bidirectional", "induced"))
         choice(self.temporal_strategy, "temporal_strategy", ("uniform", "last"))
-        flag(self.replace, "replace")
-        flag(self.disjoint, "disjoint")
-        flag(self.edge_ids, "edge_ids")
+        choice(self.sample_direction, "sample_direction", ("forward", "backward"))
+        for name in "replace", "disjoint", "edge_ids", "edge_values":
+            object.__setattr__(self, name, switch(getattr(self, name), name))
         for name in "time_attr", "weight_attr":
             if getattr(self, name) is not None:
                 instance(getattr(self, name), name, str)
-        if self.temporal_strategy == "last":
-            if self.time_attr is None:
-                raise InputError("temporal_strategy='last' needs time_attr")
-            if self.replace or self.weight_attr is not None:
-                other = "replace" if self.replace else "weight_attr"
-                raise InputError(f"temporal_strategy='last' takes the latest edges, so it cannot have {other}")
+        if self.temporal_strategy == "last" and self.time_attr is None:
+            warn("temporal_strategy='last' is ignored, as in PyG, since there is no time_attr")
+            object.__setattr__(self, "temporal_strategy", "uniform")
+        if self.temporal_strategy == "last" and (self.replace or self.weight_attr is not None):
+            other = "replace" if self.replace else "weight_attr"
+            raise InputError(f"temporal_strategy='last' takes the latest edges, so it cannot have {other}")
+        if self.edge_values and self.subgraph_type != "directional":
+            raise InputError(
+                f"edge_values are those of the sampled edges, which subgraph_type={self.subgraph_type!r} changes"
+            )
         if self.subgraph_type == "induced" and self.trees:
             raise InputError(f"subgraph_type='induced' cannot have {'disjoint' if self.disjoint else 'time_attr'}")
 
@@ -50,20 +61,20 @@ class Options:
     def trees(self) -> bool:
         return self.disjoint or self.time_attr is not None
 
-    def check_agree(self, used: "Options") -> None:
-        """Refuse whatever was asked for here that a sampler with the options ``used`` would not do."""
+    def warn_of_differences(self, used: "Options") -> None:
+        """Warn of whatever was asked for here that a sampler with the options ``used`` would not do."""
         for field in fields(self):
             asked, has = (
                 getattr(self, field.name),
                 used.trees if field.name == "disjoint" else getattr(used, field.name),
             )
             if asked not in (field.default, has):
-                raise InputError(f"{field.name} is {asked!r}, but that of neighbor_sampler is {has!r}")
+                warn(f"{field.name} is {asked!r}, but that of neighbor_sampler is {has!r}, which is used, as in PyG")
 
 
 def subgraph_name(subgraph_type: Any, directed: bool = True) -> Any:
     name = subgraph_type.value if isinstance(subgraph_type, SubgraphType) else subgraph_type
-    if flag(directed, "directed"):
+    if switch(directed, "directed"):
         return name
     if name not in ("directional", "induced"):
         raise InputError(f"directed=False means subgraph_type='induced', but that is {name!r}")

@@ -1,7 +1,9 @@
 """PyG's BaseSampler over a table."""
 
-from collections.abc import Mapping
-from typing import Any
+import copy
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -17,14 +19,18 @@ from torch_geometric.sampler import (
 from torch_geometric.sampler.neighbor_sampler import edge_sample
 
 import edgepack as ep
-from edgepack._arguments import flag
 from edgepack._errors import InputError
-from edgepack.integrations.pyg._devices import check_device, current_stream, memory_for, to_tensor
+from edgepack.integrations._torch_devices import current_stream, to_tensor
+from edgepack.integrations.pyg._devices import check_device, memory_for
+from edgepack.integrations.pyg._foreign import as_data
 from edgepack.integrations.pyg._inputs import as_keys, check_negatives
-from edgepack.integrations.pyg._options import Options, as_vector, one_each, read_fanouts, subgraph_name
-from edgepack.integrations.pyg._random import draw_negatives, draw_seed
-from edgepack.integrations.pyg._stores import GraphStore, graph_store_of, node_counts, query, relations
-from edgepack.integrations.pyg._tables import Source, ends
+from edgepack.integrations.pyg._links import LinkOptions, TableNegatives, link_metadata, link_of_tree
+from edgepack.integrations.pyg._node_times import stored_node_times
+from edgepack.integrations.pyg._options import Options, as_vector, one_each, read_fanouts, subgraph_name, switch
+from edgepack.integrations.pyg._pickling import pickled
+from edgepack.integrations.pyg._random import draw_seed
+from edgepack.integrations.pyg._stores import graph_store_of, node_counts, relations
+from edgepack.integrations.pyg._tables import Source
 from edgepack.sampling._options import check_times
 from edgepack.table._dates import as_datetime64
 from edgepack.table._schema import schema_of
@@ -40,26 +46,12 @@ class Origin:
         return Origin, ()  # A batch stays in its process.
 
 
-class _TableNegatives:
-    """Draws as ``negatives`` does, and takes each draw for an index: PyG would invent ids between sparse keys."""
-
-    def __init__(self, negatives: NegativeSampling, graph: Any, edge_type: object) -> None:
-        self.amount, self.is_binary, self.is_triplet = negatives.amount, negatives.is_binary, negatives.is_triplet
-        self._negatives, self._graph = negatives, graph
-        self._types = dict(zip(("src", "dst"), ends(edge_type), strict=True))
-
-    def sample(self, num_samples: int, endpoint: str, num_nodes: int) -> Tensor:
-        drawn = draw_negatives(self._negatives, num_samples, endpoint, num_nodes)
-        if self._graph is None:
-            return drawn
-        return query(self._graph, "keys_at", drawn, self._types[endpoint]).view(torch.int64)
-
-
 class NeighborSampler(BaseSampler):
     """PyG's ``NeighborSampler``, on a compressed table. It serves PyG's own ``NodeLoader`` and ``LinkLoader`` too.
 
-    It takes PyG's arguments, and ``edge_ids``, ``device`` and ``memory`` as ``NeighborLoader`` does. Outputs are on
-    the device that samples, and their ``metadata`` on the CPU. Each call takes its seed from PyTorch's generator.
+    It takes PyG's arguments, and ``edge_ids``, ``edge_values``, ``device`` and ``memory`` as ``NeighborLoader`` does.
+    Outputs are on the device that samples, and their ``metadata`` on the CPU. Each call takes its seed from PyTorch's
+    generator.
 
     Examples
     --------
@@ -85,36 +77,40 @@ class NeighborSampler(BaseSampler):
         sample_direction: str = "forward",
         *,
         edge_ids: bool = True,
+        edge_values: bool = False,
         device: object = None,
         memory: ep.Reservation | None = None,
     ) -> None:
-        flag(is_sorted, "is_sorted")  # The builder sorts the edges anyway.
-        flag(share_memory, "share_memory")  # Workers always share the table.
-        if sample_direction != "forward":
-            raise InputError(f"sample_direction is {sample_direction!r}, but the table lists only incoming edges")
+        switch(is_sorted, "is_sorted")  # The builder sorts the edges anyway.
+        switch(share_memory, "share_memory")  # Workers always share the table.
         name, wanted = subgraph_name(subgraph_type, directed), check_device(device)
-        self._options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids)
-        self._node_times: dict[Any, Tensor] = {}
-        self._timeless: list[Any] = []
+        self._options = options = Options(
+            name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids, edge_values, sample_direction
+        )
+        self._link_options: LinkOptions | None = None
+        self._node_times: Mapping[Any, Any] = {}
         store = graph_store_of(data)
-        self._keyed = store is not None
+        self._keyed, self._is_temporal = store is not None, time_attr is not None
         if store is None:
-            source = Source(data, self._options)
-            read_fanouts(num_neighbors, source.edge_types, replace)  # Refuse bad fanouts before building.
-            self._node_times, self._timeless = source.node_times, source.timeless
-            store = GraphStore(source.table(memory_for(data, wanted, memory), private=memory is None))
+            if options.edge_values:
+                raise InputError("edge_values is for a GraphStore of edgepack's; other edges keep their attributes")
+            source = Source(data := as_data(data, options), options)
+            read_fanouts(num_neighbors, source.edge_types, options.replace)  # Refuse bad fanouts before building.
+            self._node_times, self._is_temporal = source.node_times, source.restricts_any_edge
+            self._graph = source.table(memory_for(data, wanted, memory), private=memory is None)
         elif memory is not None:
             raise InputError("memory is for a Data or HeteroData; a GraphStore's table has its reservation already")
         else:
-            _check_columns(store.graph, self._options, num_neighbors)
-        self._store = store
-        self._device = wanted if wanted in store.graph.memory.devices else None
+            _check_store(store.graph, options, num_neighbors)
+            self._graph = store.graph
+            self._node_times = stored_node_times(store.graph) if self._is_temporal else {}
+        self._device = wanted if wanted in self._graph.memory.devices else None
         self.num_neighbors = num_neighbors
 
     @property
     def graph(self) -> Any:
         """The ``GraphTable`` or ``TypedGraph`` that is sampled."""
-        return self._store.graph
+        return self._graph
 
     @property
     def device(self) -> str:
@@ -128,30 +124,31 @@ class NeighborSampler(BaseSampler):
 
     @num_neighbors.setter
     def num_neighbors(self, num_neighbors: Any) -> None:
-        options, stored = self._options, relations(self.graph)
-        fanouts = read_fanouts(num_neighbors, list(stored), options.replace)
-        if options.temporal_strategy == "last":
-            for kind in self._timeless:
-                if any(0 < fanout < stored[kind].max_degree for fanout in fanouts[kind]):
-                    raise InputError(
-                        f"temporal_strategy='last' cannot choose among edges of type {kind!r}, which have no "
-                        f"{options.time_attr!r}; give them one, or num_neighbors of 0 or -1"
-                    )
-        self._sampler = ep.NeighborSampler(
+        options, links = self._options, self._link_options
+        fanouts = read_fanouts(num_neighbors, list(relations(self.graph)), options.replace)
+        shared: dict[str, Any] = {
+            "replace": options.replace,
+            "weighted": options.weight_attr is not None,
+            "disjoint": options.trees,
+            "temporal": options.temporal_strategy if self._is_temporal else None,
+            "edge_values": options.edge_values,
+            "device": self._device,
+        }
+        self._sampler = ep.NeighborSampler(self.graph, fanouts, **shared)
+        self._link_sampler = links and ep.LinkSampler(
             self.graph,
             fanouts,
-            replace=options.replace,
-            weighted=options.weight_attr is not None,
-            disjoint=options.disjoint,
-            temporal=None if options.time_attr is None else options.temporal_strategy,
-            device=self._device,
+            edge_type=links.edge_type,
+            exclude_seed_edges=links.exclude_seed_edges,
+            reverse_edge_type=links.reverse_edge_type,
+            **shared,
         )
 
     def sample_from_nodes(self, index: NodeSamplerInput) -> SamplerOutput | HeteroSamplerOutput:
         kind, times = index.input_type, index.time
         check_node_times(self, kind, times)
-        if times is None and self._node_times:
-            times = self._node_times[kind][index.node]
+        if times is None and (own := self._node_times.get(kind)) is not None:
+            times = own.of_seeds(index.node) if self._keyed else own[index.node]
         out = self._sample(index.node, times) if kind is None else self._sample({kind: index.node}, {kind: times})
         out.metadata = index.input_id, index.time
         return self._finish(out)
@@ -163,9 +160,11 @@ class NeighborSampler(BaseSampler):
         check_link_times(self, index.time)
         if neg_sampling is not None:
             check_negatives(neg_sampling, graph, kind)
-            negatives = _TableNegatives(neg_sampling, graph if self._keyed else None, kind)
+            negatives = TableNegatives(neg_sampling, graph, self._keyed, kind)
         src, dst = as_keys(index.row, "edge_label_index"), as_keys(index.col, "edge_label_index")
         links = EdgeSamplerInput(index.input_id, src, dst, index.label, index.time, kind)
+        if self._link_options is not None:
+            return self._finish(self._sample_links(links, negatives, self._link_options.true_negatives))
         node_times = (self._node_times or None) if schema_of(graph).typed else self._node_times.get(None)
         # PyG's own function lays out seeds, labels and negatives, so they are the same in every mode.
         return self._finish(
@@ -173,62 +172,115 @@ class NeighborSampler(BaseSampler):
         )
 
     def _sample(self, seeds: Any, times: Any) -> SamplerOutput | HeteroSamplerOutput:
-        stream = current_stream(self.device)
-        batch = edges = self._sampler.sample(seeds, random_seed=draw_seed(), seed_times=times, stream=stream)
-        counts = batch.nodes_per_hop, batch.edges_per_hop
+        out = self._output(self._sampler.sample(seeds, **self._call_options(times)))
+        kinds = node_counts(self.graph)
+        if isinstance(out.batch, dict) and list(seeds) != [kind for kind in kinds if kind in seeds]:
+            sources, destinations = map(len, seeds.values())  # PyG counts sources first, whatever their type.
+            out.batch = {kind: (each + sources) % (sources + destinations) for kind, each in out.batch.items()}
+        return out
+
+    def _sample_links(self, links: EdgeSamplerInput, negatives: TableNegatives | None, true_only: bool) -> Any:
+        drawn, sampler = negatives and negatives.for_links(links, self._node_times, true_only), self._link_sampler
+        assert sampler is not None
+        batch = sampler.sample(links.row, links.col, negatives=drawn, **self._call_options(links.time))
+        out, k = self._output(batch), 0 if drawn is None else drawn.shape[-1]
+        out.batch = _each(lambda trees: link_of_tree(trees, len(links.row), k), out.batch)
+        out.metadata = link_metadata(batch, links, negatives)
+        return out
+
+    def _call_options(self, times: object) -> dict[str, Any]:
+        times = times if self._is_temporal else None
+        return {"random_seed": draw_seed(), "seed_times": times, "stream": current_stream(self.device)}
+
+    def _output(self, batch: Any) -> SamplerOutput | HeteroSamplerOutput:
+        edges, counts = batch, (batch.nodes_per_hop, batch.edges_per_hop)
         if self._options.subgraph_type == "induced":
+            stream = current_stream(self.device)
             edges, counts = (
                 ep.induced_subgraph(self.graph, batch.nodes, device=self.device, stream=stream),
                 (None, None),
             )
-        node, pairs, ids, trees = map(_tensors, (batch.nodes, edges.edge_index, edges.edge_ids, batch.seed_index))
-        if not schema_of(self.graph).typed:
-            out = SamplerOutput(node, pairs[0], pairs[1], ids, trees, *counts)
+        node, pairs, ids, trees = (
+            _each(to_tensor, arrays) for arrays in (batch.nodes, edges.edge_index, edges.edge_ids, batch.seed_index)
+        )
+        sources = int(self._options.sample_direction == "backward")  # The row of edge_index that has them.
+        row, col = (_each(operator.itemgetter(end), pairs) for end in (sources, 1 - sources))
+        if schema_of(self.graph).typed:
+            out = HeteroSamplerOutput(node, row, col, {kind: (ids or {}).get(kind) for kind in pairs}, trees, *counts)
         else:
-            row, col = ({kind: both[end] for kind, both in pairs.items()} for end in (0, 1))
-            ids = {kind: (ids or {}).get(kind) for kind in pairs}
-            if trees is not None and list(seeds) != [kind for kind in node_counts(self.graph) if kind in seeds]:
-                sources, destinations = map(len, seeds.values())  # PyG counts sources first, whatever their type.
-                trees = {kind: (each + sources) % (sources + destinations) for kind, each in trees.items()}
-            out = HeteroSamplerOutput(node, row, col, ids, trees, *counts)
-        out._origin = Origin(batch)
+            out = SamplerOutput(node, row, col, ids, trees, *counts)
+        weights = _each(lambda array: to_tensor(array).to(torch.get_default_dtype()), batch.edge_weights)
+        values = {"edge_time": _each(to_tensor, batch.edge_times), "edge_weight": weights}
+        out._origin, out._edge_values = Origin(batch), {name: each for name, each in values.items() if each is not None}
         return out
 
     def _finish(self, out: Any) -> Any:
         return out.to_bidirectional() if self._options.subgraph_type == "bidirectional" else out
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_sampler": self.num_neighbors}
+        remade = {"_sampler": self.num_neighbors, "_link_sampler": None, "_graph": pickled(self._graph)}
+        return self.__dict__ | remade | ({"_node_times": {}} if self._keyed else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state | {"_device": None}
+        self.__dict__ = state | {
+            "_device": state["_device"] if state["_device"] in state["_graph"].memory.devices else None
+        }
+        if self._keyed and self._is_temporal:
+            self._node_times = stored_node_times(self._graph)
         self.num_neighbors = state["_sampler"]
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__ |= self.__dict__
+        return twin
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(num_neighbors={self.num_neighbors}, device={self.device!r})"
 
 
-def _check_columns(graph: Any, options: Options, num_neighbors: Any) -> None:
-    fanouts = read_fanouts(num_neighbors, list(relations(graph)), options.replace)
-    if not options.edge_ids and any(relation.edge_ids for relation in relations(graph).values()):
+def _check_store(graph: Any, options: Options, num_neighbors: Any) -> None:
+    stored = relations(graph)
+    fanouts = read_fanouts(num_neighbors, list(stored), options.replace)
+    if not options.edge_ids and any(relation.edge_ids for relation in stored.values()):
         raise InputError(
             "edge_ids=False is for a Data or HeteroData; build a GraphStore's table without edge_ids instead"
         )
-    for argument, own, column in ("time_attr", "edge_time", "times"), ("weight_attr", "edge_weight", "weights"):
+    if options.sample_direction == "backward" and any(relation.direction == "in" for relation in stored.values()):
+        raise InputError("sample_direction is 'backward', but the GraphStore's table lists only incoming edges")
+    for argument, names, column in (
+        ("time_attr", ("edge_time", "time"), "times"),
+        ("weight_attr", ("edge_weight",), "weights"),
+    ):
         if (given := getattr(options, argument)) is None:
             continue
-        if given != own:
-            raise InputError(f"{argument} is {given!r}, but a GraphStore samples by its table's {column}, {own!r}")
-        for kind, relation in relations(graph).items():
+        if given not in names:
+            raise InputError(
+                f"{argument} is {given!r}, but a GraphStore samples by its table's {column}, "
+                + " or ".join(map(repr, names))
+            )
+        if column == "times" and any(relation.times for relation in stored.values()):
+            continue  # A relation without times allows all its edges.
+        for kind, relation in stored.items():
             if column not in relation.attributes and (kind is None or (any(fanouts[kind]) and relation.num_edges)):
                 where = "the table" if kind is None else f"edge type {kind!r}"
                 raise InputError(f"{argument} needs {column}, and {where} was built without {column}=")
 
 
-def _tensors(arrays: Any) -> Any:
-    if isinstance(arrays, Mapping):
-        return {kind: to_tensor(array) for kind, array in arrays.items()}
-    return None if arrays is None else to_tensor(arrays)
+def _each(convert: Callable[[Any], Any], field: Any) -> Any:
+    """Converts a field of a batch, which may be absent or a mapping by type."""
+    if isinstance(field, Mapping):
+        return {kind: convert(value) for kind, value in field.items()}
+    return None if field is None else convert(field)
+
+
+def with_link_options(sampler: NeighborSampler, links: LinkOptions | None) -> NeighborSampler:
+    """A sampler that has these, on the same table. Other loaders may be using this one."""
+    if links == sampler._link_options:
+        return sampler
+    twin = copy.copy(sampler)
+    twin._link_options = links
+    twin.num_neighbors = sampler.num_neighbors
+    return twin
 
 
 def check_node_times(sampler: NeighborSampler, node_type: object, times: object) -> None:

@@ -9,11 +9,10 @@ from torch import Tensor
 
 from edgepack._arguments import instance
 from edgepack._errors import InputError
-from edgepack.integrations.pyg._devices import current_stream, private_memory, to_host, to_tensor
-from edgepack.memory._sharing import TableHandle
+from edgepack.integrations._torch_devices import current_stream, to_host, to_tensor
+from edgepack.integrations.pyg._pickling import pickled
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._inputs import gpu_of
-from edgepack.table._attach import attach
 from edgepack.table._features import FeatureTable
 from edgepack.table._format import EdgeType, Relation
 from edgepack.table._rows import gathering_device, row_schema_of
@@ -21,20 +20,6 @@ from edgepack.table._schema import schema_of
 from edgepack.table._stored import StoredGraph, check_graph
 
 Group = str | EdgeType | None
-
-
-class _Shared:
-    """Pickles as the table itself, attached: a spawned worker maps the one copy."""
-
-    def __init__(self, table: StoredGraph | FeatureTable) -> None:
-        self._table = table
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _attach, (self._table.share(), self._table.memory.devices[0])
-
-
-def _attach(handle: TableHandle, device: str) -> Any:
-    return attach(handle, private_memory(device))
 
 
 def node_counts(graph: StoredGraph) -> dict[Any, int]:
@@ -48,7 +33,7 @@ def relations(graph: StoredGraph) -> dict[Any, Relation]:
 
 
 def query(graph: StoredGraph, name: str, values: Tensor, node_type: str | None) -> Tensor:
-    """``graph.contains`` or ``graph.keys_at``, from the host to the host."""
+    """``graph.contains``, ``graph.index`` or ``graph.keys_at``, from the host to the host."""
     of_type = () if node_type is None else (node_type,)
     return to_host(getattr(graph, name)(values, *of_type, stream=current_stream(graph.memory.devices[0])))
 
@@ -62,7 +47,8 @@ class GraphStore(pyg.GraphStore):
     ----------
     graph : GraphTable or TypedGraph
         Built with ``direction="in"`` or ``"both"``, since PyG samples incoming edges. Batches have ``e_id`` if it
-        has ``edge_ids``. Its weights are the attribute ``"edge_weight"``, and its times ``"edge_time"``.
+        has ``edge_ids``. Its weights are the attribute ``"edge_weight"``, and its times ``"edge_time"``, or
+        ``"time"`` if they are its nodes'.
 
     Examples
     --------
@@ -104,7 +90,7 @@ class GraphStore(pyg.GraphStore):
         raise InputError("a GraphStore cannot be changed; build another table")
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_graph": _Shared(self._graph)}
+        return self.__dict__ | {"_graph": pickled(self._graph)}
 
 
 class FeatureStore(pyg.FeatureStore):
@@ -207,8 +193,8 @@ class FeatureStore(pyg.FeatureStore):
         return attr.group_name, attr.attr_name
 
     def __getstate__(self) -> dict[str, Any]:
-        tables = {key: _Shared(table) for key, table in self._given.items()}
-        return self.__dict__ | {"_graph": _Shared(self._graph), "_given": tables}
+        tables = {key: pickled(table) for key, table in self._given.items()}
+        return self.__dict__ | {"_graph": pickled(self._graph), "_given": tables}
 
 
 def tables_of(store: FeatureStore) -> dict[tuple[Group, str], FeatureTable]:
@@ -220,9 +206,14 @@ def gather(table: FeatureTable, wanted: Any) -> Tensor:
     return to_tensor(table.gather(wanted, stream=current_stream(gathering_device(table, wanted))))
 
 
+def is_data(data: Any) -> bool:
+    """Whether it is a ``Data`` or a ``HeteroData``, rather than a pair of stores."""
+    return isinstance(data, pyg.Data | pyg.HeteroData)
+
+
 def graph_store_of(data: Any) -> GraphStore | None:
-    """Returns None for a ``Data`` or ``HeteroData``."""
-    if isinstance(data, pyg.Data | pyg.HeteroData):
+    """Returns None where the edges have yet to be compressed: for a ``Data``, a ``HeteroData`` or another GraphStore."""
+    if is_data(data):
         return None
     if not (isinstance(data, tuple | list) and len(data) == 2 and isinstance(data[0], pyg.FeatureStore)):
         given = type(data).__name__
@@ -231,8 +222,10 @@ def graph_store_of(data: Any) -> GraphStore | None:
         advice = "; pass (FeatureStore(graph), GraphStore(graph))" * isinstance(data, StoredGraph)
         raise InputError(f"data must be a Data, a HeteroData or (FeatureStore, GraphStore), not a {given}{advice}")
     features, store = data
+    if not isinstance(store, pyg.GraphStore):
+        raise InputError(f"data[1] must be a GraphStore, not a {type(store).__name__}")
     if not isinstance(store, GraphStore):
-        raise InputError(f"data[1] must be an edgepack.integrations.pyg.GraphStore, not a {type(store).__name__}")
+        return None
     if isinstance(features, FeatureStore) and schema_of(features._graph) != schema_of(store.graph):
         raise InputError("data's FeatureStore was made for another graph than its GraphStore")
     return store

@@ -1,4 +1,4 @@
-"""From a Data or HeteroData to a table of its incoming edges."""
+"""From a Data or HeteroData to a table of its edges."""
 
 from itertools import chain
 from typing import Any
@@ -10,7 +10,7 @@ from torch_geometric.data import HeteroData
 from torch_geometric.typing import SparseTensor
 
 from edgepack._errors import InputError
-from edgepack.integrations.pyg._devices import current_stream
+from edgepack.integrations._torch_devices import current_stream
 from edgepack.integrations.pyg._options import Options, one_each
 from edgepack.integrations.pyg._sharing import fingerprint, shared_table
 from edgepack.memory._reservation import Reservation
@@ -96,6 +96,7 @@ class Source:
         time_attr, weight_attr, self._edge_ids = options.time_attr, options.weight_attr, options.edge_ids
         nodes, edges = node_stores(data), edge_stores(data)
         self._typed = isinstance(data, HeteroData)
+        self._direction = "in" if options.sample_direction == "forward" else "out"
         self._counts = {kind: store.num_nodes for kind, store in nodes.items()}
         for kind in [*nodes, *(end for edge_type in edges for end in ends(edge_type))]:
             if self._counts.get(kind) is None:
@@ -131,13 +132,14 @@ class Source:
                 self.node_times = {k: v.cpu() for k, v in _vectors(nodes, time_attr, self._counts, "nodes").items()}
 
     @property
-    def edge_types(self) -> list[Any]:
-        return list(self._edges)
+    def restricts_any_edge(self) -> bool:
+        """Whether some edge has a time, or a neighbour that has."""
+        neighbors = {ends(kind)[self._direction == "out"] for kind in self._edges}
+        return bool(self._edge_times or neighbors & self.node_times.keys())
 
     @property
-    def timeless(self) -> list[Any]:
-        """The edge types that no time restricts."""
-        return [kind for kind in self._edges if kind not in self._edge_times and ends(kind)[0] not in self.node_times]
+    def edge_types(self) -> list[Any]:
+        return list(self._edges)
 
     def table(self, memory: Reservation, private: bool) -> StoredGraph:
         """It reuses an equal table in ``memory``, or if that is ``private``, in any private reservation like it."""
@@ -149,8 +151,6 @@ class Source:
                 weights[kind] = self._weights[kind].cpu().numpy() if kind in self._weights else np.ones(size, np.uint8)
             if kind in self._edge_times:
                 times[kind] = self._edge_times[kind].cpu().numpy()
-            elif ends(kind)[0] not in self.node_times and (self._edge_times or self.node_times):
-                times[kind] = np.broadcast_to(np.float32(-np.inf), size)
         node_times = {kind: (np.arange(len(each)), each.numpy()) for kind, each in self.node_times.items()}
         by_type: dict[str, Any] = {
             "num_nodes": self._counts,
@@ -160,7 +160,7 @@ class Source:
         }
 
         def build() -> StoredGraph:
-            options: dict[str, Any] = {"direction": "in", "edge_ids": self._edge_ids, "memory": memory}
+            options: dict[str, Any] = {"direction": self._direction, "edge_ids": self._edge_ids, "memory": memory}
             options["stream"] = current_stream(memory.devices[0])
             if self._typed:
                 return TypedGraph.from_edges(edges, **by_type, **options)
@@ -182,6 +182,7 @@ class Source:
             tuple(times),
             tuple(node_times),
             self._edge_ids,
+            self._direction,
         )
         place = (memory.devices, repr(memory.settings)) if private else id(memory)
         return shared_table((place, shape, fingerprint(vectors)), build)

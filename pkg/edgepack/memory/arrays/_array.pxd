@@ -4,6 +4,7 @@ from edgepack.memory.allocator._heap cimport Block
 cdef class Array:
     cdef Block block
     cdef size_t address
+    cdef size_t pitch  # The bytes from one row of a matrix to the next, or 0 if the array is contiguous.
     cdef readonly tuple shape
     cdef readonly object dtype
     cdef object __weakref__

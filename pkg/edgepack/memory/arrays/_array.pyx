@@ -34,10 +34,11 @@ cdef dict TYPE_CODES = {"i": DL_INT, "M": DL_INT, "u": DL_UINT, "f": DL_FLOAT, "
 
 @cython.final
 cdef class Array:
-    """A finished, C-contiguous result in a reservation. Any framework takes it through DLPack, uncopied.
+    """A finished result in a reservation. Any framework takes it through DLPack, uncopied.
 
     Its memory is reused once the array and all that was made from it are gone, and the streams that it was
-    exported to have finished what they had queued by then. A batch's arrays share one allocation.
+    exported to have finished what they had queued by then. A batch's arrays share one allocation. All are
+    C-contiguous, but for the ``edge_index`` of a ``LayerBlock``.
 
     Attributes
     ----------
@@ -91,7 +92,8 @@ cdef class Array:
             out = np.empty(self.shape, self.dtype)
         cdef size_t handle = stream_handle(stream)
         self.block.order_before(handle)
-        backend.read(self.address, out.reshape(-1).view(np.uint8), handle)
+        for number, run in enumerate(out if self.pitch else [out.reshape(-1)]):
+            backend.read(self.address + number * self.pitch, run.view(np.uint8), handle)
         return out
 
     def tolist(self):
@@ -132,11 +134,12 @@ cdef class Array:
 
     cdef Array copy(self, size_t stream):
         cdef Backend backend = self.block.heap.backend
-        cdef size_t nbytes = self.nbytes
+        cdef size_t runs = self.shape[0] if self.pitch else 1, run, nbytes = self.nbytes
         backend.check_usable(stream)
         cdef Array out = view(self.block.heap.allocate(nbytes, self.block.owner), 0, self.shape, self.dtype)
         with nogil:
-            backend.copy(out.address, self.address, nbytes, stream)
+            for run in range(runs):
+                backend.copy(out.address + run * (nbytes // runs), self.address + run * self.pitch, nbytes // runs, stream)
         backend.finish(stream)
         return out
 
@@ -147,8 +150,8 @@ cdef Array view(Block block, size_t offset, tuple shape, object dtype):
     return array
 
 
-def as_bytes(Block block not None, size_t nbytes):
-    return view(block, 0, (nbytes,), np.dtype(np.uint8))
+def as_vector(Block block not None, size_t size, dtype):
+    return view(block, 0, (size,), np.dtype(dtype))
 
 
 def block_of(Array array not None):
@@ -157,10 +160,21 @@ def block_of(Array array not None):
 
 def alias(Array array not None, dtype=None, size_t alignment=1):
     cdef Array source = array
-    if array.address % alignment:
+    if array.pitch or array.address % alignment:
         array.block.order_before(LEGACY_STREAM)
         source = array.copy(LEGACY_STREAM)
     return view(source.block, source.address - source.block.address, array.shape, dtype or array.dtype)
+
+
+def columns(Array array not None, size_t start, size_t stop):
+    cdef size_t itemsize = array.dtype.itemsize, length = array.shape[-1]
+    if not start <= stop <= length or array.pitch:
+        raise ValueError(f"{array!r} has no columns {start} to {stop}")
+    cdef size_t offset = array.address - array.block.address + start * itemsize
+    cdef Array part = view(array.block, offset, (*array.shape[:-1], stop - start), array.dtype)
+    if len(array.shape) == 2 and 0 < stop - start < length:
+        part.pitch = length * itemsize
+    return part
 
 
 @cython.final
@@ -175,7 +189,8 @@ cdef class HostView:
     @property
     def __array_interface__(self):
         cdef Array array = self.array
-        return {"version": 3, "shape": array.shape, "typestr": array.dtype.str, "data": (array.address, False)}
+        strides, data = (array.pitch, array.dtype.itemsize) if array.pitch else None, (array.address, False)
+        return {"version": 3, "shape": array.shape, "strides": strides, "typestr": array.dtype.str, "data": data}
 
 
 ctypedef fused Managed:
@@ -230,6 +245,8 @@ cdef object export(Array array, bint versioned, bint copied):
     for axis in reversed(range(tensor.ndim)):
         tensor.shape[axis], tensor.strides[axis] = array.shape[axis], stride
         stride *= max(tensor.shape[axis], 1)
+    if array.pitch:
+        tensor.strides[0] = array.pitch // array.dtype.itemsize
 
     Py_INCREF(owner)
     if versioned:

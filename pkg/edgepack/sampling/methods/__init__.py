@@ -2,13 +2,14 @@
 
 from edgepack._arguments import choice
 from edgepack._errors import InputError
+from edgepack.sampling.methods._labor import Labor
 from edgepack.sampling.methods._latest import Latest
 from edgepack.sampling.methods._method import Method, Request
 from edgepack.sampling.methods._uniform import Uniform
 from edgepack.sampling.methods._weighted import Weighted
 
 # Of those that have the requested name, the first that serves the request is used.
-METHODS: list[type[Method]] = [Latest, Weighted, Uniform]
+METHODS: list[type[Method]] = [Latest, Weighted, Uniform, Labor]
 
 
 def method_for(request: Request) -> Method:

@@ -40,6 +40,10 @@ class Method:
             raise InputError(f"method={self.name!r} does not take the latest edges, so it cannot have temporal='last'")
         self.request = request
 
+    def without_times(self) -> "Method":
+        """What chooses in a relation that has no times. A temporal batch allows all its edges."""
+        return self
+
     def repeats_edges(self, fanout: int) -> bool:
         """Whether a centre can get one edge twice. If not, a step is bounded by the relation's size."""
         return False

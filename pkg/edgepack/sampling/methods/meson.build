@@ -1,4 +1,4 @@
 py.install_sources(
-  '__init__.py', '_latest.py', '_method.py', '_uniform.py', '_weighted.py',
+  '__init__.py', '_labor.py', '_latest.py', '_method.py', '_uniform.py', '_weighted.py',
   subdir: 'edgepack/sampling/methods',
 )

@@ -24,7 +24,7 @@ _MANY_EMPTY_ROWS, _MORE_EMPTY_ROWS = 16, 4096
 _PLAINEST_CODEC = next(iter(_encode.COLUMN_CODECS))
 _SEARCHED = "weights", "times", IDS_BY_RANK
 
-_ORDER, _ORDER_WITH_HINTS = (Coding("permutation", {"header_width": 0, "hints": hints}) for hints in (0, 1))
+_ORDER = Coding("permutation", {"header_width": 0, "hints": 1})
 
 
 class Stored(NamedTuple):
@@ -86,7 +86,7 @@ class Chooser:
         for form, statistics in relation.columns.items():
             rivals += [Stored(form, Coding(*coding)) for coding in statistics.candidates(form in _SEARCHED)]
         if self._forms.edges.has_order:
-            rivals += [Stored("order", _ORDER), *[Stored("order", _ORDER_WITH_HINTS)] * self._forms.edges.edge_ids]
+            rivals.append(Stored("order", _ORDER))
         rivals += [Stored(form, None) for form in relation.consecutive]
         sizes = self._measure(rivals, sparse is not None) if len(rivals) > 1 else [0]
 
@@ -119,8 +119,6 @@ class Chooser:
 
         def layout(form: str, anchor: str | None) -> Layout:
             stored = {"anchors": Stored(form, None)} if anchor == "row" else {"edge_ids": best[form]}
-            if form == IDS_BY_RANK:
-                stored["order"] = Stored("order", _ORDER_WITH_HINTS)
             return Layout(common | stored, times=times, edge_ids=IdLayout(form == IDS_BY_RANK, anchor))
 
         layouts = [layout(form, None) for form in self._forms.plain_ids]

@@ -5,10 +5,8 @@ from numpy.typing import NDArray
 
 from edgepack._errors import InputError, UnknownKeyError
 from edgepack.backend._encode import drop_repeats
-from edgepack.table._columns import times_of_codes
 from edgepack.table._dictionary import Dictionary, Text, as_text, is_text
 from edgepack.table._edges import NO_INDEX, Ids, Indices
-from edgepack.table._format import node_time_sections
 from edgepack.table._image import GraphImage
 from edgepack.table._names import Names, keys_of_text, names_in_arrow
 from edgepack.table.pipeline._image import ImageBuilder
@@ -144,12 +142,11 @@ class UpdatedNodes:
         if given is not None:
             keys, times = self.added_keys(given.name).astype(np.uint64), converted(given.times, dtype)
             check_one_time_each(given, self._keys.ranker.ranks(keys))
-        if stored := self._old.times:
-            numbers = self._image.host_sequence(node_time_sections(self._number), range(self._old.size))
-            kept = self._stays & (numbers >= stored.gaps) & ~np.isin(self._new_keys, keys)
-            codes = np.uint64(stored.floor) + np.uint64(stored.step) * (numbers[kept] - np.uint64(stored.gaps))
+        if self._old.times:
+            has_time, stored = self._image.host_node_times(self._number)
+            kept = self._stays & has_time & ~np.isin(self._new_keys, keys)
             keys = np.concatenate([keys, self._new_keys[kept]])
-            times = np.concatenate([times, converted(times_of_codes(codes, np.dtype(stored.dtype)), dtype)])
+            times = np.concatenate([times, converted(stored[kept[has_time]], dtype)])
         return GivenNodeTimes("node_times", keys, times)
 
 
