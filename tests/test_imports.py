@@ -51,7 +51,7 @@ def test_a_broken_framework_keeps_its_own_error(python, tmp_path):
 
 
 def test_the_memory_layer_imports_one_way():
-    order = ["storage", "sharing", "_reservation", "budget", "arrays", "allocator", "_report", "_sharing"]
+    order = ["storage", "sharing", "_kept", "_reservation", "budget", "arrays", "allocator", "_report", "_sharing"]
     root, checked = Path(__file__).parents[1] / "pkg/edgepack/memory", 0
     if not root.exists():
         pytest.skip("needs the sources")

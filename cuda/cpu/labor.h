@@ -17,7 +17,7 @@ class EdgeOfferer {
 
   // Offers `count` edges of the centre, from entry `first` on.
   void offer(u32 center, u32 first, u32 count) {
-    const Lists lists = op_.graph.lists;
+    const Lists& lists = op_.graph.lists;
     const Row row = op_.rows[center];
     const OfferedEdges offered = op_.offered_to(center);
     const u32 last_below_cutoff = offered.last_below_cutoff();
@@ -25,8 +25,7 @@ class EdgeOfferer {
     neighbors_[0] = first ? lists.neighbor(row, first - 1) : kNone;
     repeat_ = first ? op_.repeat_of(row, first - 1, neighbors_[0]) : 0;
     for (u32 size; count; first += size, count -= size) {
-      u32* out = neighbors_ + 1;
-      ListCursor{lists, row, first}.take(size = lesser(count, kRun), [&](u32 neighbor) { *out++ = neighbor; });
+      decode_neighbors(lists, row, first, size = lesser(count, kRun), neighbors_ + 1);
       draw_numbers(size);
       u32 low = op_.is_second_round ? last_below_cutoff + 1 : 0;
       u32 high = op_.is_second_round ? offered.largest_wanted() : last_below_cutoff;

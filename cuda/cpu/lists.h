@@ -6,6 +6,13 @@
 
 namespace edgepack::cpu {
 
+// Writes `count` neighbours of a row, from entry `first` on. As a function of its own, its loop has all the registers.
+__attribute__((noinline)) inline void decode_neighbors(const Lists& shared, Row row, u32 first, u32 count,
+                                                       u32* __restrict out) {
+  const Lists lists = shared;
+  ListCursor{lists, row, first}.take(count, [&](u32 neighbor) { *out++ = neighbor; });
+}
+
 // Calls body(item, first, count) for each item's share of the units [begin, end) of a Spread, unless that is empty.
 template <class Op, class Body>
 inline void for_runs(const Op& op, u64 begin, u64 end, Body&& body) {

@@ -127,7 +127,7 @@ class Placer {
   const Placing step_;
   u32 next_position_, next_edge_ = 0;
   u64 next_task_ = 0;
-  std::atomic<bool> busy_{false};           // Whoever sets it may use the three members above.
+  std::atomic<bool> busy_{false};           // Whoever sets it may use next_position_, next_edge_ and next_task_.
   std::atomic<u64> finished_[kTasks] = {};  // Each is (a task's number + 1) << 32 | the end of its edges.
 };
 

@@ -1,5 +1,6 @@
 """What is exported builds the same edges, weights and times again."""
 
+import json
 from collections import Counter
 from pathlib import Path
 
@@ -62,13 +63,16 @@ def test_a_graph_comes_back(run, case, output):
 
 
 @pytest.mark.parametrize("format", ["parquet", "csv"])
-def test_a_typed_graph_comes_back_from_a_folder(run, format):
+def test_a_typed_graph_comes_back_from_a_folder(run, capsys, format):
     edges = {RATES: (DIGITS[SRC % 3], DST), FOLLOWS: (["7"], ["12"])}
     options = {"reverse": {RATES: "rated_by"}, "direction": {FOLLOWS: "both"}, "weights": {RATES: SRC % 5}}
     graph = ep.TypedGraph.from_edges(edges, **options)
     assert contents(rebuilt(run, graph, "-o", "out", "--format", format)) == contents(graph)
-    one = rebuilt(run, graph, "-o", f"one.{format}", "--edge-type", "rates")
-    assert contents(one)[0][RATES] == contents(graph)[0][RATES]
+    assert main(["export", "graph", "--json", "-o", f"one.{format}", "--edge-type", "rates"]) == 0
+    printed = capsys.readouterr()
+    assert "cannot name all the types as they are" in printed.err  # Only a schema file can name the reverse.
+    run(*json.loads(printed.out)["rebuild"][1:], "-o", "one")
+    assert contents(ep.load("one"))[0][RATES] == contents(graph)[0][RATES]
     assert "name a folder" in run("export", "graph", "-o", f"all.{format}", status=1)
 
 

@@ -116,13 +116,45 @@ def test_a_plain_table_and_a_column_of_relations(run):
     assert pairs("typed", ("node", "1", "node")) == [(1, 2), (5, 6)]
 
 
+def test_before_follows_the_edge_type_and_the_format_of_times(run):
+    edges, days = {("n", "a", "n"): ([1], [2]), ("n", "b", "n"): ([1], [2])}, [datetime.date(2024, 1, 1)]
+    ep.TypedGraph.from_edges(edges, times=dict.fromkeys(edges, days)).save("two")
+    run("update", "two", "--before", "02.01.2024", "--time-format", "%d.%m.%Y", "--edge-type", "a", "--in-place")
+    assert [pairs("two", name) for name in edges] == [[], [(1, 2)]]
+
+
+def test_files_of_nodes_are_one_column_of_csv(run):
+    ep.GraphTable.from_edges(["ann", "Lee, Bo"], ["cy", "cy"]).save("graph")
+    Path("leavers").write_text('"ann"\r\n\r\n"Lee, Bo",\r\n')
+    Path("none").write_text("")
+    run("update", "graph", "--remove-nodes", "leavers", "--nodes", "none", "--in-place")
+    assert list(ep.load("graph").names) == ["cy"]
+    assert "say --missing empty" in run("update", "graph", "--remove-nodes", "leavers", "--in-place", status=1)
+
+
+def test_added_files_keep_their_lone_nodes_and_their_symmetry(run):
+    ep.GraphTable.from_edges([5], [6]).save("graph")
+    Path("more.adjlist").write_text("7 8 9\n10\n")
+    run("update", "graph", "--add", "more.adjlist", "--format", "adjacency", "--in-place")
+    assert ep.load("graph").keys().tolist() == [5, 6, 7, 8, 9, 10]
+    Path("m.mtx").write_text("%%MatrixMarket matrix coordinate pattern symmetric\n3 3 1\n2 1\n")
+    assert "is symmetric" in run("update", "graph", "--add", "m.mtx", "--in-place", status=1)
+    ep.GraphTable.from_edges([5], [6], direction="both").save("graph")
+    run("update", "graph", "--add", "m.mtx", "--in-place")
+    assert (ep.load("graph").keys().tolist(), ep.load("graph").num_edges) == ([1, 2, 3, 5, 6], 4)
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         (["--in-place"], "nothing to change"),
         (["--add", "today.csv", "--header", "--in-place"], "say which edge type"),
-        (["--add", "today.csv", "--header", "--edge-type", "rates", "--in-place"], "src, dst, times"),
-        (["--remove-nodes", "today.csv", "--node-type", "user", "--in-place"], "say --missing empty"),
+        (
+            ["--add", "today.csv", "--header", "--edge-type", "rates", "--in-place"],
+            "have times, so --add needs --times",
+        ),
+        (["--remove-nodes", "today.csv", "--node-type", "user", "--in-place"], "line 1 has several cells"),
+        (["--before", "2024-01-02", "--edge-type", "follows", "--in-place"], "have none of their own"),
         (
             ["--remove-nodes", "leavers.txt", "--node-type", "item", "--in-place"],
             "leavers.txt, line 1: 'cy' is not an integer",

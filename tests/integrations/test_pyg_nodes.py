@@ -43,7 +43,7 @@ def one(data, fanouts, seeds, **options):
 def test_the_arguments_are_pygs(name):
     home = geometric.loader if name.endswith("Loader") else geometric.sampler
     ours, theirs = (inspect.signature(getattr(module, name)).parameters for module in (pyg, home))
-    kept = [(key, each.default) for key, each in ours.items() if key not in ("edge_ids", "device", "memory")]
+    kept = [(key, each.default) for key, each in ours.items() if each.kind is not each.KEYWORD_ONLY]
     assert kept == [(key, each.default) for key, each in theirs.items()]
 
 

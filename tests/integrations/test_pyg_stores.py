@@ -210,7 +210,7 @@ def test_what_stores_refuse():
         ),
         ("say which node type", lambda: pyg.FeatureStore(typed, {"x": [1]})),
         ("'w' needs a graph that was built with edge_ids", lambda: pyg.NeighborLoader(with_edges, [1])),
-        ("time_attr is 'time'", lambda: pyg.NeighborLoader(pair, [1], time_attr="time")),
+        ("time_attr is 'when'", lambda: pyg.NeighborLoader(pair, [1], time_attr="when")),
         ("weight_attr needs.*weights=", lambda: pyg.NeighborLoader(pair, [1], weight_attr="edge_weight")),
         ("memory is for a Data", lambda: pyg.NeighborLoader(pair, [1], memory=memory)),
         (r"data\[1\] must be", lambda: pyg.NeighborLoader((pair[0], Data()), [1])),

@@ -96,7 +96,8 @@ def test_graphsaint_has_induced_subgraphs_and_estimates_exact_probabilities(memo
     """A walk of one step on the path 0 -> 1 -> 2 has the nodes {0, 1}, {1, 2} or {2}."""
     data = plain_data()
     loader = pyg.GraphSAINTRandomWalkSampler(data, batch_size=3, walk_length=2, num_steps=4, memory=memory)
-    assert len(batches := list(loader)) == len(loader) == 4
+    batches = list(loader)
+    assert len(batches) == len(loader) == 4
     for batch in batches:
         check_attributes(data, batch)
         assert (batch.num_nodes <= 9, sorted(batch.e_id.tolist())) == (True, edges_among(data, batch.n_id.tolist()))

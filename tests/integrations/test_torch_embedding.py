@@ -85,3 +85,10 @@ def test_a_heterodata_comes_in_by_one_line():
     data["user", "buys", "item"].edge_index = torch.tensor([[0, 2], [4, 4]])
     graph = ep.TypedGraph.from_edges(data.edge_index_dict, num_nodes=data.num_nodes_dict, direction="in")
     assert (graph.num_nodes, graph.neighbors([4])[1].tolist()) == ({"user": 3, "item": 5}, [0, 2])
+
+
+def test_new_rows_start_with_rprops_own_step(old):
+    embedding = torch.nn.Embedding(3, 2)
+    step(embedding, optimizer := torch.optim.Rprop(embedding.parameters(), 0.25), old, ["b"])
+    update_embedding(embedding, old.updated(nodes=["a"]), old, optimizer=optimizer)
+    assert optimizer.state[embedding.weight]["step_size"][0].tolist() == [0.25, 0.25]

@@ -218,3 +218,14 @@ def test_scipy_and_networkx_come_in_by_one_line():
         assert {(frozenset(edge[:2]), edge[2]) for edge in listed_edges(graph)} == {
             (frozenset(ends), weight) for *ends, weight in g.edges(data="weight")
         }
+
+
+@pytest.mark.parametrize("cells", [["5.0", "70.0"], [*"123456789", "NaN"]])
+def test_numbers_that_stay_text_beside_names_are_doubted(tmp_path, cells):
+    (path := tmp_path / "buys.csv").write_text("".join(f"ann,{cell}\n" for cell in cells))
+    options = {"edge_type": ("user", "buys", "item"), "header": False}
+    with pytest.warns(ep.EdgepackWarning, match=r"makes names of all the ids of dst.* names=\{node_type: True\}"):
+        assert set(ep.read_edges(path, **options).names["item"]) == set(cells)
+    assert set(ep.read_edges(path, names={"item": True}, **options).names["item"]) == set(cells)
+    if "NaN" not in cells:
+        assert ep.read_edges(path, names={"item": False}, **options).keys("item").tolist() == [5, 70]

@@ -244,7 +244,7 @@ def test_bad_columns_are_refused_with_their_row(columns, message):
         ({}, {"weighted": True}, None, "weighted=True needs weights"),
         ({}, {"temporal": "last"}, [1], "temporal needs times"),
         ({"times": [1]}, {"temporal": True}, [1], "temporal must be one of 'uniform', 'last'"),
-        ({"times": [1]}, {"temporal": "last", "replace": True}, [1], "cannot be weighted or draw with replacement"),
+        ({"times": [1]}, {"temporal": "last", "replace": True}, [1], "'last' .* cannot have replace=True"),
         ({"times": [1]}, {"temporal": "last"}, None, "a temporal sampler needs seed_times"),
         ({"times": [1]}, {}, [1], "seed_times needs temporal="),
         ({"times": [1]}, {"temporal": "last"}, [1, 2], "seed_times has 2 entries, but there are 1 seeds"),

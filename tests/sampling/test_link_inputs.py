@@ -82,7 +82,7 @@ def test_edges_are_hidden_by_id_after_the_draw(memory, direction, options):
 
 
 def test_ids_count_within_a_relation_and_its_reverse(memory):
-    fanouts, (src, dst) = dict.fromkeys([BUYS, BOUGHT, FOLLOWS], [9, 3]), (end[:6] for end in shop.EDGES[BUYS])
+    fanouts, (src, dst) = dict.fromkeys([BUYS, BOUGHT, FOLLOWS], (9, 3)), (end[:6] for end in shop.EDGES[BUYS])
     sampler = ep.LinkSampler(shop.build(memory), fanouts, edge_type=BUYS)
     seeds = {"user": list(dict.fromkeys(src)), "item": list(dict.fromkeys(patterns(dst))), "tag": []}
     even, low = range(0, 700, 2), range(150)
@@ -115,7 +115,7 @@ def test_bad_inputs(memory, arguments, words):
 
 
 def test_ids_cannot_be_hidden_without_ids():
-    with pytest.raises(ep.InputError, match="exclude_edge_ids needs edge ids, .* without edge_ids=True"):
+    with pytest.raises(ep.InputError, match=r"exclude_edge_ids needs edge ids, .* without edge_ids=True"):
         ep.LinkSampler(ep.GraphTable.from_edges([1], [2]), [1]).sample([1], [2], exclude_edge_ids=[0])
 
 

@@ -170,7 +170,7 @@ def test_an_absurd_tensor(whole, path, cpu):
         ("../v2/hubs", "graph.relations.0.columns.times.codec", "zip", "times.codec cannot be 'zip'"),
         ("../v2/hubs", "graph.relations.0.columns.order.codec", "frame-of-reference", "order.codec cannot be"),
         ("../v2/hubs", "graph.relations.0.columns.order.header_width", 7, "runs past its end"),
-        ("../v2/hubs", "graph.relations.0.edge_ids.by_rank", True, "ids by rank, but no hints"),
+        ("../v2/log", "graph.relations.0.columns.order.hints", 0, "ids by rank, but no hints"),
         ("../v2/hubs", "graph.relations.0.edge_ids.anchor", "row", "no use for the column edge_ids"),
         ("../v2/hubs", "graph.relations.0.edge_ids.anchor", "neighbor", "lacks graph/edge_ids/0/anchors/groups"),
         ("../v2/hubs", "graph.relations.0.times.source", "neighbor", "no use for the column times"),

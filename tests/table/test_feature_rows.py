@@ -103,3 +103,23 @@ def test_edges_keep_their_rows_by_id(graph):
     assert features.gather(new.edges().edge_ids).tolist() == [11, 12]
     with pytest.raises(ep.InputError, match="no update of one that was given 3"):
         features.updated(graph)
+
+
+def test_a_frames_integers_stand_for_the_digits_of_names():
+    pd = pytest.importorskip("pandas")
+    graph, frame = (
+        ep.GraphTable.from_edges(["2", "1"], ["10", "0"]),
+        pd.DataFrame({"id": [10, 2, 1, 0], "x": [1, 2, 3, 4]}),
+    )
+    table = ep.FeatureTable(graph, frame, keys="id").updated(graph, pd.DataFrame({"id": [2], "x": [9]}), keys="id")
+    assert table.gather(graph.names.encode(["10", "2"])).tolist() == [[1], [9]]
+    with pytest.warns(ep.EdgepackWarning, match="keys is a column of integers"):
+        ep.FeatureTable(graph, frame[["x"]], keys=frame["id"], extra="ignore", missing="empty")
+
+
+def test_a_frames_own_index_is_not_passed_over_in_silence():
+    pd = pytest.importorskip("pandas")
+    graph, frame = ep.GraphTable.from_edges([1], [2]), pd.DataFrame({"x": [20, 10]}, index=[2, 1])
+    with pytest.warns(ep.EdgepackWarning, match=r"give keys=values\.index"):
+        ep.FeatureTable(graph, frame)
+    assert ep.FeatureTable(graph, frame, keys=frame.index).gather([1]).tolist() == [[10]]

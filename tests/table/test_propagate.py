@@ -148,7 +148,9 @@ def test_any_matrix_of_real_numbers(memory, x):
 )
 def test_a_feature_table_gives_what_its_gathered_rows_do(memory, device, dtype, storage):
     graph = build(memory)
-    own = ep.Reservation(device, spill="none" if device == "cpu" else "host")  # A table that may spill is stored in another order.
+    own = ep.Reservation(
+        device, spill="none" if device == "cpu" else "host"
+    )  # A table that may spill is stored in another order.
     features = ep.FeatureTable(graph, (X * 9).astype(dtype), storage=storage, memory=own)
     rows = features.gather(graph.keys())
     found = graph.propagate(features, stop=3)

@@ -178,10 +178,10 @@ def test_a_large_table_stays_as_small_as_a_fresh_build(monkeypatch, kind, moves)
 
 
 def test_integers_are_keys_of_named_nodes_unless_they_could_be_names(memory):
-    graph = ep.GraphTable.from_edges(["ann", "bo"], ["bo", "1"], memory=memory)
-    assert [edge[:2] for edge in listed_edges(graph.updated(add=([0], ["al"]), remove_nodes=[2]))] == [("1", "al")]
-    with pytest.raises(ep.InputError, match="the integer 1, which may be a key or the name of those digits"):
-        graph.updated(remove_nodes=[1])
+    graph = ep.GraphTable.from_edges(["ann", "bo"], ["bo", "1a"], memory=memory)
+    assert [edge[:2] for edge in listed_edges(graph.updated(add=([0], ["al"]), remove_nodes=[2]))] == [("1a", "al")]
+    with pytest.raises(ep.InputError, match="integers, which may be keys or the digits of names"):
+        graph.updated(nodes=["5"]).updated(remove_nodes=[1])
     with pytest.raises(ep.UnknownKeyError, match="give a new one as a string"):
         graph.updated(add=([0], [17]))
 
@@ -329,3 +329,19 @@ def test_peak_memory_follows_the_table_and_not_the_edges(python, tmp_path):
         print((status("VmHWM") - before) / new.num_edges)
     """
     assert float(python(program, EDGEPACK_THREADS="2")) < 3
+
+
+def test_changes_come_as_frames_and_as_empty_columns_of_text():
+    pd, pa = pytest.importorskip("pandas"), pytest.importorskip("pyarrow")
+    graph, nothing = ep.GraphTable.from_edges(["a"], ["b"], times=np.array([1], "M8[s]")), pa.array([], pa.string())
+    frame = pd.DataFrame({"dst": ["a"], "src": ["c"], "times": np.array([5], "M8[s]")})
+    edges = graph.updated(add=frame, nodes=nothing, remove_nodes=nothing).edges()
+    assert (edges.src.tolist(), edges.dst.tolist(), edges.times.numpy().view("i8").tolist()) == ([0, 2], [1, 0], [1, 5])
+    assert ep.GraphTable.from_edges([1], [2]).updated(add=pd.DataFrame({"src": [3], "dst": [1]})).num_edges == 2
+    for change, words in [
+        ({"remove": frame[["src", "dst"]]}, r"remove must be a pair, \(src, dst\)"),
+        ({"remove_nodes": "a"}, "a list of keys or names, not the single string 'a'"),
+        ({"before": "2026-01-02"}, "before holds text; give numbers, or dates such as np.datetime64"),
+    ]:
+        with pytest.raises(ep.InputError, match=words):
+            graph.updated(**change)

@@ -56,7 +56,7 @@ def _ours(context: Context, graph: ep.GraphTable, x: NDArray[Any], ranges: list[
 def _slices(context: Context, ranges: list[range]) -> list[tuple[NDArray[Any], ...]]:
     """For each step, the three arrays of a CSR with 32-bit indices, which both peers are fastest on."""
     indptr, indices = context.csr
-    found = []
+    found: list[tuple[NDArray[Any], ...]] = []
     for rows in ranges:
         offsets = indptr[rows.start : rows.stop + 1]
         edges = slice(offsets[0], offsets[-1])

@@ -44,14 +44,19 @@ def hub(context: Context) -> Rows:
         indptr, rng.integers(degree, size=2 * degree), num_nodes=degree, memory=ep.Reservation(context.device)
     )
     steps = range(WARM_UPS + context.repeats)
-    for size, fanout in (1, 15), (1024, 15), (1024, 50):
+    for size, fanout, method in (
+        (1, 15, "neighbor"),
+        (1024, 15, "neighbor"),
+        (1024, 50, "neighbor"),
+        (1024, 15, "labor"),
+    ):
         cases = {
             f"a node of degree {degree}": [np.zeros(size, np.int64) for _ in steps],
             "a node of degree 100": [np.ones(size, np.int64) for _ in steps],
             "random nodes of degree 100": [1 + rng.integers(rows, size=size) for _ in steps],
         }
-        sampler = ep.NeighborSampler(graph, [fanout], batch_size=size)
+        sampler = ep.NeighborSampler(graph, [fanout], batch_size=size, method=method)
         results = context.measure(*(sampling_run(sampler, seeds) for seeds in cases.values()))
         for case, (us, edges) in zip(cases, results, strict=True):
             facts = {"us": us, "edges": edges, "bits an edge": bits_an_edge(graph)}
-            yield {"seeds": size, "fanout": fanout, "from": case} | facts
+            yield {"seeds": size, "fanout": fanout, "method": method, "from": case} | facts

@@ -143,6 +143,7 @@ struct OfferEdges : Labor {
     offered.offer(number, entry, [](u64* slot, u64 edge) { return atomic_keep_smaller(slot, edge); });
   }
 };
+EDGEPACK_MIN_BLOCKS(OfferEdges, 4);
 EDGEPACK_OPERATION(OfferEdges);
 
 struct PickSmallest : Labor {

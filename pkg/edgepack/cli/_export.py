@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from edgepack._arrow import import_arrow
-from edgepack._errors import InputError
+from edgepack._errors import InputError, warn
 from edgepack._forks import forks_delayed
 from edgepack.cli._input import Graph, edge_type_of, load_graph
 from edgepack.cli._nodes import label
@@ -18,6 +18,7 @@ from edgepack.cli._overwrite import check_outputs
 from edgepack.cli._schema_file import Tables, schema_text
 from edgepack.cli._terminal import displayed
 from edgepack.io._files import OPENERS
+from edgepack.io._filling import ONE_NODE_TYPE
 from edgepack.table._edge_reader import attribute_types
 from edgepack.table._schema import Schema, schema_of
 
@@ -78,8 +79,16 @@ def _to_file(graph: Graph, relations: list[int], path: str, format: str) -> dict
         keywords["relation"] = "relation"
     elif schema.typed:
         keywords["edge_type"] = label(described[0].name)
-    if "reverse" in keywords:
-        keywords["reverse"] = True  # Only a schema file can name it.
+    names_reverse = isinstance(keywords.get("reverse"), str)
+    loses_types = bool(others) and (
+        schema.node_types[0].name != ONE_NODE_TYPE or not all(r.num_edges for r in described)
+    )
+    if names_reverse or loses_types or (schema.typed and not others and ":" in "".join(described[0].name)):
+        warn(
+            "the command that builds this file again cannot name all the types as they are; export to a folder for that"
+        )
+    if names_reverse:
+        keywords["reverse"] = True
     if format == "csv" and (named := [end for end in dict.fromkeys(described[0].name[::2]) if end in schema.names]):
         keywords["names"] = True if len(named) == len(set(described[0].name[::2])) else None
         keywords["names_of"] = None if keywords["names"] else named[0]

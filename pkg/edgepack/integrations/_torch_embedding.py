@@ -69,6 +69,9 @@ def update_embedding(
         rows[places.to(rows.device) < 0] = fresh
         known = optimizer.state.get(weight, {}) if slots else {}
         state = {name: _moved(value, places) if _has_rows_of(value, weight) else value for name, value in known.items()}
+        if isinstance(optimizer, torch.optim.Rprop) and state:  # This is the only state that does not start at zero.
+            [rate] = [each["lr"] for each in optimizer.param_groups if each["params"] is slots[0][0]]
+            state["step_size"][places.to(rows.device) < 0] = rate
 
     # Autograd remembers a parameter's shape, so the old one cannot be resized.
     embedding.weight, embedding.num_embeddings = torch.nn.Parameter(rows, weight.requires_grad), len(rows)

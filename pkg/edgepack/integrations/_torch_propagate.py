@@ -80,8 +80,8 @@ def propagate(
     ----------
     reverse : GraphTable, TypedGraph or edge type, optional
         The same edges, stored under their other ends, through which the gradient flows back: a table that was built
-        with the opposite ``direction``, or another relation of this one. It is not needed with ``direction="both"``, for
-        a relation that has a ``reverse=``, or if ``x`` needs no gradient.
+        with the opposite ``direction``, or another relation of this one. It is not needed with ``direction="both"``,
+        for a relation that has a ``reverse=``, or if ``x`` needs no gradient.
 
     Examples
     --------
@@ -153,14 +153,14 @@ def infer_layerwise(
     x : Tensor or FeatureTable
         On a ``TypedGraph``, a mapping of those by node type, and so is the result.
     layers : iterable of callables
-        ``layer(own, aggregated)`` gets some nodes' rows and what ``propagate`` gives for them, on the graph's device, and
-        returns their next rows. On a ``TypedGraph`` it is ``layer(own, aggregated, node_type)``, and ``aggregated`` is a
-        mapping with each relation whose lists those nodes have, and whose neighbours have rows.
+        ``layer(own, aggregated)`` gets some nodes' rows and what ``propagate`` gives for them, on the graph's device,
+        and returns their next rows. On a ``TypedGraph`` it is ``layer(own, aggregated, node_type)``, and ``aggregated``
+        is a mapping with each relation whose lists those nodes have, and whose neighbours have rows.
     reduce, normalize, weighted
         As for ``propagate``.
     device : str or torch.device, optional
-        Where each layer's result is kept; by default, where the layer leaves it. With ``"cpu"`` and a graph on a GPU, it
-        is then copied into a ``FeatureTable`` in the graph's reservation, which may spill.
+        Where each layer's result is kept; by default, where the layer leaves it. With ``"cpu"`` and a graph on a GPU,
+        it is then copied into a ``FeatureTable`` in the graph's reservation, which may spill.
 
     Examples
     --------

@@ -74,7 +74,7 @@ def note_doubt(sample: Sample, count: int) -> None:
     if request.dialect is None:
         request.dialect = sample.dialect
         messages = (doubt(sample, count) for doubt in _WARNINGS.get(sample.dialect.format, ()))
-        request.doubt = next((f"{sample.path}: {message}" for message in messages if message), None)
+        request.doubt = next((f"{sample.path}: {message}" for message in messages if message), request.doubt)
 
 
 def _binary(sample: Sample, head: Head) -> None:

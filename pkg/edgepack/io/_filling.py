@@ -176,9 +176,7 @@ class _TableFiller:
     def _add_declared(self, declared: Declared) -> None:
         if declared.symmetric:
             self._options = replace(self._options, direction="both")
-        published = range(self._table.published_nodes or 0)
-        sides = declared.sides if self._table.request.two_sides and declared.sides else [declared.nodes or published]
-        for end, nodes in zip(self._ends, sides, strict=False):
+        for end, nodes in self._table.declared_nodes().items():
             if nodes and self._nodes[end].num_nodes is None:
                 self._staged.add_nodes(self._ends[end], "nodes", np.arange(nodes.start, nodes.stop, dtype=np.uint32))
 

@@ -18,7 +18,7 @@ from edgepack.io._request import Chunk, Format, Frame, Kind, Request
 from edgepack.io._sparse import read_npz
 from edgepack.io._text import read_text
 from edgepack.io._unsupported import refuse_unsupported
-from edgepack.io._values import ids_from_text, integers_if_plain, refuse
+from edgepack.io._values import ids_from_text, integers_if_plain, refuse, stray_among_integers
 from edgepack.table._dictionary import is_text
 
 _MOST_THREADS = 8  # Each holds a few blocks, and one thread feeds them all.
@@ -70,7 +70,12 @@ def _checked(chunks: Generator[Chunk], request: Request, is_text_file: bool) -> 
                 if is_text(ids) and named is False:
                     setattr(chunk, end, ids_from_text(ids, Kind.INTEGERS, chunk.where, ""))
                 elif is_text(ids) and named is None and is_text_file:
-                    setattr(chunk, end, integers_if_plain(ids))
+                    setattr(chunk, end, ids := integers_if_plain(ids))
+                    if is_text(ids) and not request.doubt and (row := stray_among_integers(ids)) is not None:
+                        request.doubt = (
+                            f"{chunk.where(row)}: {ids[row].as_py()[:80]!r} makes names of all the ids of {end}, "
+                            "although they look like numbers. Settle that with names={node_type: True}, or False."
+                        )
             _check_values(chunk, request)
             yield chunk
 

@@ -13,7 +13,7 @@ from edgepack._forks import forks_delayed
 from edgepack._progress import progress_bar
 from edgepack.io._datasets import find_edges
 from edgepack.io._files import file_name, parts_of, total_size
-from edgepack.io._request import Chunk, DefaultColumn, Frame, make_request
+from edgepack.io._request import Chunk, Declared, DefaultColumn, Frame, make_request
 from edgepack.table._frames import is_frame
 from edgepack.table.saving._container import is_saved_table
 
@@ -65,6 +65,13 @@ class EdgeTable:
             yield itertools.chain(list(itertools.islice(reader, 1)), reader)
         if self.request.doubt:
             warn(self.request.doubt)
+
+    def declared_nodes(self) -> dict[str, range]:
+        """The nodes that the table says exist, by end. It must be being read."""
+        declared = self.request.declared or Declared()
+        if self.request.two_sides and declared.sides:
+            return dict(zip(("src", "dst"), declared.sides, strict=True))
+        return {"src": declared.nodes or range(self.published_nodes or 0)}
 
     def _find_list(self, sources: list[object] | tuple[object, ...]) -> str:
         if not sources:

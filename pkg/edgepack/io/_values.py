@@ -16,6 +16,7 @@ from edgepack.io._request import Kind
 
 Where = Callable[[int], str]
 
+_CELLS_LOOKED_AT = 100
 _DATE = r"^\d{4}[-/]\d\d[-/]\d\d"
 _FLOAT = r"^[+-]?\d+(?:\.(?P<fraction>\d*))?(?:[eE]\+?(?P<exponent>\d{1,3}))?$"
 _THOUSANDS = r"^[+-]?[1-9]\d?\d?\.000$"  # Much of Europe writes a thousand as 1.000.
@@ -55,6 +56,15 @@ def integers_if_plain(text: Any) -> Any:
         if not pc.equal((numbers := text.cast(pa.int64())).cast(text.type), text).false_count:
             return numbers.to_numpy()
     return text
+
+
+def stray_among_integers(text: Any) -> int | None:
+    """The first cell that is not plain digits, if nearly all at the start are integers, even written as 5.0."""
+    head = text[:_CELLS_LOOKED_AT]
+    if 10 * pc.match_substring_regex(head, r"^-?\d+(\.0+)?$").true_count < 9 * len(head):
+        return None
+    row: int = pc.index(pc.match_substring_regex(text, r"^-?\d+$"), False).as_py()
+    return None if row < 0 else row
 
 
 def floats(text: Any) -> NDArray[Any]:

@@ -18,7 +18,7 @@ class _Sampled(HasSchema):
     _revisit: bool
 
     def blocks(self) -> list[LayerBlock]:
-        """A ``LayerBlock`` for each hop, outermost first, as DGL has them. It needs ``revisit=True``, and copies nothing.
+        """A ``LayerBlock`` for each hop, outermost first, as DGL has them. It needs ``revisit=True``.
 
         Examples
         --------

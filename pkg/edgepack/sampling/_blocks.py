@@ -13,8 +13,8 @@ _BY_EDGE = "edge_index", "edge_ids", "edge_times", "edge_weights"
 class LayerBlock:
     """The edges of one layer, as ``batch.blocks()`` lists them. On a ``TypedGraph`` each field is a mapping by type.
 
-    The layer reads the first ``num_src`` of the batch's nodes, and writes the first ``num_dst``. Its arrays are views of
-    the batch's.
+    The layer reads the first ``num_src`` of the batch's nodes, and writes the first ``num_dst``. Its arrays are views
+    of the batch's.
 
     Attributes
     ----------

@@ -21,8 +21,8 @@ class BatchBuffers(HasSchema):
     """The fields of a ``Batch`` or ``TypedBatch`` at fixed shapes, which each ``sample_into`` overwrites.
 
     ``sampler.buffers`` makes them. Past the real entries, ``nodes``, ``edge_times`` and ``edge_weights`` hold 0, and
-    every other field -1. ``nodes_per_hop`` and ``edges_per_hop`` are int64 arrays on the device, whose sums are the real
-    sizes.
+    every other field -1. ``nodes_per_hop`` and ``edges_per_hop`` are int64 arrays on the device, whose sums are the
+    real sizes.
 
     Attributes
     ----------

@@ -227,7 +227,7 @@ class LinkSampler(Sampler[AnyGraph]):
             if needed > capacity:
                 raise InputError(f"max_links={max_links} links can have {needed} ends, but max_nodes is {capacity}")
         engine.pool.backend.check_usable()
-        buffers, times = LinkBuffers(engine, plan, relation, shape), [] if engine.options.temporal else None
+        buffers, times = LinkBuffers(engine, plan, relation, shape), np.empty(0) if engine.options.temporal else None
         no_negatives = None if num_negatives is None else np.empty((0, shape.k), np.int64)
         self.sample_into(buffers, [], [], negatives=no_negatives, seed_times=times).check()
         return buffers

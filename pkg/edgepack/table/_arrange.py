@@ -157,6 +157,14 @@ class Arrangement:
         schema = schema_of(self.graph)
         return None if self._edges else schema.names.get(schema.node_types[self.number].name)
 
+    @property
+    def of_edges(self) -> bool:
+        return self._edges
+
+    @property
+    def has_names(self) -> bool:
+        return self._names is not None
+
     def _degrees(self) -> NDArray[np.uint32]:
         call, view = image_of(self.graph).open(
             pool_on(self.graph.memory), f"{image_of(self.graph).storage.owner} queries", None

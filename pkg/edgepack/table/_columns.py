@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from edgepack._errors import InputError
 from edgepack.memory.arrays._inputs import host_ids
 from edgepack.table._dates import as_datetime64
+from edgepack.table._dictionary import holds_text
 from edgepack.table._edges import Words
 
 _SIGN = np.uint64(2**63)
@@ -36,6 +37,8 @@ def read_weights(values: object, name: str, size: int, unit: str, stream: object
 
 def read_times(values: object, name: str, size: int, unit: str, stream: object) -> NDArray[Any]:
     """Returns int64, uint64, float64 or datetime64, each of which holds its inputs exactly."""
+    if holds_text(values):
+        raise InputError(f"{name} holds text; give numbers, or dates such as np.datetime64 or pd.to_datetime make")
     times = _numbers(as_datetime64(values, name), name, size, unit, stream)
     _refuse_any(times != times, times, name, f"every {unit.removesuffix('s')} needs a time")
     widest = {"i": np.int64, "u": np.uint64, "f": np.float64}.get(times.dtype.kind, times.dtype)

@@ -18,6 +18,10 @@ Text = Any  # Arrow's large strings, none of which is null or empty.
 
 def read_ids(values: Any, name: str, stream: object) -> Ids | Text:
     """A caller's keys, or names."""
+    if isinstance(values, str):
+        raise InputError(f"{name} must be a list of keys or names, not the single string {values!r}")
+    if hasattr(values, "to_pylist") and len(values) == 0:  # Whatever its type is, it is no use to DLPack.
+        return np.empty(0, np.int64)
     if not holds_text(values):
         return host_ids(values, name, stream)
     pa = import_arrow()

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepack._arguments import choice, flag, tolerates_missing
-from edgepack._errors import InputError
+from edgepack._errors import InputError, warn
 from edgepack.memory._reservation import Reservation
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.storage._storage import Storage
@@ -18,7 +18,7 @@ from edgepack.table._build import host_scratch
 from edgepack.table._carry import carried_pieces, encoder_like, given_rows, old_rows, owner_in
 from edgepack.table._feature_encoder import Encoder
 from edgepack.table._format import RowsHeader
-from edgepack.table._frames import feature_matrix, is_frame
+from edgepack.table._frames import feature_matrix, has_own_index, is_frame, is_integer_column
 from edgepack.table._graph import GraphTable
 from edgepack.table._propagate import StoredMatrix
 from edgepack.table._rows import StoredRows, open_image
@@ -41,9 +41,10 @@ class FeatureTable(StoredRows, StoredMatrix):
         A row of any shape along the first axis: booleans, integers, floats (bfloat16 too) or complex numbers, on
         the host or a GPU, contiguous or not. They are copied a few at a time, so a memory map, or the path of a
         ``.npy`` file, is never in host memory as a whole. The columns of a DataFrame or of a table of Arrow become
-        one row, of the type that holds them all.
+        one row, in their own order and of the type that holds them all. Their titles are not kept.
     keys : vector or str, optional
-        The key or name of each row, or the title of the column that has them. By default rows are in index order,
+        The key or name of each row, or the title of the column that has them; where nodes have names, integers in
+        that column stand for their digits. By default rows are in index order,
         with a warning if negative keys make that differ from the keys' own order. An edge's key is its id: its row in
         the graph's input.
     extra : {"raise", "ignore"}
@@ -187,7 +188,7 @@ class FeatureTable(StoredRows, StoredMatrix):
         ----------
         graph : GraphTable or TypedGraph
         values : array, DataFrame or path, optional
-            They are converted to this table's type, and stored as its rows are.
+            They are converted to this table's type, and stored as its rows are. Columns go by position, not by title.
         keys : vector or str, optional
             Whose rows those are, in ``graph``; a node that had a row gets the new one. By default, ``values`` has a row
             for each new node, in index order.
@@ -212,7 +213,7 @@ class FeatureTable(StoredRows, StoredMatrix):
         to = Destination(memory, self._storage.placement if placement is None else placement)
         rows = Arrangement(self._kind, graph, to=to, stream=stream, **owner_in(check_graph(graph), self._graph, header))
         with host_scratch():
-            array, is_bfloat16, keys = _read_values([] if values is None else values, keys, stream)
+            array, is_bfloat16, keys = _read_values(rows, [] if values is None else values, keys, stream)
             encoder, (old, old_keys) = encoder_like(header, array, is_bfloat16), old_rows(rows, self._graph, header)
             given = given_rows(rows, old, None if values is None else len(array), keys, skips_extra)
             order = rows.in_storage_order(None)
@@ -235,7 +236,7 @@ def _encoded(
 ) -> dict[str, Any]:
     """The keywords with which ``rows`` stores or saves these values."""
     skips_extra, fills_missing = _skips(extra), tolerates_missing(missing)
-    array, is_bfloat16, keys = _read_values(values, keys, stream)
+    array, is_bfloat16, keys = _read_values(rows, values, keys, stream)
     encoder = Encoder(array, is_bfloat16, storage)
     sources = rows.sources(keys, len(array), "values", skips_extra=skips_extra, fills_missing=fills_missing)
     pieces = encoder.pieces(sources)
@@ -247,10 +248,20 @@ def _skips(extra: str) -> bool:
     return choice(extra, "extra", ("raise", "ignore")) == "ignore"
 
 
-def _read_values(values: object, keys: object, stream: object) -> tuple[NDArray[Any], bool, object]:
+def _read_values(rows: Arrangement, values: object, keys: object, stream: object) -> tuple[NDArray[Any], bool, object]:
     """The array, whether it holds the bits of bfloat16 numbers, and the keys, which may have been among its columns."""
+    if rows.has_names and is_integer_column(keys):
+        warn(
+            "keys is a column of integers, which are taken as keys: the ranks of the nodes' names. If they are the "
+            "digits of names, give keys= as strings, or as the column's title. If they are keys, give a NumPy array."
+        )
     if is_frame(values):
-        values, keys = feature_matrix(values, keys)
+        if keys is None and not rows.of_edges and has_own_index(values):
+            warn(
+                "the rows of values are taken in the order of graph.keys(), whatever the DataFrame's own index says; "
+                "give keys=values.index"
+            )
+        values, keys = feature_matrix(values, keys, rows.has_names)
     array, is_bfloat16 = host_values(
         _mapped(values) if isinstance(values, str | os.PathLike) else values, "values", stream
     )

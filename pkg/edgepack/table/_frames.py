@@ -20,15 +20,30 @@ def is_frame(table: object) -> bool:
     return is_pandas(table) or (hasattr(table, "__arrow_c_stream__") and not is_column)
 
 
-def feature_matrix(frame: Any, keys: object) -> tuple[NDArray[Any], object]:
+def has_own_index(frame: Any) -> bool:
+    """Whether it is a DataFrame whose index does more than count its rows."""
+    return is_pandas(frame) and not frame.index.equals(sys.modules["pandas"].RangeIndex(len(frame)))
+
+
+def is_integer_column(values: Any) -> bool:
+    """Whether it is a column of integers from pandas or Arrow, rather than a plain array."""
+    is_column = hasattr(values, "iloc") or hasattr(values, "to_pylist")
+    return (
+        is_column and "int" in str(getattr(values, "type" if hasattr(values, "to_pylist") else "dtype", "")).lower()[:4]
+    )
+
+
+def feature_matrix(frame: Any, keys: object, are_names: bool) -> tuple[NDArray[Any], object]:
     """The columns side by side, in the type that holds them all; and the keys, which may be the title of another."""
-    columns = _columns(frame)
+    columns = columns_of(frame)
     if isinstance(keys, str):
         titles = [title for title, _ in columns]
         if titles.count(keys) != 1:
             raise InputError(f"keys must be the title of one column of values, not {keys!r}; it has {titles!r:.500}")
         keys = columns.pop(titles.index(keys))[1]
         keys = keys.cast(keys.type.value_type) if import_arrow().types.is_dictionary(keys.type) else keys
+        if are_names and import_arrow().types.is_integer(keys.type):
+            keys = keys.cast(import_arrow().large_string())
     if not columns:
         raise InputError("values has no column of numbers")
     numbers = [(title, _numbers(title, column)) for title, column in columns]
@@ -41,14 +56,14 @@ def feature_matrix(frame: Any, keys: object) -> tuple[NDArray[Any], object]:
     return matrix, keys
 
 
-def _columns(frame: Any) -> list[tuple[str, Any]]:
+def columns_of(frame: Any, name: str = "values") -> list[tuple[str, Any]]:
     pa = import_arrow()
     try:
         if is_pandas(frame):
             return [(str(title), pa.chunked_array(pa.array(column))) for title, column in frame.items()]
         table = pa.table(frame)
     except (pa.ArrowException, OverflowError) as error:
-        raise InputError(f"cannot read the columns of values: {error}") from error
+        raise InputError(f"cannot read the columns of {name}: {error}") from error
     return list(zip(table.column_names, table.columns, strict=True))
 
 

@@ -124,6 +124,10 @@ def keys_of_text(names: Names, wanted: Any) -> NDArray[np.int64]:
     return keys
 
 
+def has_digits_for_a_name(names: Names) -> bool:
+    return bool(import_arrow().compute.ascii_is_decimal(names._in_arrow()).true_count)
+
+
 def names_in_arrow(names: Names) -> Any:
     """Arrow's large strings, over the same bytes."""
     return names._in_arrow()

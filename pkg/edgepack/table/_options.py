@@ -11,6 +11,7 @@ from edgepack.table._columns import read_times, read_weights
 from edgepack.table._dictionary import read_ids
 from edgepack.table._edges import MAX_NODES, Ids
 from edgepack.table._format import FEWEST_WEIGHT_BITS, USUAL_WEIGHT_BITS, EdgeType
+from edgepack.table._frames import is_frame
 from edgepack.table.pipeline._node_times import GivenNodeTimes
 from edgepack.table.pipeline._records import Edges
 from edgepack.table.pipeline._vectors import Vector
@@ -100,7 +101,7 @@ def pair_of(value: Any, name: str, parts: str) -> tuple[object, object]:
 def edge_pair(value: Any, name: str) -> tuple[object, object]:
     """It may also be a matrix of two rows, as an edge_index is."""
     try:
-        src, dst = [] if isinstance(value, Mapping | str) else value
+        src, dst = [] if isinstance(value, Mapping | str) or is_frame(value) else value
     except (TypeError, ValueError):
         raise InputError(f"{name} must be a pair, (src, dst)") from None
     return src, dst

@@ -71,9 +71,7 @@ class StoredRows(StoredTable):
         pool = pools[0] if len(pools) == 1 else pool_near(self.memory, _placed_by(ids, out))
         read = [self._storage, image_of(self._graph).storage] if by_key and self._borrows_keys else [self._storage]
         # No local may name the regions, or a traceback would keep them mapped.
-        with Call(
-            pool, [each.region(pool) for each in read], f"{self._storage.owner} results", stream, keepalive
-        ) as call:
+        with Call(pool, [each.region(pool) for each in read], results_owner(self), stream, keepalive) as call:
             return run(call, self._views[pool], ids, by_key, strict, self._dtype, *(() if out is None else (out,)))
 
     def _ids_of_batch(self, batch: Any) -> Array | None:
@@ -115,6 +113,11 @@ def open_image(kind: type[R], graph: StoredGraph, header: RowsHeader, storage: S
 def row_schema_of(table: StoredRows) -> RowsHeader:
     """It is read-only, and says among other things whose rows these are."""
     return table._header
+
+
+def results_owner(table: StoredRows) -> str:
+    """What the reservation's report calls the results of its gathers."""
+    return f"{table._storage.owner} results"
 
 
 def ids_of(table: StoredRows, wanted: object) -> Any:

@@ -19,7 +19,7 @@ from edgepack.table._build import host_scratch
 from edgepack.table._format import RowsHeader
 from edgepack.table._graph import GraphTable
 from edgepack.table._options import pair_of
-from edgepack.table._rows import StoredRows, gathering_device, ids_of
+from edgepack.table._rows import StoredRows, gathering_device, ids_of, results_owner
 from edgepack.table._stored import StoredGraph
 from edgepack.table._typed import TypedGraph
 
@@ -116,8 +116,8 @@ class SlotTable(StoredRows):
             Two contiguous vectors on a device of the table, which are returned: int64 of length ``n * slots + 1``, and
             ``dtype`` of any length. The values past ``offsets[-1]`` are zero. With a batch, or ``missing="empty"``, the
             call does not wait; if the values did not fit, ``offsets[-1]`` is then above their length. With other keys
-            that is an ``OutOfMemoryError``. A call that does not wait can be captured, once it has been made outside the
-            capture.
+            that is an ``OutOfMemoryError``. A call that does not wait can be captured, once it has been made outside
+            the capture.
         """
         if out is None:
             return self._gather(_gather.slots, keys, missing, stream)
@@ -137,7 +137,7 @@ def empty_slots(table: SlotTable, wanted: Any, capacity: int) -> tuple[Array, Ar
     pool, ids = pool_on(table.memory, gathering_device(table, wanted)), ids_of(table, wanted)
 
     def vector(size: int, dtype: np.dtype[Any]) -> Array:
-        return as_vector(pool.allocate(size * dtype.itemsize, f"{table._storage.owner} results"), size, dtype)
+        return as_vector(pool.allocate(size * dtype.itemsize, results_owner(table)), size, dtype)
 
     return vector(len(ids) * len(table.slots) + 1, np.dtype(np.int64)), vector(capacity, table.dtype)
 

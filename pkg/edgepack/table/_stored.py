@@ -130,7 +130,7 @@ class StoredGraph(StoredTable, HasSchema):
 
         Parameters
         ----------
-        add : (src, dst), or a dict of "src", "dst", "weights" and "times"
+        add : (src, dst), or a dict or DataFrame of "src", "dst", "weights" and "times"
             It must have the weights and times that the stored edges have. An unknown end becomes a node.
         nodes : vector, optional
             More nodes, which need have no edge.

@@ -96,7 +96,7 @@ cdef bint is_local(Call call, values) except -1:
 
 
 cdef Tensor destination(Call call, out, str name, tuple shape, list kinds):
-    """`out` on the call's device, if it can be written and has one of these types. A `shape` of None is any vector's."""
+    """`out`, which must be on the call's device, writable and of one of these types. No `shape` means any vector."""
     cdef Tensor found
     if is_local(call, out) and not (<Array>out).pitch:
         found = Tensor.__new__(Tensor)

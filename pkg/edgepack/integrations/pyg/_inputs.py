@@ -79,7 +79,7 @@ def read_nodes(
 
 
 def _type_of_links(name: Any, edge_types: list[Any]) -> Any:
-    """The links to predict need not be of a type that the graph has. Returns None for a short name of one that it has."""
+    """The links need not be of a type that the graph has. Returns None for a short name of one that it has."""
     if isinstance(name, str) or len(name) not in (2, 3):
         return None
     if len(name) == 3:

@@ -15,7 +15,7 @@ from edgepack.table.saving._load import load
 
 
 class _Pickled:
-    """Unpickles as the table itself. A process that is being spawned maps the one copy; any other pickle holds its bytes."""
+    """Unpickles as the table. A process that is being spawned maps the one copy; any other pickle holds its bytes."""
 
     def __init__(self, table: StoredGraph | FeatureTable) -> None:
         self._table = table

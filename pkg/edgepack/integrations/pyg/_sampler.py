@@ -180,9 +180,9 @@ class NeighborSampler(BaseSampler):
         return out
 
     def _sample_links(self, links: EdgeSamplerInput, negatives: TableNegatives | None, true_only: bool) -> Any:
-        drawn, sampler = negatives and negatives.for_links(links, self._node_times, true_only), self._link_sampler
-        assert sampler is not None
-        batch = sampler.sample(links.row, links.col, negatives=drawn, **self._call_options(links.time))
+        drawn = None if negatives is None else negatives.for_links(links, self._node_times, true_only)
+        assert self._link_sampler is not None
+        batch = self._link_sampler.sample(links.row, links.col, negatives=drawn, **self._call_options(links.time))
         out, k = self._output(batch), 0 if drawn is None else drawn.shape[-1]
         out.batch = _each(lambda trees: link_of_tree(trees, len(links.row), k), out.batch)
         out.metadata = link_metadata(batch, links, negatives)

@@ -212,7 +212,7 @@ def is_data(data: Any) -> bool:
 
 
 def graph_store_of(data: Any) -> GraphStore | None:
-    """Returns None where the edges have yet to be compressed: for a ``Data``, a ``HeteroData`` or another GraphStore."""
+    """Returns None for edges that are not yet compressed: a ``Data``, a ``HeteroData`` or another GraphStore."""
     if is_data(data):
         return None
     if not (isinstance(data, tuple | list) and len(data) == 2 and isinstance(data[0], pyg.FeatureStore)):

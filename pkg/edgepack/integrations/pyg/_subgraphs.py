@@ -1,5 +1,6 @@
 """PyG's samplers of whole subgraphs: ShaDow-GNN's (Zeng et al. 2021) and GraphSAINT's (Zeng et al. 2020)."""
 
+import itertools
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ class _SubgraphLoader(torch.utils.data.DataLoader):
 
 
 class ShaDowKHopSampler(_SubgraphLoader):
-    """``torch_geometric.loader.ShaDowKHopSampler``: for each root, the subgraph that a sample of its neighbourhood induces.
+    """``torch_geometric.loader.ShaDowKHopSampler``: for each root, the subgraph that its sampled tree induces.
 
     ``memory`` is as for ``NeighborLoader``. A batch also has ``n_id`` and ``e_id``.
 
@@ -83,7 +84,7 @@ class ShaDowKHopSampler(_SubgraphLoader):
         members = (out.batch * count + out.node).cpu().sort().values
         starts = torch.searchsorted(members, torch.arange(len(roots) + 1) * count)
         cuts = [*starts[:-1:_TREES_AT_ONCE].tolist(), len(members)]
-        parts = [self._edges(members, start, stop) for start, stop in zip(cuts, cuts[1:], strict=False)]
+        parts = [self._edges(members, start, stop) for start, stop in itertools.pairwise(cuts)]
         row, col, ids = torch.cat(parts, dim=1)
         order = row.argsort(stable=True)
         subgraph = _subgraph(self.data, self._trees.graph, members % count, row[order], col[order], ids[order])

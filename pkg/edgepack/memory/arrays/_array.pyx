@@ -134,12 +134,12 @@ cdef class Array:
 
     cdef Array copy(self, size_t stream):
         cdef Backend backend = self.block.heap.backend
-        cdef size_t runs = self.shape[0] if self.pitch else 1, run, nbytes = self.nbytes
+        cdef size_t runs = self.shape[0] if self.pitch else 1, run, nbytes = self.nbytes, length = nbytes // runs
         backend.check_usable(stream)
         cdef Array out = view(self.block.heap.allocate(nbytes, self.block.owner), 0, self.shape, self.dtype)
         with nogil:
             for run in range(runs):
-                backend.copy(out.address + run * (nbytes // runs), self.address + run * self.pitch, nbytes // runs, stream)
+                backend.copy(out.address + run * length, self.address + run * self.pitch, length, stream)
         backend.finish(stream)
         return out
 

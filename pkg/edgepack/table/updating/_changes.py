@@ -11,6 +11,7 @@ from edgepack.table._columns import read_times
 from edgepack.table._dictionary import Text, read_ids
 from edgepack.table._edges import Ids
 from edgepack.table._format import Relation
+from edgepack.table._frames import columns_of, is_frame
 from edgepack.table._options import EdgeOptions, NodeOptions, as_mapping, edge_pair, label_of
 from edgepack.table._schema import Schema
 from edgepack.table.pipeline._node_times import GivenNodeTimes
@@ -80,11 +81,9 @@ class Changes:
 
     def _add(self, number: int, name: str, value: Any) -> None:
         relation, change = self._schema.relations[number], self.edges[number]
-        given = (
-            dict(value)
-            if isinstance(value, Mapping)
-            else dict(zip(("src", "dst"), edge_pair(value, name), strict=True))
-        )
+        if is_frame(value):
+            value = dict(columns_of(value, name))
+        given = value if isinstance(value, Mapping) else dict(zip(("src", "dst"), edge_pair(value, name), strict=True))
         given = {key: column for key, column in given.items() if column is not None}
         wanted = ["src", "dst", *(key for key in ("weights", "times") if getattr(change.added, key) is not None)]
         if given.keys() != set(wanted):

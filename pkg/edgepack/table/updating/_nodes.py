@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 
 from edgepack._errors import InputError, UnknownKeyError
 from edgepack.backend._encode import drop_repeats
-from edgepack.table._dictionary import Dictionary, Text, as_text, is_text
+from edgepack.table._dictionary import Dictionary, Text, is_text
 from edgepack.table._edges import NO_INDEX, Ids, Indices
 from edgepack.table._image import GraphImage
-from edgepack.table._names import Names, keys_of_text, names_in_arrow
+from edgepack.table._names import Names, has_digits_for_a_name, keys_of_text, names_in_arrow
 from edgepack.table.pipeline._image import ImageBuilder
 from edgepack.table.pipeline._keys import KeySet
 from edgepack.table.pipeline._node_times import GivenNodeTimes, check_one_time_each
@@ -61,7 +61,7 @@ class UpdatedNodes:
         return self._added.get(argument, np.empty(0, np.int64))
 
     def unlinked_keys(self, argument: str) -> tuple[Ids, NDArray[np.bool_]]:
-        """The same for an end of removed edges; and which of them are nodes that stay, without which it has no key."""
+        """The same for an end of removed edges, and whether each is a node that stays. Only those have a key."""
         indices = self._old_indices(argument, self._change.unlinked[argument])
         keys, stays = np.zeros(len(indices), np.uint64), indices != NO_INDEX
         keys[stays], stays[stays] = self._new_keys[indices[stays]], self._stays[indices[stays]]
@@ -121,10 +121,10 @@ class UpdatedNodes:
     def _checked_keys(self, argument: str, ids: Ids | Text) -> Ids:
         if is_text(ids):
             raise InputError(f"{argument} holds names, such as {ids[0].as_py()!r}, but these nodes have integer keys")
-        if self._old_names is not None and (found := keys_of_text(self._old_names, as_text(ids)) >= 0).any():
+        if self._old_names is not None and has_digits_for_a_name(self._old_names):
             raise InputError(
-                f"{argument}[{found.argmax()}] is the integer {ids[found.argmax()]}, which may be a key or the name of "
-                "those digits; give names as strings, which names.decode gives for keys"
+                f"{argument} holds integers, which may be keys or the digits of names, since some of these nodes are "
+                "named by digits; give names as strings, which names.decode gives for keys"
             )
         return ids
 
