@@ -86,19 +86,18 @@ class EdgeOfferer {
 
   const OfferEdges& op_;
   const NeighborNumbers numbers_;
-  u32 repeat_ = 0;                // That of the edge before the run.
-  u32 neighbors_[kRun + 1] = {};  // The first is that of the edge before the run.
+  u32 repeat_ = 0;                                 // That of the edge before the run.
+  u32 neighbors_[1 + kRun + kDecodingSlack] = {};  // The first is that of the edge before the run.
   u32 drawn_[kRun], sifted_[kRun];
 };
 
 inline void run(const OfferEdges& op, Spread, Workers& workers) {
-  constexpr u32 kCentersAhead = 3, kEdgesInLine = 24, kMostLines = 12;
+  constexpr u32 kCentersAhead = 3;
   for_ranges(workers, op.size(), 4 * kGrain, [&](u64 begin, u64 end) {
     EdgeOfferer offerer(op);
     const u32 last = op.items() - 1;
-    for_runs(op, begin, end, [&](u32 center, u32 first, u32 count) {
-      Row later = op.rows[lesser(center + kCentersAhead, last)];
-      op.graph.lists.prefetch_lines(later.at(), lesser(later.degree / kEdgesInLine + 2, kMostLines));
+    for_runs(op.prefix(), op.items(), begin, end, [&](u32 center, u32 first, u32 count) {
+      prefetch_list(op.graph.lists, op.rows[lesser(center + kCentersAhead, last)]);
       offerer.offer(center, first, count);
     });
   });

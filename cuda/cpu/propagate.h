@@ -10,8 +10,8 @@
 
 namespace edgepack::cpu {
 
-// Does what Terms::term does for `count` terms of a row, of which there must be one. The weights may stay unwritten if
-// the terms have none.
+// Does what Terms::term does for `count` terms of a row, of which there must be one. `neighbors` needs kDecodingSlack.
+// The weights may stay unwritten if the terms have none.
 inline void decode_terms(const Terms& terms, u32 item, u32 begin, u32 count, u32* neighbors, double* weights) {
   const Lists& lists = terms.graph.lists;
   if (terms.weighted) terms.weights.each(terms.edges_of(item), begin, count, [&](double each) { *weights++ = each; });
@@ -25,9 +25,9 @@ inline void run(const AddToNeighbors& shared, Spread, Workers& workers) {
   constexpr u32 kRun = 128;
   for_ranges(workers, shared.size(), kGrain, [&](u64 begin, u64 end) {
     const AddToNeighbors op = shared;
-    u32 neighbors[kRun];
+    u32 neighbors[kRun + kDecodingSlack];
     double weights[kRun] = {};
-    for_runs(op, begin, end, [&](u32 item, u32 first, u32 count) {
+    for_runs(op.prefix(), op.items(), begin, end, [&](u32 item, u32 first, u32 count) {
       for (u32 size; count; first += size, count -= size) {
         decode_terms(op.terms, item, first, size = lesser(count, kRun), neighbors, weights);
         for (const u64* words : {op.totals.largest, op.totals.high, op.totals.low})
@@ -65,7 +65,7 @@ class Aggregator {
 
   // Decodes as many pieces as fit, and returns the number of the one after them.
   u64 decode(u64 begin, u64 end) {
-    u32 neighbors[kPieceSize], size = 0, count = 0;
+    u32 neighbors[kPieceSize + kDecodingSlack], size = 0, count = 0;
     double weights[kPieceSize];
     for (; begin + count < end && count < kPieces; ++count) {
       const Piece piece = pieces_[count] = op_.piece(begin + count);

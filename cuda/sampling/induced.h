@@ -78,13 +78,19 @@ struct Induced {
   EDGEPACK_HD bool searches(Row row) const { return to.sorted.size && row.degree > kSearchCost * to.sorted.size; }
   EDGEPACK_HD u32 candidates_of(Row row) const { return searches(row) ? to.sorted.size : row.degree; }
 
+  // A part of a piece has 2^this candidates.
+  EDGEPACK_HD u32 part_shift() const {
+    u32 shift = 0;
+    while (totals->piece_length > u64{64} << shift) ++shift;
+    return shift;
+  }
+
   // Calls visit(candidate), in the order of the lists, for those in a piece's `wanted` parts that have any entry.
   template <class Visit>
   EDGEPACK_HD void for_candidates(u64 piece, u64 wanted, Visit&& visit) const {
     const Lists& lists = graph.lists;
     u64 length = totals->piece_length, first = piece * length, last = lesser(first + length, totals->candidates);
-    u32 shift = 0;
-    while (length > u64{64} << shift) ++shift;
+    u32 shift = part_shift();
     for (u64 next = first; next < last && wanted >> ((next - first) >> shift);) {
       u32 center = candidates.owner(next, from.size()), end = 0;
       Row row = rows[center];

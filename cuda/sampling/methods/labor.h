@@ -57,13 +57,18 @@ struct OfferedEdges {
   // No larger number can be kept any more. Other threads may be lowering it.
   EDGEPACK_HD u32 largest_wanted() const { return atomic_load(slots + size() - 1) >> 32; }
 
-  // Calls visit(j, entry) for the `fanout` smallest edges, and returns how many there were.
-  template <class Visit>
-  EDGEPACK_HD u32 each_smallest(Visit visit) const {
+  // Whether a slot is empty is as good as random, so the next two have no branch on it.
+
+  EDGEPACK_HD bool has_enough() const {
     u32 found = 0;
-    for (u64 slot = 0; slot < size() && found < fanout; ++slot)
-      if (slots[slot] != kEmpty) visit(found++, static_cast<u32>(slots[slot]));
-    return found;
+    for (u64 slot = 0; slot < size(); ++slot) found += slots[slot] != kEmpty;
+    return found >= fanout;
+  }
+
+  // There must be enough.
+  EDGEPACK_HD void pick_smallest(u32 center, Pick* picks) const {
+    for (u64 slot = 0, found = 0; found < fanout; found += slots[slot++] != kEmpty)
+      picks[found] = {center, static_cast<u32>(slots[slot])};
   }
 };
 
@@ -114,7 +119,7 @@ struct CountOffers : Labor {
   EDGEPACK_HD u64 operator()(u64 center) const {
     u32 degree = rows[center].degree;
     if (degree <= fanout || reader_of(center) != center) return 0;
-    return is_second_round && offered_to(center).each_smallest([](u32, u32) {}) == fanout ? 0 : degree;
+    return is_second_round && offered_to(center).has_enough() ? 0 : degree;
   }
 
   EDGEPACK_HD void finish(u64 total) const { *total_offers = total; }
@@ -158,7 +163,7 @@ struct PickSmallest : Labor {
     if (u32 degree = rows[center].degree; degree <= fanout)
       for (u32 entry = 0; entry < degree; ++entry) own[entry] = {center, entry};
     else
-      offered_to(reader_of(center)).each_smallest([&](u32 j, u32 entry) { own[j] = {center, entry}; });
+      offered_to(reader_of(center)).pick_smallest(center, own);
   }
 };
 EDGEPACK_OPERATION(PickSmallest);
