@@ -11,7 +11,7 @@ def test_every_suite_runs(device, request):
     options = ["--device", device, "--graph", "small", "--seeds", "4", "--repeats", "1", "--json"]
     environment = {name: value for name, value in os.environ.items() if name != "EDGEPACK_DATA"}
     suites = ["size", "build", "allocate", "spill", "hub", "gather", "walk", "load", "limits", "order", "sweep"]
-    suites += ["batches", "attributes", "blocks", "propagate"]
+    suites += ["batches", "attributes", "blocks", "propagate", "links"]
     if device != "cpu" and request.config.getoption("--driver") == "stand-in":
         suites.append("sample")  # On a real GPU, setting the peer up takes minutes.
     if device == "cpu":  # These work on the host, whatever the device.

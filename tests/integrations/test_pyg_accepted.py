@@ -64,6 +64,15 @@ def test_any_graph_store_gives_the_batches_of_its_data(memory, layout, typed):
             assert {"x", "n_id", "e_id", "edge_index"} <= {name for _, name in found}
 
 
+def test_a_foreign_stores_edge_attributes_go_by_edge():
+    features, graph = foreign_stores(data := plain_data(), "coo")
+    features.put_tensor(torch.arange(data.num_edges) * 10, group_name=None, attr_name="edge_time", index=None)
+    loader = pyg.NeighborLoader((features, graph), [2], batch_size=8, is_sorted=None, disjoint=True, device="cpu")
+    batch, sampler = next(iter(loader)), loader.node_sampler
+    assert batch.edge_time.tolist() == (batch.e_id * 10).tolist() != []
+    assert (sampler.disjoint, sampler.is_temporal, sampler.subgraph_type.value) == (True, False, "directional")
+
+
 def test_links_named_by_two_types_without_edges_are_to_links():
     [batch] = pyg.LinkNeighborLoader(typed_data(), [1], (("user", "tag"), torch.tensor([[3], [2]])), device="cpu")
     assert batch["user", "to", "tag"].edge_label_index.tolist() == [[0], [0]]

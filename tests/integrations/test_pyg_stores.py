@@ -213,7 +213,7 @@ def test_what_stores_refuse():
         ("time_attr is 'when'", lambda: pyg.NeighborLoader(pair, [1], time_attr="when")),
         ("weight_attr needs.*weights=", lambda: pyg.NeighborLoader(pair, [1], weight_attr="edge_weight")),
         ("memory is for a Data", lambda: pyg.NeighborLoader(pair, [1], memory=memory)),
-        (r"data\[1\] must be", lambda: pyg.NeighborLoader((pair[0], Data()), [1])),
+        (r"data\[1\] must be", lambda: pyg.NeighborLoader((pair[0], graph), [1])),
     ]:
         with pytest.raises(ep.InputError, match=message):
             attempt()

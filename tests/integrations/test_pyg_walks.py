@@ -136,3 +136,26 @@ def test_the_docstrings(name):
     names = {"torch": torch, "Data": Data, name: getattr(pyg, name)}
     [example] = doctest.DocTestFinder(recurse=False).find(names[name], globs=names)
     assert doctest.DocTestRunner().run(example).failed == 0
+
+
+def test_node2vec_follows_a_length_that_is_set_later():
+    model = pyg.Node2Vec(torch.tensor([[0, 1, 2], [1, 2, 0]]), 4, walk_length=2, context_size=2)
+    model.walk_length = 3
+    assert model.pos_sample(torch.tensor([0])).tolist() == [[0, 1], [1, 2], [2, 0]]
+
+
+def test_subgraphs_keep_a_batch_vector_and_a_list_of_labels():
+    data = Data(edge_index=torch.tensor([[0, 1, 2, 3], [1, 0, 3, 2]]), num_nodes=4, y=list("abcd"))
+    assert next(iter(pyg.ShaDowKHopSampler(data, 1, 2, torch.tensor([3, 0]), batch_size=2))).y == ["d", "a"]
+    data.batch = torch.tensor([0, 0, 1, 1])
+    loader = pyg.GraphSAINTRandomWalkSampler(data, batch_size=3, walk_length=1, num_steps=4)
+    assert [(batch.batch == batch.n_id // 2).all() for batch in loader] == [True] * 4
+    assert (loader.N, loader.E) == (4, 4)
+
+
+def test_a_model_from_a_gpu_opens_on_a_machine_without_one(monkeypatch):
+    edges = torch.tensor([[0, 1], [1, 0]])
+    saved = pickle.dumps(pyg.Node2Vec(edges, 4, walk_length=2, context_size=2, memory=ep.Reservation("cuda:0")))
+    monkeypatch.setattr("edgepack.integrations.pyg._pickling.gpu_is_usable", lambda device: False)
+    model = pickle.loads(saved)
+    assert (model._walker.graph.memory.devices, model.pos_sample(torch.tensor([0])).tolist()) == (("cpu",), [[0, 1]])

@@ -64,12 +64,23 @@ def test_half_floats_get_a_gradient_of_their_own_type():
     assert (found.dtype, x.grad.dtype, x.grad[12].tolist()) == (torch.float32, torch.bfloat16, [0, 0])
 
 
+def test_swapped_ends_are_a_reverse_too_and_other_weights_get_a_warning():
+    graph, x = build(ep.Reservation("cpu"), "in"), X.clone().requires_grad_()
+    swapped = ep.GraphTable.from_edges(DST, SRC, weights=WEIGHTS + 1, num_nodes=13, direction="in", memory=graph.memory)
+    propagate(graph, x, reverse=swapped).sum().backward()
+    assert torch.equal(x.grad, dense().T @ torch.ones_like(X))
+    with pytest.warns(ep.EdgepackWarning, match="the weights of reverse differ"):
+        propagate(graph, x, reverse=swapped, weighted=True)
+
+
 def test_a_gradient_that_cannot_be_had_is_refused():
     graph, x = build(ep.Reservation("cpu"), "in"), X.clone().requires_grad_()
     for options, words in [
         ({}, "Give reverse= a table of the same edges with direction='out'"),
         ({"reverse": graph}, "the very lists"),
-        ({"reverse": build(graph.memory, "in")}, "but both have direction='in'"),
+        ({"reverse": build(graph.memory, "in")}, "not the transpose"),
+        ({"reverse": ep.GraphTable.from_edges(DST, SRC, num_nodes=13, memory=graph.memory)}, "not the transpose"),
+        ({"reverse": ep.GraphTable.from_edges(SRC, DST, num_nodes=13), "weighted": True}, "same weights in reverse"),
         ({"reverse": ep.GraphTable.from_edges([0], [12], num_nodes=13)}, "but it has 1 edges"),
         ({"reduce": "max"}, "reduce='max' has no gradient"),
     ]:

@@ -202,3 +202,26 @@ def test_captured_links_replay_with_new_inputs():
             stream.copy(tensor.address, stack.enter_context(gpu.Tensor(values)).address, 16)
         replay()
         assert_holds(buffers, sampler.sample(*later[:2], negatives=later[2], exclude_edge_ids=later[3], random_seed=3))
+
+
+def test_buffers_hold_own_binary_negatives(memory):
+    sampler = ep.LinkSampler(ep.GraphTable.from_edges([1, 3], [2, 4], memory=memory), [0])
+    buffers = sampler.buffers(max_links=2, num_negatives=1, negatives_mode="binary")
+    sampler.sample_into(buffers, [1], [2], negatives=[[[3]], [[4]]]).check()
+    assert (buffers.nodes.tolist()[:4], buffers.neg_index.tolist()) == ([1, 2, 3, 4], [[2, -1], [3, -1]])
+    for options, words in ({"negatives_mode": "binary"}, "needs num_negatives"), ({"max_edge_ids": 1}, "edge_ids=True"):
+        with pytest.raises(ep.InputError, match=words):
+            sampler.buffers(max_links=2, **options)
+
+
+def test_an_edge_that_stays_under_another_id_gets_a_warning():
+    both = ep.GraphTable.from_edges([1, 2], [2, 1], direction="both", dedupe=True, edge_ids=True)
+    with pytest.warns(ep.EdgepackWarning, match="dedupe=True dropped"):
+        ep.LinkSampler(both, [-1]).sample([2], [1], exclude_edge_ids=[1])
+    reverse = "item", "rev_buys", "user"
+    typed = ep.TypedGraph.from_edges({BUYS: ([1], [2]), reverse: ([2], [1])}, edge_ids=True)
+    sampler = ep.LinkSampler(typed, [-1], edge_type=BUYS)
+    with pytest.warns(ep.EdgepackWarning, match="which has ids of its own"):
+        sampler.sample([1], [2], exclude_edge_ids=[0])
+    hidden = sampler.sample([1], [2], exclude_edge_ids={BUYS: [0], reverse: [0]})
+    assert [ids.tolist() for ids in hidden.edge_ids.values()] == [[], []]

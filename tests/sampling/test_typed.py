@@ -155,3 +155,12 @@ def test_a_graph_may_have_no_relation_and_its_types_are_named_once(memory):
         sampler.sample({"user": [1]}, seed_times={"usr": [1]})
     with pytest.raises(ep.InputError, match="fanouts must be a list"):
         ep.NeighborSampler(graph, np.array(3))
+
+
+@pytest.mark.parametrize("name", ["rev_buys", "bought_by"])
+def test_a_reverse_without_times_gets_a_warning_if_it_is_followed(name):
+    edges = {("user", "buys", "item"): ([1, 1], [2, 3]), ("item", name, "user"): ([2, 3], [1, 1])}
+    graph = ep.TypedGraph.from_edges(edges, times={"buys": [5, 99]}, direction="in")
+    ep.NeighborSampler(graph, {"buys": [-1]}, temporal="uniform")
+    with pytest.warns(ep.EdgepackWarning, match="that shows the future"):
+        ep.NeighborSampler(graph, [-1], temporal="uniform")

@@ -136,3 +136,21 @@ def test_out_can_be_captured_after_one_call():
         replay()
         assert [each.tolist() for each in out] == [[0, 0, 1], [-5, 0, 0]]
         del out, slots
+
+
+def test_one_capture_holds_several_calls():
+    graph, slots = small_table(ep.Reservation("cuda:0"))
+    outs = [(graph.keys_at([0] * 3), graph.keys_at([0] * 3)) for _ in range(2)]
+    with gpu.context(), gpu.Stream() as stream, gpu.Tensor([10]) as keys, gpu.Tensor([20]) as later:
+
+        def step(slots, outs):
+            for out in *outs, outs[0]:
+                slots.gather(keys, out=out, missing="empty", stream=stream)
+
+        step(slots, outs)
+        with gpu.captured(stream) as replay:
+            step(slots, outs)
+        stream.copy(keys.address, later.address, 8)
+        replay()
+        assert [[each.tolist() for each in out] for out in outs] == [[[0, 0, 1], [-5, 0, 0]]] * 2
+        del outs, slots

@@ -1,10 +1,13 @@
 """``graph.propagate`` for PyTorch: with a gradient, and layer by layer over a whole graph."""
 
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from edgepack._arguments import integer
-from edgepack._errors import InputError
+from edgepack._errors import InputError, warn
 from edgepack.integrations._require import require
 from edgepack.integrations._torch_devices import current_stream, to_device, to_tensor
 from edgepack.memory._reservation import pool_near
@@ -14,6 +17,11 @@ from edgepack.table._schema import schema_of
 from edgepack.table._stored import StoredGraph, check_graph, image_of
 
 torch = require("torch", "torch")
+
+_WEIGHT_TOLERANCE = 1e-4
+
+# For each graph and each table that was given as its reverse, the relations that are known to be transposes.
+_checked: "weakref.WeakKeyDictionary[StoredGraph, Any]" = weakref.WeakKeyDictionary()
 
 
 class _Lists(NamedTuple):
@@ -81,7 +89,7 @@ def propagate(
     reverse : GraphTable, TypedGraph or edge type, optional
         The same edges, stored under their other ends, through which the gradient flows back: a table that was built
         with the opposite ``direction``, or another relation of this one. It is not needed with ``direction="both"``,
-        for a relation that has a ``reverse=``, or if ``x`` needs no gradient.
+        for a relation that has a ``reverse=``, or if ``x`` needs no gradient. The first call checks it against the graph.
 
     Examples
     --------
@@ -97,12 +105,11 @@ def propagate(
         return lists.propagate(x, start=start, stop=stop, **how)
     if reduce == "max":
         raise InputError("reduce='max' has no gradient, but x requires one; use x.detach(), or a sum or a mean")
-    return _Sum.apply(
-        x, lists, _reverse_of(lists, reverse), row_range(image_of(graph), lists.relation, start, stop), how
-    )
+    rows = row_range(image_of(graph), lists.relation, start, stop)
+    return _Sum.apply(x, lists, _reverse_of(lists, reverse, weighted), rows, how)
 
 
-def _reverse_of(lists: _Lists, given: object) -> _Lists:
+def _reverse_of(lists: _Lists, given: object, weighted: bool) -> _Lists:
     schema = schema_of(lists.graph)
     own = schema.relations[lists.relation]
     if given is None:
@@ -119,17 +126,37 @@ def _reverse_of(lists: _Lists, given: object) -> _Lists:
     other = schema_of(reverse.graph).relations[reverse.relation]
     if reverse == lists and own.direction != "both":
         raise InputError(f"reverse is the very lists that are summed, which have direction={own.direction!r}")
-    if reverse.graph is not lists.graph and other.direction == own.direction != "both":
-        raise InputError(
-            f"reverse must have the opposite direction of the graph, but both have direction={own.direction!r}"
-        )
+    if weighted and own.weights and not other.weights:
+        raise InputError("weighted=True needs the same weights in reverse, which was built without weights=")
     ends = [[(each.size, each.first_key) for each in side.ends] for side in (lists, reverse)]
     if other.num_edges != own.num_edges or ends[0] != ends[1][::-1]:
         raise InputError(
             f"reverse must store the same edges under their other ends, but it has {other.num_edges} edges under "
             f"{ends[1][0][0]} nodes, and the graph has {own.num_edges} edges that lead to {ends[0][1][0]}"
         )
+    checked = _checked.setdefault(lists.graph, weakref.WeakKeyDictionary()).setdefault(reverse.graph, set())
+    if (pair := (lists.relation, reverse.relation, bool(weighted))) not in checked:
+        _check_transpose(lists, reverse, weighted)
+        checked.add(pair)
     return reverse
+
+
+def _check_transpose(lists: _Lists, reverse: _Lists, weighted: bool) -> None:
+    """If B is the transpose of A, then u·Av equals v·Bu. For small random integers it hardly ever does otherwise."""
+    generator = np.random.default_rng(0)
+    u, v = (torch.from_numpy(generator.integers(-1024, 1024, end.size)).double() for end in lists.ends)
+    if u @ lists.propagate(v) != v @ reverse.propagate(u):
+        raise InputError(
+            "reverse must store the same edges under their other ends, but its lists are not the transpose of the "
+            "graph's. Either swap src and dst, or change direction, but not both."
+        )
+    if weighted:
+        terms = u * lists.propagate(v, weighted=True)
+        if abs(terms.sum() - v @ reverse.propagate(u, weighted=True)) > _WEIGHT_TOLERANCE * terms.norm():
+            warn(
+                "the weights of reverse differ from those of the graph, so the gradient is not exact. They were given "
+                "differently, or weight_bits rounded them."
+            )
 
 
 def infer_layerwise(

@@ -26,6 +26,9 @@ class _TensorBatch(LoadedBatch):
         moved = converted(vars(self), torch.Tensor, lambda tensor: to_device(tensor, device, non_blocking=non_blocking))
         return type(self)(self._revisit, **moved)
 
+    def __repr__(self) -> str:
+        return super().__repr__().replace(type(self).__name__, LoadedBatch.__name__, 1)
+
 
 class Loader(BaseLoader):
     __doc__ = BaseLoader.__doc__

@@ -10,6 +10,7 @@ from edgepack.sampling import _fixed
 from edgepack.sampling._compiled import CompiledRecipe, Plan
 from edgepack.sampling._engine import BatchEngine
 from edgepack.sampling._fields import FIELD_NAMES, SeedFault, public_fields
+from edgepack.sampling._negatives import TRIES
 from edgepack.sampling._options import SeedsOfType
 from edgepack.sampling._plan import MAX_ITEMS, SeedCounts, fixed_segment, worst_case
 from edgepack.sampling._recipe import Exclusions
@@ -64,7 +65,7 @@ class BatchBuffers(HasSchema):
             raise InputError(f"seed_times{self._item(nan_time)} is NaN")
         if link is not None:
             raise InputError(
-                f"no true negative was found for link {link} in 1024 draws; sample() can scan for triplets"
+                f"no true negative was found for link {link} in {TRIES} draws; sample() can scan for triplets"
             )
         if overflow is None:
             return

@@ -123,6 +123,23 @@ class Exclusion:
                 flags[number] = flags.get(number, 0) | BY_ID
         return tuple(sorted(flags.items()))
 
+    def warn_of_copies(self, relations: list[int]) -> None:
+        """Warn if an edge that is hidden by its id in these relations may still be there under another id."""
+        for relation in relations:
+            stored = self._relations[relation]
+            if stored.dedupe and stored.num_edges < stored.num_inputs * (2 if stored.direction == "both" else 1):
+                warn(
+                    "exclude_edge_ids hides nothing for the id of a repeated edge that dedupe=True dropped. Give the "
+                    "ids that the table kept, which edges() returns, or use exclude_seed_edges."
+                )
+            for number, each in enumerate(self._options.relations):
+                is_copy = self._originals[number] == self._originals[relation] and number != stored.reverse
+                if is_copy and number not in relations and any(each.fanouts):
+                    warn(
+                        f"exclude_edge_ids does not hide edges of {stored.name!r} in {self._relations[number].name!r}, "
+                        "which has ids of its own. Give a mapping with the ids of both edge types."
+                    )
+
     def _reverses_named(self, relation: int) -> list[int]:
         original = self._originals[relation]
         return [reverse for number, reverse in self._named.items() if self._originals[number] == original]

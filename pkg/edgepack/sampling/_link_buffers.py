@@ -39,8 +39,8 @@ class LinkBuffers(BatchBuffers):
 
     def __init__(self, engine: BatchEngine, plan: Plan, relation: int, shape: LinkShape) -> None:
         self._relation, self._shape, self._ends = relation, shape, link_ends(engine.schema.relations[relation])
-        self._links, index_bytes = 0, engine.options.index_bytes  # The number of links in the last call.
-        counts = shape.seed_counts(len(engine.schema.node_types), self._ends)
+        self._links = 0  # The number of links in the last call.
+        counts, index_bytes = shape.seed_counts(len(engine.schema.node_types), self._ends), engine.options.index_bytes
         super().__init__(engine, plan)
         self._positions = engine.pool.allocate(link_bytes(counts, index_bytes), engine.batch_owner)
         self.src_index, self.dst_index, self.neg_index = link_fields(self._positions, shape, index_bytes)
@@ -55,7 +55,8 @@ class LinkBuffers(BatchBuffers):
             if seeds.shape._replace(links=most.links) != most:
                 raise InputError(
                     f"the call has {seeds.shape.describe_negatives()}, but the buffers were made for "
-                    f"{most.describe_negatives()}; for negatives= of your own, give buffers their num_negatives"
+                    f"{most.describe_negatives()}; for negatives= of your own, give buffers their num_negatives and "
+                    "negatives_mode"
                 )
             if seeds.counts.excluded_ids > self._plan.seeds.excluded_ids:
                 raise InputError("exclude_edge_ids has more entries than the max_edge_ids of the buffers")

@@ -43,6 +43,7 @@ from edgepack.memory.arrays._inputs import gpu_of
 from edgepack.sampling._fields import LinkFields
 from edgepack.sampling._link_inputs import LinkShape, shape_of_negatives, unknown_edge_id
 from edgepack.sampling._plan import check_items
+from edgepack.sampling._negatives import TRIES
 from edgepack.table._tensors import host_values
 
 
@@ -196,7 +197,7 @@ cdef class LinkSeeds(Seeds):
             return False
         if not self.links.triplet:
             raise InputError(
-                "no true negative was found in 1024 draws: nearly every pair that can be drawn is an edge. "
+                f"no true negative was found in {TRIES} draws: nearly every pair that can be drawn is an edge. "
                 "mode='triplet' finds the few that there are."
             )
         cdef size_t found = call.scratch(self.links.negatives() * sizeof(u32)).address

@@ -6,7 +6,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import DTypeLike
 
-from edgepack._arguments import instance, integer
+from edgepack._arguments import choice, instance, integer
 from edgepack._errors import InputError
 from edgepack.sampling import _random_seed
 from edgepack.sampling._batch import LinkBatch, TypedLinkBatch
@@ -192,6 +192,7 @@ class LinkSampler(Sampler[AnyGraph]):
         *,
         max_links: int | None = None,
         num_negatives: int | None = None,
+        negatives_mode: str = "triplet",
         max_edge_ids: int = 0,
         edge_type: object = None,
     ) -> LinkBuffers:
@@ -205,9 +206,11 @@ class LinkSampler(Sampler[AnyGraph]):
         max_links : int, optional
             By default the sampler's ``batch_size``.
         num_negatives : int, optional
-            The ``k`` of calls that bring their own ``negatives``, of shape ``(links, k)``.
+            The ``k`` of calls that bring their own ``negatives``.
+        negatives_mode : {"triplet", "binary"}
+            Whether those have the shape ``(links, k)`` or ``(2, links, k)``.
         max_edge_ids : int
-            The most entries that a call's ``exclude_edge_ids`` has in all.
+            Room for so many entries of a call's ``exclude_edge_ids`` in all. It is rounded up to a power of two.
         edge_type : optional
             That of the links in these buffers, unless the sampler has one.
         """
@@ -216,10 +219,15 @@ class LinkSampler(Sampler[AnyGraph]):
         if max_links is None and (max_links := self._batch_size) is None:
             raise InputError("give max_links, or give the sampler a batch_size")
         shape = LinkShape.of(integer(max_links, "max_links", 1, MAX_ITEMS), self._negatives)
+        triplet = choice(negatives_mode, "negatives_mode", ("triplet", "binary")) == "triplet"
         if num_negatives is not None:
-            shape = shape._replace(k=integer(num_negatives, "num_negatives", 1, MAX_ITEMS), triplet=True)
+            shape = shape._replace(k=integer(num_negatives, "num_negatives", 1, MAX_ITEMS), triplet=triplet)
+        elif not triplet:
+            raise InputError("negatives_mode is that of a call's own negatives, so it needs num_negatives")
         ends, edge_ids = link_ends(engine.schema.relations[relation]), integer(max_edge_ids, "max_edge_ids", 0, 2**30)
         with_ids = [number for number, each in enumerate(engine.options.relations) if each.has_ids and edge_ids]
+        if edge_ids and not with_ids:
+            raise InputError("max_edge_ids needs edge ids, and the graph was built without edge_ids=True")
         compiled = engine.recipe(ends, self._exclusion.with_ids(self._exclusion.checked_exclusions(relation), with_ids))
         seeds = shape.seed_counts(types, ends, edge_ids)
         plan = plan_buffers(engine, compiled, seeds, max_nodes, max_edges)
@@ -228,7 +236,9 @@ class LinkSampler(Sampler[AnyGraph]):
                 raise InputError(f"max_links={max_links} links can have {needed} ends, but max_nodes is {capacity}")
         engine.pool.backend.check_usable()
         buffers, times = LinkBuffers(engine, plan, relation, shape), np.empty(0) if engine.options.temporal else None
-        no_negatives = None if num_negatives is None else np.empty((0, shape.k), np.int64)
+        no_negatives = (
+            None if num_negatives is None else np.empty((0, shape.k) if triplet else (2, 0, shape.k), np.int64)
+        )
         self.sample_into(buffers, [], [], negatives=no_negatives, seed_times=times).check()
         return buffers
 
@@ -271,6 +281,7 @@ class LinkSampler(Sampler[AnyGraph]):
         if negatives is None and self._negatives is not None and not all(options.num_nodes[end] for end in ends):
             raise InputError("there is no node to draw a negative from")
         if excluded := check_excluded_ids(schema, relation, edge_ids):
-            exclusions = exclusion.with_ids(exclusions, [each.relation for each in excluded])
+            exclusion.warn_of_copies(by_id := [each.relation for each in excluded])
+            exclusions = exclusion.with_ids(exclusions, by_id)
         needs_set = exclusion.mode == "any_time"
         return GivenLinks(relation, ends, src, dst, times, self._negatives, negatives, excluded, exclusions, needs_set)

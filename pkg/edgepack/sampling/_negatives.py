@@ -14,6 +14,8 @@ from edgepack.table._columns import read_weights
 from edgepack.table._schema import schema_of
 from edgepack.table._stored import StoredGraph
 
+TRIES = 1024  # The most draws for one true negative. It is kTries in cuda/sampling/negatives.h.
+
 
 @dataclass(frozen=True, eq=False)
 class Negatives:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from edgepack._arguments import choice, flag, instance, integer
-from edgepack._errors import InputError
+from edgepack._errors import InputError, warn
 from edgepack.memory.arrays._inputs import gpu_of, host_ids
 from edgepack.memory.arrays._lazy import check_host_memory
 from edgepack.sampling._plan import MAX_ITEMS
@@ -74,6 +74,8 @@ def check_options(
     columns = dict(method.columns)
     if request.temporal and not any(stored.times for stored in schema.relations):
         columns["times"] = "temporal"
+    if request.temporal:
+        _warn_of_timeless_reverses(schema, [number for number, each in given.items() if any(each)])
     if flag(edge_values, "edge_values"):
         _check_edge_values(schema, request)
     relations: list[RelationOptions] = []
@@ -110,6 +112,20 @@ def check_options(
         edge_values=bool(edge_values),
         index_bytes=index_bytes(index_dtype, max(num_nodes)),
     )
+
+
+def _warn_of_timeless_reverses(schema: Schema, followed: list[int]) -> None:
+    timed = [stored for stored in schema.relations if stored.has_own_times]
+    for stored in (schema.relations[number] for number in followed):
+        source, name, target = stored.name
+        for other in timed if stored.num_edges and not stored.times else ():
+            is_named_so = name == f"rev_{other.name[1]}" or other.name[1] == f"rev_{name}"
+            is_as_large = source != target and other.num_edges == stored.num_edges
+            if other.name[::2] == (target, source) and (is_named_so or is_as_large):
+                warn(
+                    f"edge type {stored.name!r} has no times, so all its edges can be drawn at any time. If it is the "
+                    f"reverse of {other.name!r}, that shows the future: give it the same times, or use reverse=."
+                )
 
 
 def _check_edge_values(schema: Schema, request: Request) -> None:

@@ -199,15 +199,26 @@ cdef Tensor contiguous_destination(Call call, out, str name, tuple shape, dtype)
     return target
 
 
-cdef Block slot_workspace(Call call, size_t nbytes, dict kept):
-    """A call that does not wait leaves its workspace in `kept`, for the next one. A captured call takes it for good."""
-    cdef Block block = kept.pop(call.heap, None)
-    if block is None or block.size < nbytes:
-        if call.capturing:
-            raise InputError("slots need a workspace, which a capture cannot allocate: make the same call once before")
-        block = call.allocate(nbytes, call.owner)
-    call.writes(block)
-    return block
+# So many calls, each with its own `out`, can be prepared for one capture.
+KEPT_WORKSPACES = 8
+
+
+cdef tuple slot_workspace(Call call, size_t nbytes, size_t out, dict kept):
+    """Takes a workspace from `kept`, whose keys are a heap, the `out` last written, and whether a capture uses it.
+
+    Calls that write the same `out` cannot run at once, so they share one even with a captured call. A capture may also
+    take any that no capture uses. An eager call may not, so each call of a step prepares one of its own.
+    """
+    cdef Block block
+    spare = [key for key in list(kept) if key[0] is call.heap and not key[2]] if call.capturing else []
+    for key in (call.heap, out, True), (call.heap, out, False), *spare:
+        if (block := kept.get(key)) is not None and block.size >= nbytes and kept.pop(key, None) is block:
+            call.writes(block)
+            return block, key[2] or call.capturing
+    if call.capturing:
+        raise InputError("slots need a workspace, which a capture cannot allocate: make the same call once before")
+    call.writes(block := call.allocate(nbytes, call.owner))
+    return block, False
 
 
 def slots_into(Call call not None, RowsView table not None, keys, bint by_key, bint strict, dtype, out, *, dict kept):
@@ -217,13 +228,15 @@ def slots_into(Call call not None, RowsView table not None, keys, bint by_key, b
     cdef Tensor offsets = contiguous_destination(call, out[0], "out[0]", (op.items() + 1,), INT64)
     cdef Tensor values = contiguous_destination(call, out[1], "out[1]", None, dtype)
     cdef u64 capacity = values.shape[0]
-    cdef Block workspace = slot_workspace(call, lay_out(&op, Arena()), kept)
+    cdef Block workspace
+    workspace, is_captured = slot_workspace(call, lay_out(&op, Arena()), offsets.address, kept)
     count_slots(call, &op, Arena(workspace.address, call.backend.on_host), strict)
     with nogil:
         write_slots(call, &op, offsets.address, values.address, capacity)
         call.queue.launch_as[PadSlotValues](op, capacity)
     if strict and (total := checked(call, op.status, ids).total) > capacity:
         raise OutOfMemoryError(f"the slots have {total} values, but out[1] holds {capacity}")
-    if not call.capturing:
-        kept[call.heap] = workspace
+    kept[call.heap, offsets.address, is_captured] = workspace
+    for oldest in list(kept)[:-KEPT_WORKSPACES]:
+        kept.pop(oldest, None)
     return out

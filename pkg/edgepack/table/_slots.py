@@ -117,7 +117,7 @@ class SlotTable(StoredRows):
             ``dtype`` of any length. The values past ``offsets[-1]`` are zero. With a batch, or ``missing="empty"``, the
             call does not wait; if the values did not fit, ``offsets[-1]`` is then above their length. With other keys
             that is an ``OutOfMemoryError``. A call that does not wait can be captured, once it has been made outside
-            the capture.
+            the capture; a table remembers eight such calls.
         """
         if out is None:
             return self._gather(_gather.slots, keys, missing, stream)

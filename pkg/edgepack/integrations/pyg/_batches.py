@@ -144,9 +144,12 @@ class Assembly:
         for kind, row in self._row.items():
             self.put(kind, edge_index=_stacked(row, self._col[kind]), e_id=self._edges.get(kind))
         if not isinstance(features, FeatureStore):
-            wanted = [copy.copy(attr) for attr in features.get_all_tensor_attrs() if attr.group_name in self._nodes]
-            for attr in wanted:
-                attr.index = self._nodes[attr.group_name].cpu()
+            wanted = []
+            for attr in map(copy.copy, features.get_all_tensor_attrs()):
+                of_edges = isinstance(attr.group_name, tuple) or attr.attr_name.startswith("edge_")
+                if (ids := (self._edges if of_edges else self._nodes).get(attr.group_name)) is not None:
+                    attr.index = ids.cpu()
+                    wanted.append(attr)
             for attr, rows in zip(wanted, features.multi_get_tensor(wanted), strict=True):
                 self._store(attr.group_name)[attr.attr_name] = rows
             return

@@ -75,6 +75,7 @@ class Node2Vec(pyg.Node2Vec):
         return super().loader(**loader_keywords(self._walker.graph, kwargs))
 
     def pos_sample(self, batch: Tensor) -> Tensor:
+        self._walker = self._walker.with_options(self.walk_length, p=self.p, q=self.q)  # They may have been set.
         return _windows(self._walker.walk(batch.repeat(self.walks_per_node))[0], self.context_size).to(batch.device)
 
 

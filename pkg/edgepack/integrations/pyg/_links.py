@@ -14,8 +14,7 @@ from edgepack.integrations._torch_devices import current_stream, to_host
 from edgepack.integrations.pyg._random import draw_negatives
 from edgepack.integrations.pyg._stores import node_counts, query
 from edgepack.integrations.pyg._tables import ends
-
-_TRIES = 1024
+from edgepack.sampling._negatives import TRIES
 
 
 class LinkOptions(NamedTuple):
@@ -43,7 +42,7 @@ class TableNegatives:
         pairs = links.row.repeat_interleave(k).repeat(2, 1)
         one_each = TableNegatives(self._negatives, self._graph, self._keyed, self._edge_type)
         one_each.amount, waiting = 1, torch.arange(count * k)
-        for _ in range(_TRIES):
+        for _ in range(TRIES):
             times = None if links.time is None else links.time[waiting // k]
             for row, (endpoint, kind) in list(enumerate(self._types.items()))[self.is_triplet() :]:
                 size = node_counts(self._graph)[kind]
@@ -51,7 +50,7 @@ class TableNegatives:
             if not (true_only and len(waiting := waiting[self._is_false(*pairs[:, waiting])])):
                 return pairs[1].view(count, k) if self.is_triplet() else pairs.view(2, count, k)
         raise InputError(
-            f"true_negatives found no negative for the link from {int(links.row[waiting[0] // k])} in {_TRIES} draws: "
+            f"true_negatives found no negative for the link from {int(links.row[waiting[0] // k])} in {TRIES} draws: "
             "nearly every pair that can be drawn is an edge"
         )
 

@@ -96,7 +96,7 @@ class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
         memory: Reservation | None = None,
         **kwargs: Any,
     ) -> None:
-        switch(is_sorted, "is_sorted")
+        switch(is_sorted or False, "is_sorted")
         name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
         options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids, edge_values)
         sampler, self._gpus = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
@@ -179,7 +179,7 @@ class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
         memory: Reservation | None = None,
         **kwargs: Any,
     ) -> None:
-        switch(is_sorted, "is_sorted")
+        switch(is_sorted or False, "is_sorted")
         name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
         options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids, edge_values)
         negatives = read_negatives(neg_sampling, neg_sampling_ratio)

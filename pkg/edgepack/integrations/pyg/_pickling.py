@@ -6,6 +6,7 @@ from multiprocessing.context import get_spawning_popen
 from pathlib import Path
 from typing import Any
 
+from edgepack.backend._devices import gpu_is_usable
 from edgepack.integrations.pyg._devices import private_memory
 from edgepack.memory._sharing import TableHandle
 from edgepack.table._attach import attach
@@ -47,6 +48,7 @@ def _attach(handle: TableHandle, device: str) -> Any:
 
 
 def _load(saved: bytes, device: str, graph: Any) -> Any:
+    device = device if device == "cpu" or gpu_is_usable(device) else "cpu"  # It may be opened on another machine.
     shares_memory = graph is not None and device in graph.memory.devices
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "table")).write_bytes(saved)

@@ -16,6 +16,7 @@ from torch_geometric.sampler import (
     NodeSamplerInput,
     SamplerOutput,
 )
+from torch_geometric.sampler.base import SubgraphType
 from torch_geometric.sampler.neighbor_sampler import edge_sample
 
 import edgepack as ep
@@ -81,7 +82,7 @@ class NeighborSampler(BaseSampler):
         device: object = None,
         memory: ep.Reservation | None = None,
     ) -> None:
-        switch(is_sorted, "is_sorted")  # The builder sorts the edges anyway.
+        switch(is_sorted or False, "is_sorted")  # The builder sorts the edges anyway.
         switch(share_memory, "share_memory")  # Workers always share the table.
         name, wanted = subgraph_name(subgraph_type, directed), check_device(device)
         self._options = options = Options(
@@ -116,6 +117,21 @@ class NeighborSampler(BaseSampler):
     def device(self) -> str:
         """The device that samples."""
         return self._sampler.device
+
+    @property
+    def disjoint(self) -> bool:
+        """Whether each seed has a tree of its own."""
+        return self._options.trees
+
+    @property
+    def is_temporal(self) -> bool:
+        """Whether it has a ``time_attr``."""
+        return self._options.time_attr is not None
+
+    @property
+    def subgraph_type(self) -> SubgraphType:
+        """Which edges a batch has."""
+        return SubgraphType(self._options.subgraph_type)
 
     @property
     def num_neighbors(self) -> Any:

@@ -35,6 +35,8 @@ def _induced(graph: Any, nodes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 def _subgraph(data: Data, graph: Any, nodes: Tensor, row: Tensor, col: Tensor, ids: Tensor) -> Data:
     subgraph = Assembly(data, SamplerOutput(nodes, row, col, ids), graph.memory, None, None, None).finish()
     subgraph.num_nodes = len(nodes)
+    if "batch" in data:  # PyG's neighbour loaders overwrite it, but its subgraph loaders keep it.
+        subgraph.batch = data.batch[nodes.to(data.batch.device)]
     return subgraph
 
 
@@ -91,7 +93,8 @@ class ShaDowKHopSampler(_SubgraphLoader):
         batch = Batch(**subgraph.to_dict() | {"batch": members // count, "ptr": starts})
         batch.root_n_id = torch.searchsorted(members, torch.arange(len(roots)) * count + roots)
         if "y" in self.data and self.data.is_node_attr("y"):
-            batch.y = batch.y[batch.root_n_id]
+            y, places = batch.y, batch.root_n_id.tolist()
+            batch.y = [y[place] for place in places] if isinstance(y, list) else y[places]
         return batch
 
     def _edges(self, all_members: Tensor, start: int, stop: int) -> Tensor:
@@ -140,7 +143,8 @@ class GraphSAINTRandomWalkSampler(_SubgraphLoader):
         if self.sample_coverage and ("node_norm" in data or "edge_norm" in data):
             raise InputError("sample_coverage gives batches a node_norm and an edge_norm, but data has its own")
         self._walker = Walker(outgoing_table(data, True, memory), self.walk_length)
-        if self._walker.graph.num_nodes == 0:
+        self.N, self.E = self._walker.graph.num_nodes, self._walker.graph.num_edges
+        if self.N == 0:
             raise InputError("data has no node to start a walk from")
         super().__init__(self._walker.graph, range(self.num_steps), kwargs)
         if self.sample_coverage:

@@ -44,6 +44,10 @@ class Walker:
     def graph(self) -> Any:
         return self._walker.graph
 
+    def with_options(self, steps: int, **options: Any) -> "Walker":
+        is_same = (steps, options) == (self._walker.steps, self._options)
+        return self if is_same else Walker(self.graph, steps, **options)
+
     def walk(self, starts: Tensor) -> tuple[Tensor, Tensor]:
         """The indices that are visited from these indices, and each walk's length, on the host."""
         keys = query(self.graph, "keys_at", starts.cpu(), self._walker.start_type)
