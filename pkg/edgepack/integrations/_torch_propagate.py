@@ -89,7 +89,7 @@ def propagate(
     reverse : GraphTable, TypedGraph or edge type, optional
         The same edges, stored under their other ends, through which the gradient flows back: a table that was built
         with the opposite ``direction``, or another relation of this one. It is not needed with ``direction="both"``,
-        for a relation that has a ``reverse=``, or if ``x`` needs no gradient. The first call checks it against the graph.
+        for a relation that has a ``reverse=``, or if ``x`` needs no gradient. The first call checks it.
 
     Examples
     --------
