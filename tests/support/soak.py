@@ -83,6 +83,8 @@ class Soak:
     def held(self, driver):
         self.memory.trim()
         gc.collect()
+        # Python's cache of attribute lookups slowly fills with 4,096 copies of the names that C code asks for.
+        getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
         return {
             "used": self.memory.used,
             "reserved": self.memory.reserved,

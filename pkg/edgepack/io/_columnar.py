@@ -45,6 +45,8 @@ def read_parquet(source: Source, request: Request, advance: Advance) -> Generato
                 raise InputError(f"{source.path} has several columns of one name: {', '.join(titles)}")
             request.note_titles(titles, columns, source.path)
             request.declare(Declared(), source.path)
+            if file.num_row_groups == 0 == total:  # An older PyArrow cannot iterate over such a file.
+                return
             for batch in file.iter_batches(ROWS, columns=sorted(set(wanted.values())), use_threads=False):
                 yield chunk_of_columns(
                     {name: batch[title] for name, title in wanted.items()}, done, source.path, request

@@ -56,6 +56,8 @@ def gpu_of(values):
     try:
         kind, ordinal = values.__dlpack_device__()
     except Exception as error:
+        if hasattr(values, "__arrow_c_array__"):  # It is on the host. An older PyArrow says so only of plain numbers.
+            return None
         raise InputError(f"cannot tell which device a {type(values).__name__} is on: {error}") from error
     return int(ordinal) if int(kind) in (DL_CUDA, DL_CUDA_MANAGED) else None
 
