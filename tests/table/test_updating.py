@@ -328,7 +328,8 @@ def test_peak_memory_follows_the_table_and_not_the_edges(python, tmp_path):
         new = graph.updated(add=np.random.default_rng(1).integers(9000, size=(2, 2**15)))
         print((status("VmHWM") - before) / new.num_edges)
     """
-    assert float(python(program, EDGEPACK_THREADS="2")) < 3
+    # By default glibc raises this threshold, and then keeps freed windows in whichever threads happened to have them.
+    assert float(python(program, EDGEPACK_THREADS="2", MALLOC_MMAP_THRESHOLD_="131072")) < 2.5
 
 
 def test_changes_come_as_frames_and_as_empty_columns_of_text():
