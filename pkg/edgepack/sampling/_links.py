@@ -236,9 +236,8 @@ class LinkSampler(Sampler[AnyGraph]):
                 raise InputError(f"max_links={max_links} links can have {needed} ends, but max_nodes is {capacity}")
         engine.pool.backend.check_usable()
         buffers, times = LinkBuffers(engine, plan, relation, shape), np.empty(0) if engine.options.temporal else None
-        no_negatives = (
-            None if num_negatives is None else np.empty((0, shape.k) if triplet else (2, 0, shape.k), np.int64)
-        )
+        sides = () if triplet else (2,)
+        no_negatives = None if num_negatives is None else np.empty((*sides, 0, shape.k), np.int64)
         self.sample_into(buffers, [], [], negatives=no_negatives, seed_times=times).check()
         return buffers
 

@@ -15,7 +15,7 @@ from edgepack.integrations.pyg._devices import check_device
 from edgepack.integrations.pyg._foreign import as_data
 from edgepack.integrations.pyg._inputs import check_negatives, read_links, read_negatives, read_nodes
 from edgepack.integrations.pyg._links import LinkOptions
-from edgepack.integrations.pyg._options import Options, one_each, read_fanouts, subgraph_name, switch
+from edgepack.integrations.pyg._options import Options, check_is_sorted, one_each, read_fanouts, subgraph_name, switch
 from edgepack.integrations.pyg._sampler import (
     NeighborSampler,
     Origin,
@@ -96,7 +96,7 @@ class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
         memory: Reservation | None = None,
         **kwargs: Any,
     ) -> None:
-        switch(is_sorted or False, "is_sorted")
+        check_is_sorted(is_sorted)
         name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
         options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids, edge_values)
         sampler, self._gpus = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
@@ -179,7 +179,7 @@ class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
         memory: Reservation | None = None,
         **kwargs: Any,
     ) -> None:
-        switch(is_sorted or False, "is_sorted")
+        check_is_sorted(is_sorted)
         name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
         options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids, edge_values)
         negatives = read_negatives(neg_sampling, neg_sampling_ratio)

@@ -23,6 +23,12 @@ def switch(value: object, name: str) -> bool:
     return flag(bool(value) if isinstance(value, int | np.integer) and value in (0, 1) else value, name)
 
 
+def check_is_sorted(is_sorted: object) -> None:
+    """It changes nothing, since the builder sorts the edges anyway. PyG takes None too."""
+    if is_sorted is not None:
+        switch(is_sorted, "is_sorted")
+
+
 @dataclass(frozen=True)
 class Options:
     subgraph_type: str = "directional"

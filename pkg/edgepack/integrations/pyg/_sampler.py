@@ -27,7 +27,15 @@ from edgepack.integrations.pyg._foreign import as_data
 from edgepack.integrations.pyg._inputs import as_keys, check_negatives
 from edgepack.integrations.pyg._links import LinkOptions, TableNegatives, link_metadata, link_of_tree
 from edgepack.integrations.pyg._node_times import stored_node_times
-from edgepack.integrations.pyg._options import Options, as_vector, one_each, read_fanouts, subgraph_name, switch
+from edgepack.integrations.pyg._options import (
+    Options,
+    as_vector,
+    check_is_sorted,
+    one_each,
+    read_fanouts,
+    subgraph_name,
+    switch,
+)
 from edgepack.integrations.pyg._pickling import pickled
 from edgepack.integrations.pyg._random import draw_seed
 from edgepack.integrations.pyg._stores import graph_store_of, node_counts, relations
@@ -82,7 +90,7 @@ class NeighborSampler(BaseSampler):
         device: object = None,
         memory: ep.Reservation | None = None,
     ) -> None:
-        switch(is_sorted or False, "is_sorted")  # The builder sorts the edges anyway.
+        check_is_sorted(is_sorted)
         switch(share_memory, "share_memory")  # Workers always share the table.
         name, wanted = subgraph_name(subgraph_type, directed), check_device(device)
         self._options = options = Options(
