@@ -5,6 +5,7 @@ import os
 import numpy as np
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # Imported later, as the optimizer would, it keeps the group and its threads alive.
 
 import edgepack as ep
 from edgepack.integrations.torch import Loader, once_per_machine

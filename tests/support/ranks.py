@@ -1,5 +1,6 @@
 """What each rank of test_torchrun.py does. It writes what it saw to a file in the folder that it is given."""
 
+import gc
 import json
 import os
 import runpy
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import torch.distributed as dist
+import torch.distributed.nn  # Imported later, as the optimizer would, it keeps the group and its threads alive.
 
 import edgepack as ep
 import fake_driver
@@ -109,4 +111,7 @@ if rank == 0:  # It must not wait for the other rank.
 os.environ["GROUP_RANK"] = str(rank)  # As if each had its own torchrun, and so its own machine.
 seen["edges"] = once_per_machine(load, memory=memory)["graph"].num_edges
 (folder / f"{rank}.json").write_text(json.dumps(seen))
+# The model holds the group. A thread of the group that is left may free a tensor while Python exits, which aborts.
+del model
+gc.collect()
 dist.destroy_process_group()
