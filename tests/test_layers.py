@@ -10,6 +10,7 @@ from edgepack.table._schema import schema_of
 
 # What NamedTuple gives every class, and what the standard library and PyTorch offer in no other way.
 FOREIGN = {"_asdict", "_fields", "_replace", "_at_fork_reinit", "_base", "_get_default_store", "_utils"}
+FOREIGN |= {"_get_backend", "_shutdown", "_timeout"}
 
 
 def private_uses(tree):

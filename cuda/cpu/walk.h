@@ -4,7 +4,7 @@
 
 #include "cpu/loops.h"
 #include "cpu/prefetch.h"
-#include "walks/node2vec.h"
+#include "partition/walks.h"
 
 namespace edgepack::cpu {
 
@@ -90,6 +90,17 @@ void run(const Op& shared, Lockstep, Workers& workers) {
           op.write(base + r, column, tile[r][column - first], op.keys_of(lesser(column, walkers[r].length - 1)));
     }
     for (u32 r = 0; r < rows; ++r) op.lengths.set(base + r, walkers[r].length);
+  });
+}
+
+inline void run(const TakeSteps& op, Map, Workers& workers) {
+  const RequestedSteps steps = op.steps;
+  for_ranges(workers, steps.count, kWalkers, [&](u64 base, u64 stop) {
+    Walker walkers[kWalkers], *live[kWalkers];
+    u32 size = stop - base;
+    for (u32 r = 0; r < size; ++r) *(live[r] = walkers + r) = steps.requests[base + r].walker(steps.column);
+    advance(op, steps.column, live, size, workers);
+    for (u32 r = 0; r < size; ++r) steps.answers[base + r] = walkers[r].length > steps.column ? walkers[r].at : kNone;
   });
 }
 

@@ -15,6 +15,8 @@ struct Gather {
   Selection selection;
   const char* values;
   u64 stride;  // The bytes from one stored row to the next.
+  // If this is not null, it has the address of each row, and the selection gives only their number.
+  const char* const* sources;
   Codec codec;
   char* out;
   i64 pitch, step;  // The bytes of `out` from one row to the next, and from one unit to the next.
@@ -28,6 +30,7 @@ struct Gather {
   EDGEPACK_HD u64 lanes() const { return (size() + tile() - 1) / tile() * 32; }
 
   EDGEPACK_HD const char* source(u64 i) const {
+    if (sources) return sources[i];
     u64 row = selection.row(i);
     return row == kNoRow ? nullptr : values + row * stride;
   }

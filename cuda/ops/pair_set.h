@@ -13,9 +13,16 @@ struct PairSet {
   EDGEPACK_HD void insert(u32 first, u32 second) const { insert_word(u64{first} << 32 | second); }
   EDGEPACK_HD bool holds(u32 first, u32 second) const { return holds_word(u64{first} << 32 | second); }
 
-  EDGEPACK_HD void insert_word(u64 pair) const {
+  // Of the threads that insert one word, exactly one learns that it is new.
+  struct Inserted {
+    u32 slot;
+    bool is_new;
+  };
+
+  EDGEPACK_HD Inserted insert_word(u64 pair) const {
     for (u32 slot = hash_below(pair, slots);; slot = slot + 1 == slots ? 0 : slot + 1)
-      if (u64 old = atomic_swap_if(words + slot, ~u64{0}, pair); old == ~u64{0} || old == pair) return;
+      if (u64 old = atomic_swap_if(words + slot, ~u64{0}, pair); old == ~u64{0} || old == pair)
+        return {slot, old != pair};
   }
 
   // It must be called in a later operation than the inserts, since it reads through the read-only cache.

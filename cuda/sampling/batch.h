@@ -34,6 +34,7 @@ class Batch {
   BatchCounters counters;
   SeedArrays seeds;
   BatchArrays arrays;
+  std::vector<Replies> replies;  // If the recipe is remote: for each step of the segment that is launched next.
 
   // The recipe must outlive the batch. Nothing is launched yet.
   void lay_out(Arena& arena, const Recipe& recipe, const SeedCounts& seed_counts, const Capacity& capacity) {
@@ -76,7 +77,17 @@ class Batch {
         queue.launch(MoveEdges{old.edges[relation], arrays.edges[relation], count}, capacity.edges[relation]);
   }
 
-  // Launches a segment's steps, and then counts the picks of the steps that follow it. All take turns in the scratch.
+  // The centres of a step of the hop that comes next, or that is under way.
+  Frontier centers_of(u64 number) {
+    const StepRecipe& recipe = recipe_->steps[number];
+    advance_to(recipe.hop);
+    u32 type = recipe.center_type;
+    return {arrays.nodes[type].indices, arrays.nodes[type].trees, nullptr, frontier_begins_[type],
+            frontier_ends_[type]};
+  }
+
+  // Launches a segment's steps, and then counts the picks of the steps that follow it, or only their centres if they
+  // are remote. All take turns in the scratch.
   int launch(Queue& queue, Arena& scratch, const Segment& segment, Relations stored) {
     u64 number = segment.first_step, mark = scratch.mark();
     for (Bounds bounds : segment.bounds) {
@@ -86,7 +97,11 @@ class Batch {
     }
     for (u64 centers : segment.counted_centers) {
       scratch.rewind(mark);
-      choose_edges(queue, scratch, step(number++, {centers, 0}, segment, stored).draw, nullptr);
+      EdgeDraw draw = step(number++, {centers, 0}, segment, stored).draw;
+      if (draw.is_remote)
+        queue.launch(CountCenters{draw.counting.centers, draw.counting.counts}, 1);
+      else
+        choose_edges(queue, scratch, draw, nullptr);
     }
     return queue.status;
   }
@@ -123,9 +138,7 @@ class Batch {
 
   Step step(u64 number, Bounds bounds, const Segment& segment, Relations stored) {
     const StepRecipe& recipe = recipe_->steps[number];
-    advance_to(recipe.hop);
-    u32 hop = recipe.hop, relation = recipe.relation, from = recipe.center_type, to = recipe.neighbor_type;
-    const Nodes& centers = arrays.nodes[from];
+    u32 hop = recipe.hop, relation = recipe.relation, to = recipe.neighbor_type;
     const Edges& edges = arrays.edges[relation];
     StepCounts* counts = counters.steps + number;
     DeviceCount first_edge = edge_counts_[relation];
@@ -137,15 +150,17 @@ class Batch {
     const RelationRecipe& described = recipe_->relations[relation];
     step.draw.exclusion = {recipe.exclusion, seeds.links, described.first_id};
     step.draw.values = {{}, described.time_kind, edges.times, edges.weights};
+    step.draw.is_remote = recipe_->is_remote;
+    if (number - segment.first_step < replies.size()) step.draw.replies = replies[number - segment.first_step];
     Counting& counting = step.draw.counting;
     if (stored.graphs) counting.graph = stored.graphs[relation];
     if (stored.weights) step.draw.values.stored_weights = stored.weights[relation];
-    counting.centers = {centers.indices, centers.trees, nullptr, frontier_begins_[from], frontier_ends_[from]};
+    counting.centers = centers_of(number);
     counting.first_edge = first_edge, counting.edge_limit = edge_limit;
 
     Placing& placing = step.placing;
     placing.edges = {edges.centers, edges.ids, first_edge, {&counts->edges_end}, nullptr};
-    placing.center_trees = centers.trees, placing.nodes = arrays.nodes[to], placing.known = node_counts_[to];
+    placing.center_trees = counting.centers.trees, placing.nodes = arrays.nodes[to], placing.known = node_counts_[to];
     placing.neighbor_positions = edges.neighbors;
     u64* hop_edges = counters.edges_per_hop + u64{relation} * recipe_->hops + hop;
     step.totals = {counts, seed_count(to) + 1 + hop, hop_edges, node_limit, counters.status};

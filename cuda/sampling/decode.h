@@ -79,17 +79,22 @@ struct Exclusion {
   u32 flags;  // With none, nothing is dropped.
   SeedLinks links;
   u64 first_id;  // What is added to this relation's ids in `links.excluded_ids`.
+
+  // Whether `is_link(source, destination)` holds for an edge, read in the ways that the flags say.
+  template <class IsLink>
+  EDGEPACK_HD bool joins(u32 center, u32 neighbor, IsLink is_link) const {
+    return (flags & kCenterIsSource && is_link(center, neighbor)) ||
+           (flags & kCenterIsDestination && is_link(neighbor, center));
+  }
 };
 
 struct Excluding : Decoding {
   Exclusion exclusion;
 
-  // Whether `is_link(source, destination)` holds for a pick's edge, read in the ways that the flags say.
   template <class IsLink>
   EDGEPACK_HD bool joins(Pick pick, IsLink is_link) const {
     u32 center = centers.index(pick.center), neighbor = graph.lists.neighbor(picks.rows[pick.center], entry_of(pick));
-    return (exclusion.flags & kCenterIsSource && is_link(center, neighbor)) ||
-           (exclusion.flags & kCenterIsDestination && is_link(neighbor, center));
+    return exclusion.joins(center, neighbor, is_link);
   }
 };
 

@@ -13,9 +13,13 @@ namespace edgepack {
 constexpr u32 kTries = 1024;
 
 // Try t of negative j has the counters 2t and 2t + 1 of this generator, and a scan has the one after the last try's.
+EDGEPACK_HD Random negative_random(Random batch, u64 j) { return batch[~u64{0} - 1][j]; }
 EDGEPACK_HD Random negative_random(const BatchStatus* status, u64 j) {
-  return Random{load(&status->random.state)}[~u64{0} - 1][j];
+  return negative_random(Random{load(&status->random.state)}, j);
 }
+
+// The point, among the `total` weight of the destinations that are allowed, at which a scan takes its negative.
+EDGEPACK_HD u64 scan_point(Random negative, u64 total) { return negative[2 * kTries].below64(total); }
 
 struct DrawNegatives : Links {
   using Shape = Map;
@@ -44,6 +48,26 @@ struct DrawNegatives : Links {
   }
 };
 EDGEPACK_OPERATION(DrawNegatives);
+
+// Lists some of the tries that DrawNegatives makes, for a host that must ask other ranks whether they are edges.
+struct ListTries {
+  using Shape = Map;
+
+  Random random;
+  NodeDraw source_draw, destination_draw;
+  Ids negatives;  // Their numbers.
+  u32 first_try, tries;
+  u32* pairs;  // For each of those negatives and tries, a source and a destination.
+
+  EDGEPACK_HD u64 size() const { return negatives.size * tries; }
+
+  EDGEPACK_HD void operator()(u64 i) const {
+    Random own = negative_random(random, negatives[i / tries]);
+    u32 attempt = first_try + i % tries;
+    pairs[2 * i] = source_draw(own[2 * attempt]), pairs[2 * i + 1] = destination_draw(own[2 * attempt + 1]);
+  }
+};
+EDGEPACK_OPERATION(ListTries);
 
 // The scan for one source. The destinations are cut into spans, and each item reads only one span, so none takes long.
 struct NegativeScan {
@@ -97,7 +121,7 @@ struct PickNegatives : NegativeScan {
   EDGEPACK_HD u64 size() const { return waiting.size; }
 
   EDGEPACK_HD void operator()(u64 i) const {
-    u64 j = waiting[i], point = negative_random(links.status, j)[2 * kTries].below64(links.status->total);
+    u64 j = waiting[i], point = scan_point(negative_random(links.status, j), links.status->total);
     u64 span = weights.owner(point, spans());
     links.negative(j) = add_up(span, point - weights[span]).node;
   }

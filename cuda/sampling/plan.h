@@ -25,7 +25,7 @@ struct Recipe {
   std::vector<RelationRecipe> relations;
   std::vector<StepRecipe> steps;
   u32 hops, index_bytes;
-  bool revisit, disjoint, temporal;
+  bool revisit, disjoint, temporal, is_remote;
 };
 
 struct SeedCounts {
@@ -61,7 +61,7 @@ inline EdgeDraw edge_draw(const Recipe& recipe, const StepRecipe& step, Bounds b
   counting.counts = counts;
   counting.first_edge = {&status->zero};
   counting.edge_limit.capacity = kNoLimit;
-  return {counting, step.method, bounds, {}, {}};
+  return {counting, step.method, bounds, {}, {}, false, {}};
 }
 
 }  // namespace edgepack

@@ -3,6 +3,7 @@
 //   frontier --choose.h--> picks --decode.h--> edges with neighbours' indices --positions.h--> edges with positions
 #pragma once
 
+#include "partition/ask.h"
 #include "sampling/edge_values.h"
 #include "sampling/method.h"
 #include "sampling/positions.h"
@@ -16,6 +17,8 @@ struct EdgeDraw {
   Bounds bounds;
   Exclusion exclusion;
   EdgeValues values;
+  bool is_remote;  // Other ranks have chosen and decoded the edges, which `replies` has.
+  Replies replies;
 };
 
 // The arguments of all three stages, apart from scratch.
@@ -31,18 +34,38 @@ inline Picks choose_edges(Queue& queue, Arena& scratch, const EdgeDraw& draw, co
   Counting counting = draw.counting;
   counting.rows = scratch.take<Row>(draw.bounds.centers);
   counting.in_time = counting.time ? scratch.take<u32>(draw.bounds.centers) : nullptr;
-  counting.offsets = scratch.take_prefix<u64>(draw.bounds.centers, &counting.status->ticket);
+  if (!counting.offsets.within)  // A caller that wants to keep them has given its own.
+    counting.offsets = scratch.take_prefix<u64>(draw.bounds.centers, &counting.status->ticket);
   bool may_decode = writer && !draw.exclusion.flags && !draw.values;
   ChooseStage stage(queue, scratch, counting, draw.bounds, writer, may_decode);
   draw.method.choose(stage, draw.method.arguments);
   return stage.undecoded();
 }
 
+// What is left of stages one and two if the step is remote.
+inline void merge_replies(Queue& queue, Arena& scratch, const EdgeDraw& draw, const EdgeWriter& writer) {
+  const Counting& counting = draw.counting;
+  auto [centers, picks] = draw.bounds;
+  u32* ticket = &counting.status->ticket;
+  Merging merging{counting.centers, draw.replies, counting.first_edge, counting.counts, nullptr, {}, nullptr, {}};
+  merging.sources = scratch.take<Merging::Source>(centers), merging.offsets = scratch.take_prefix<u64>(centers, ticket);
+  queue.launch(CountReplies{merging}, centers);
+  if (draw.exclusion.flags) {
+    merging.is_kept = scratch.take<bool>(picks), merging.kept = scratch.take_prefix<u32>(picks, ticket);
+    bool has_own_times = counting.graph.times.source != TimeSource::kNeighbor;
+    queue.launch(ExcludeReplies{merging, draw.exclusion, has_own_times ? counting.time : TimeLimit{}}, picks);
+    queue.launch(CountKeptReplies{merging}, picks);
+  }
+  queue.launch(MergeReplies{merging, writer, draw.values.times, draw.values.weights}, picks);
+}
+
 // Stages one and two. The scratch that they take is free again afterwards.
 inline void choose_and_decode(Queue& queue, Arena& scratch, const EdgeDraw& draw, const EdgeWriter& writer) {
   const Counting& counting = draw.counting;
   u64 mark = scratch.mark(), bound = draw.bounds.picks;
-  if (Picks picks = choose_edges(queue, scratch, draw, &writer); picks.items) {
+  if (draw.is_remote) {
+    merge_replies(queue, scratch, draw, writer);
+  } else if (Picks picks = choose_edges(queue, scratch, draw, &writer); picks.items) {
     Decoding decoding{counting.graph, counting.centers, picks};
     Prefix<u32> kept{};
     if (draw.exclusion.flags) {

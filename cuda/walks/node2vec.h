@@ -39,48 +39,61 @@ struct Node2vecWalk : Walk {
     return try_first(step, entry) ? entry : decide(step, team);
   }
 
-  // Returns whether the first attempts decide the step. If so, `entry` is the one taken, or kNone at a dead end.
+  // Returns whether the step is a first one, or at a dead end. If so, `entry` is the one taken, or kNone.
+  EDGEPACK_HD bool is_unbiased(const Step& step, u32& entry) const {
+    if (step.out_edges.total && step.previous != kNone) return false;
+    entry = step.out_edges.total ? step.out_edges.draw(step.random) : kNone;
+    return true;
+  }
+
+  // The same for any step that its first attempts decide.
   EDGEPACK_HD bool try_first(const Step& step, u32& entry) const {
-    if (step.out_edges.total == 0 || step.previous == kNone) {
-      entry = step.out_edges.total ? step.out_edges.draw(step.random) : kNone;
-      return true;
-    }
+    if (is_unbiased(step, entry)) return true;
     for (u32 attempt = 0; attempt < kFirstAttempts; ++attempt)
       if ((entry = propose(step, attempt)) != kNone) return true;
     return false;
   }
 
   // Rejection goes on for about as long as the scan would take. Either is exact, and so is one after the other.
-  // Both cost the row's degree, so a team shares them. The answer does not depend on the team's size.
+  static EDGEPACK_HD u32 most_attempts(const Step& step) { return kFirstAttempts + step.row.degree / 2; }
+
+  // Rejection and the scan both cost the row's degree, so a team shares them. The answer does not depend on the team's
+  // size.
   template <class Team>
   EDGEPACK_HD u32 decide(const Step& step, Team team) const {
-    u32 attempts = kFirstAttempts + step.row.degree / 2;
+    u32 attempts = most_attempts(step);
     for (u32 first = kFirstAttempts; first < attempts && !team.interrupted(first); first += Team::kSize) {
       u32 attempt = first + team.member(), entry = team.first(attempt < attempts ? propose(step, attempt) : kNone);
       if (entry != kNone) return entry;
     }
-    return scan(step, team);
+    return scan(step, team, [&](u32, u32 next) { return graph.lists.holds(step.previous_row, next); });
   }
 
   // The entry that an attempt proposes, or kNone if it is rejected.
   EDGEPACK_HD u32 propose(const Step& step, u32 attempt) const {
+    return propose(step, attempt, [&](u32 next) { return graph.lists.holds(step.previous_row, next); });
+  }
+
+  // `is_near(next)` says whether the previous node's list holds that node.
+  template <class IsNear>
+  EDGEPACK_HD u32 propose(const Step& step, u32 attempt, IsNear is_near) const {
     Random proposal = step.random[1][attempt], coin = proposal[0];
     u32 entry = step.out_edges.draw(proposal), next = graph.lists.neighbor(step.row, entry);
     bool if_near = happens(coin, bias[kAllKinds][kNear]), if_far = happens(coin, bias[kAllKinds][kFar]);
     // If near and far edges fare alike, the previous node's list need not be searched.
     bool accepted = next == step.previous ? happens(coin, bias[kAllKinds][kBack])
                     : if_near == if_far   ? if_near
-                                          : if_near == graph.lists.holds(step.previous_row, next);
+                                          : if_near == is_near(next);
     return accepted ? entry : kNone;
   }
 
-  // Weighs each kind of edge, draws a kind, and then draws one of its edges.
-  template <class Team>
-  EDGEPACK_HD u32 scan(const Step& step, Team team) const {
+  // Weighs each kind of edge, draws a kind, and then draws one of its edges. Here it is `is_near(rank, next)`.
+  template <class Team, class IsNear>
+  EDGEPACK_HD u32 scan(const Step& step, Team team, IsNear is_near) const {
     const OutEdges& out_edges = step.out_edges;
     auto kind_of = [&](u32 rank) {
       u32 next = graph.lists.neighbor(step.row, out_edges.entry(rank));
-      return next == step.previous ? kBack : graph.lists.holds(step.previous_row, next) ? kNear : kFar;
+      return next == step.previous ? kBack : is_near(rank, next) ? kNear : kFar;
     };
     auto weight_of = [&](u32 rank) { return out_edges.before(rank + 1) - out_edges.before(rank); };
 

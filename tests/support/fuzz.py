@@ -17,7 +17,11 @@ from edgepack.table._gather import RowsView
 from edgepack.table._schema import schema_of
 from edgepack.table._stored import image_of
 from edgepack.table._view import GraphView
-from edgepack.table.saving._load import check_file, load_row_ranges
+from edgepack.table.saving._load import check_file
+from edgepack.table.saving._ranges import row_at_share
+from edgepack.table.saving._reader import reading
+from edgepack.table.saving._recognize import require_own_graph
+from support.partition import load_row_ranges
 from support.saved import Saved
 
 _NUMBERS = [0, 1, 2, 7, 31, 32, 33, 57, 58, 63, 64, 65, 255, 2**31, 2**32 - 1, 2**32, 2**56, 2**63, 2**64 - 1]
@@ -165,9 +169,10 @@ def use_rows(table):
 def use_a_range(path, memory, rng):
     """A range of rows may be sound where the whole file is not."""
     try:
-        graph = load_row_ranges(
-            path, memory, {0: range(start := rng.choice([0, 2, 64, 100]), start + rng.choice([2, 50]))}
-        )
+        with reading(path, False, "loading") as reader:
+            require_own_graph(reader)
+            ends = sorted(row_at_share(reader, 0, rng.choice([0, 0.01, rng.random(), 1])) for _ in range(2))
+        graph = load_row_ranges(path, memory, {0: range(*ends)})
     except ep.InputError:
         return
     fence(graph, keeper := [])

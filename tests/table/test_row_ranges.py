@@ -10,8 +10,8 @@ import edgepack as ep
 from edgepack.table._schema import schema_of
 from edgepack.table._stored import image_of
 from edgepack.table.saving._container import Container
-from edgepack.table.saving._load import load_row_ranges
 from support.oracle import contents
+from support.partition import load_row_ranges
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -72,8 +72,6 @@ def test_only_the_blocks_of_the_range_are_read(large, memory, monkeypatch):
     assert 0.15 < loaded.nbytes / whole.nbytes < 0.16
     (relation,), seeds = schema_of(whole).relations, np.arange(30_000, 40_000, 99)
     assert one_hop(loaded, relation, seeds) == one_hop(whole, relation, seeds)
-    with pytest.raises(ep.InputError, match="only a range of this table's rows was loaded"):
-        loaded.save(path.with_name("part"))
 
 
 def test_damage_matters_only_to_the_range_that_has_it(large, tmp_path):
@@ -83,8 +81,3 @@ def test_damage_matters_only_to_the_range_that_has_it(large, tmp_path):
     assert load_row_ranges(tmp_path / "damaged", memory, {0: range(1000)}).degree([5]).tolist() != [0]
     with pytest.raises(ep.InputError, match="do not match their checksum"):
         load_row_ranges(tmp_path / "damaged", memory, {0: range(65_000, 2**16)})
-
-
-def test_a_range_beyond_the_nodes():
-    with pytest.raises(ep.InputError, match=r"range\(0, 151\) is not a range of the 150 nodes"):
-        load_row_ranges(GOLDEN / "v2/ring.edgepack", ep.Reservation("cpu"), {0: range(151)})

@@ -1,7 +1,6 @@
 """What the plain loaders of all frameworks share: epochs, resuming, and a worker that runs one batch ahead."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from types import SimpleNamespace
@@ -12,7 +11,7 @@ import numpy as np
 from edgepack._arguments import flag, integer
 from edgepack._errors import InputError, system_errors, warn
 from edgepack._forks import cached_property
-from edgepack.integrations._prefetch import one_ahead
+from edgepack.integrations._lockstep import Lockstep
 from edgepack.integrations._schedule import Schedule
 from edgepack.integrations._seeds import Rows, Seeds
 from edgepack.memory.arrays._array import Array
@@ -56,11 +55,14 @@ class BaseLoader:
     - ``seed_times``, from a temporal sampler: on the host, the times of those seeds, with dates as counts of the
       table's unit;
     - ``batch_size``: the number of its seeds, links or walks;
-    - ``is_padding``: true only if the last step had no seed left for this rank, which then repeats one.
+    - ``is_padding``: true only if the step had no seed left for this rank, which then repeats one, if it has any.
 
     Like the sampler's batch, it has ``blocks()``. PyTorch's also has ``to(device)``.
 
     Each ``for`` loop is one epoch, and the next loop is the next epoch.
+
+    If the graph or a feature table is partitioned, all its ranks make the loader and run it together. They may have
+    different numbers of seeds: all then take as many steps as the one with the most.
 
     Parameters
     ----------
@@ -111,42 +113,36 @@ class BaseLoader:
         rank: int | None = None,
         world_size: int | None = None,
     ) -> None:
-        if not isinstance(sampler, AnySampler):
-            raise InputError(
-                f"sampler must be a NeighborSampler, a LinkSampler or a RandomWalker, not {sampler!r}. One of your own "
-                "needs graph and device, and then temporal and sample, or start_type and walk."
+        tables = features.values() if isinstance(features, Mapping) else ()
+        self._lockstep = Lockstep(getattr(sampler, "graph", None), *tables)
+        with self._lockstep.call("making a loader"):
+            _check_sampler(sampler, num_workers)
+            if (rank is None) != (world_size is None):
+                raise InputError("give both rank and world_size, or neither")
+            if automatic_ranks := rank is None:
+                rank, world_size = self._ranks()
+            world_size = integer(world_size, "world_size", 1)
+            self._rank = integer(rank, "rank", 0, world_size - 1)
+            if batch_size is None and (batch_size := getattr(sampler, "batch_size", None)) is None:
+                raise InputError("give the loader a batch_size")
+            self._sampler, self._prefetch = sampler, flag(prefetch, "prefetch")
+            self._gpu = None if sampler.device == "cpu" else int(sampler.device.removeprefix("cuda:"))
+            self._takes_walks = isinstance(sampler, TakesWalks)
+            self._side = None if self._gpu is None else self._side_stream(self._gpu)
+            self._features, self._pairs = _check_features(sampler, features), _check_pairs(sampler, pairs)
+            with system_errors("copy the seeds"):
+                self._seeds = Seeds(sampler, seeds, seed_times)
+            self._schedule = Schedule(
+                len(self._seeds),
+                integer(batch_size, "batch_size", 1),
+                flag(shuffle, "shuffle"),
+                flag(drop_last, "drop_last"),
+                integer(random_seed, "random_seed"),
+                world_size,
             )
-        if integer(num_workers, "num_workers"):
-            raise InputError(
-                f"num_workers is {num_workers}, but a worker process cannot use this one's GPU, and the CPU sampler "
-                "has threads of its own. Leave it at 0: the next batch is already prepared in the background."
-            )
-        if (rank is None) != (world_size is None):
-            raise InputError("give both rank and world_size, or neither")
-        if automatic_ranks := rank is None:
-            rank, world_size = self._ranks()
-        world_size = integer(world_size, "world_size", 1)
-        self._rank = integer(rank, "rank", 0, world_size - 1)
-        if batch_size is None and (batch_size := getattr(sampler, "batch_size", None)) is None:
-            raise InputError("give the loader a batch_size")
-        self._sampler, self._prefetch = sampler, flag(prefetch, "prefetch")
-        self._gpu = None if sampler.device == "cpu" else int(sampler.device.removeprefix("cuda:"))
-        self._takes_walks = isinstance(sampler, TakesWalks)
-        self._side = None if self._gpu is None else self._side_stream(self._gpu)
-        self._features, self._pairs = _check_features(sampler, features), _check_pairs(sampler, pairs)
-        with system_errors("copy the seeds"):
-            self._seeds = Seeds(sampler, seeds, seed_times)
-        self._schedule = Schedule(
-            len(self._seeds),
-            integer(batch_size, "batch_size", 1),
-            flag(shuffle, "shuffle"),
-            flag(drop_last, "drop_last"),
-            integer(random_seed, "random_seed"),
-            world_size,
-        )
-        self._place = _Place(0, 0)
-        if automatic_ranks and world_size > 1:
-            self._compare_with_other_ranks()
+            self._steps, self._place = self._lockstep.largest(len(self._schedule)), _Place(0, 0)
+            if automatic_ranks and world_size > 1:
+                self._compare_with_other_ranks()
 
     @property
     def epoch(self) -> int:
@@ -155,7 +151,7 @@ class BaseLoader:
 
     def __len__(self) -> int:
         """The steps of a whole epoch, which are the same on every rank."""
-        return len(self._schedule)
+        return self._steps
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next loop this epoch. After ``load_state_dict``, its own epoch still goes on from its step."""
@@ -207,10 +203,16 @@ class BaseLoader:
             )
 
     def _run(self, place: "_Place") -> Generator[Any, None, None]:
-        with system_errors("order the seeds"):
-            make = functools.partial(self._prepare, self._schedule.order(place.epoch), place.epoch)
+        with self._lockstep.call(f"starting epoch {place.epoch} of a loader"), system_errors("order the seeds"):
+            order = self._schedule.order(place.epoch)
+
+        def make(step: int) -> Fields:
+            with self._lockstep.call(f"step {step} of a loader"):
+                return self._prepare(order, place.epoch, step)
+
         steps = range(place.step, len(self))
-        with closing(one_ahead(make, steps) if self._prefetch else (make(step) for step in steps)) as prepared:
+        made = self._lockstep.one_ahead(make, steps) if self._prefetch else (make(step) for step in steps)
+        with closing(made) as prepared:
             for _ in steps:
                 yield self._hand_over(next(prepared), place)
 
@@ -298,6 +300,19 @@ def converted(value: Any, kinds: Any, convert: Callable[[Any], Any]) -> Any:
     if isinstance(value, SimpleNamespace):
         return SimpleNamespace(**converted(vars(value), kinds, convert))
     return tuple([converted(item, kinds, convert) for item in value]) if isinstance(value, tuple) else value
+
+
+def _check_sampler(sampler: object, num_workers: int) -> None:
+    if not isinstance(sampler, AnySampler):
+        raise InputError(
+            f"sampler must be a NeighborSampler, a LinkSampler or a RandomWalker, not {sampler!r}. One of your own "
+            "needs graph and device, and then temporal and sample, or start_type and walk."
+        )
+    if integer(num_workers, "num_workers"):
+        raise InputError(
+            f"num_workers is {num_workers}, but a worker process cannot use this one's GPU, and the CPU sampler "
+            "has threads of its own. Leave it at 0: the next batch is already prepared in the background."
+        )
 
 
 def _check_features(sampler: AnySampler, features: Any) -> dict[str, FeatureTable | SlotTable]:

@@ -32,7 +32,9 @@ class Schedule:
         return RandomState(divmod(state, 2**32)).permutation(self.num_seeds)
 
     def rows(self, order: NDArray[np.int64], step: int, rank: int) -> tuple[NDArray[np.int64], bool]:
-        """A rank that the last step leaves with nothing repeats one seed, and the flag says so."""
+        """A rank that a step leaves with nothing repeats one seed, if there is any, and the flag says so."""
         size = self.batch_size * self.world_size
         rows = order[step * size + rank : (step + 1) * size : self.world_size]
-        return (rows, False) if len(rows) else (order[[rank % len(order)]], True)
+        if len(rows) and step < len(self):
+            return rows, False
+        return order[[rank % len(order)]] if len(order) else order, True

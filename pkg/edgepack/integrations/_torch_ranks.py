@@ -32,6 +32,12 @@ def ranks(group: object = None) -> tuple[int, int]:
     return 0, 1
 
 
+def job_store(name: str) -> Any:
+    """Our corner of that name in the store of the default group, which is empty again after torchrun restarts a job."""
+    store = distributed.distributed_c10d._get_default_store()  # PyTorch 2.3 has no public way to it.
+    return distributed.PrefixStore(f"edgepack/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}/{name}", store)
+
+
 def once_per_machine(
     load: Callable[[], T], *, memory: Reservation | None = None, group: object = None, share: bool | None = None
 ) -> T:

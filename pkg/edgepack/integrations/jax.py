@@ -13,6 +13,7 @@ from edgepack.integrations._loader import BaseLoader, Fields
 from edgepack.integrations._require import cannot_use_gpu, require
 from edgepack.integrations._seeds import Rows
 from edgepack.memory.arrays._array import Array, alias, block_of
+from edgepack.partition._part import refuse
 from edgepack.sampling._buffers import free_workspace
 from edgepack.sampling._neighbors import buffer_maker
 from edgepack.sampling._protocols import AnySampler, SamplesLinks
@@ -80,6 +81,8 @@ class Loader(BaseLoader):
         **options: Any,
     ) -> None:
         super().__init__(sampler, seeds, batch_size, **options)
+        if self._lockstep:
+            refuse("JAX's loader", "Its batches have one shape, which ranks cannot draw for each other")
         # XLA captures CUDA graphs while it runs a step, and another thread that waited for the device would end the
         # capture. No thread is needed anyway: a step returns once it is queued, and the next batch is sampled under it.
         self._prefetch &= self._gpu is None

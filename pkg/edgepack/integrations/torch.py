@@ -1,7 +1,6 @@
 """PyTorch: a loader, propagation with gradients, a table shared by ranks, updated embeddings, and an allocator."""
 
 import itertools
-import os
 from typing import Any, Self
 
 from edgepack.integrations._loader import BaseLoader, LoadedBatch, converted
@@ -10,7 +9,7 @@ from edgepack.integrations._torch_allocator import use_reservation
 from edgepack.integrations._torch_devices import to_device
 from edgepack.integrations._torch_embedding import update_embedding
 from edgepack.integrations._torch_propagate import infer_layerwise, propagate
-from edgepack.integrations._torch_ranks import once_per_machine, ranks
+from edgepack.integrations._torch_ranks import job_store, once_per_machine, ranks
 
 torch = require("torch", "torch")
 
@@ -39,10 +38,8 @@ class Loader(BaseLoader):
 
     def _first_ranks_value(self, value: str) -> str:
         # This uses the group's store, since a collective would hang if only some ranks made this loader.
-        key = f"edgepack/loader/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}/{next(_serials)}"
         try:
-            store = torch.distributed.distributed_c10d._get_default_store()  # PyTorch 2.3 has no public way to it.
-            return str(store.compare_set(key, "", value).decode())
+            return str(job_store("loader").compare_set(str(next(_serials)), "", value).decode())
         except RuntimeError:  # The rank that served the store may have finished.
             return value
 

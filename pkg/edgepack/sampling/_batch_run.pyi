@@ -1,5 +1,3 @@
-from typing import final
-
 from edgepack.memory.allocator._heap import Block
 from edgepack.memory.arrays._call import Call
 from edgepack.sampling._compiled import Plan
@@ -8,7 +6,6 @@ from edgepack.sampling._plan import StepCounts
 from edgepack.sampling._seeds import Seeds
 from edgepack.table._view import GraphView
 
-@final
 class BatchRun:
     def __init__(self, call: Call, table: GraphView, seeds: Seeds, kept: list[Block], owner: str) -> None: ...
     def close(self) -> None: ...

@@ -1,6 +1,5 @@
 """Takes the memory of one batch, and launches the segments that `_draw.py` plans."""
 
-cimport cython
 from libcpp.vector cimport vector
 
 from edgepack.backend._base cimport Sequence
@@ -27,25 +26,12 @@ cdef list read_sums(const u64* sums, size_t rows, size_t columns, vector[u64]& t
     return [[sums[row * columns + column] for column in range(columns)] for row in range(rows)]
 
 
-@cython.final
 cdef class BatchRun:
     """The first segment takes one block, or borrows the one in `kept`. That block has the counters, and lasts.
 
     Each later segment takes its own scratch, and new arrays if its capacity is not that of the segment before it.
     The result is counted under `owner`.
     """
-
-    cdef Call call
-    cdef GraphView table
-    cdef Seeds seeds
-    cdef list kept
-    cdef str owner
-    cdef CompiledRecipe compiled  # The batch points into it.
-    cdef Batch batch
-    cdef object capacity  # It is None until the first segment has run.
-    cdef Block moved_arrays, out
-    cdef bytes fetched  # A copy of some of the counters,
-    cdef size_t fetched_from  # and their address on the device.
 
     def __init__(self, Call call not None, GraphView table not None, Seeds seeds not None, list kept, str owner):
         self.call, self.table, self.seeds, self.kept, self.owner = call, table, seeds, kept, owner

@@ -20,7 +20,7 @@ cdef class CompiledRecipe:
         self.native.num_nodes = options.num_nodes
         self.native.hops, self.native.index_bytes = options.hops, options.index_bytes
         self.native.revisit, self.native.disjoint = options.revisit, options.disjoint
-        self.native.temporal = options.temporal
+        self.native.temporal, self.native.is_remote = options.temporal, recipe.is_remote
         for relation in options.relations:
             described.has_ids, described.first_id = relation.has_ids, relation.first_id
             described.has_times, described.time_kind = relation.has_times, relation.time_kind

@@ -15,7 +15,7 @@ from edgepack.sampling._fields import BatchFields, public_fields
 from edgepack.sampling._link_seeds import link_bytes
 from edgepack.sampling._plan import SeedCounts, first_segment, worst_case
 from edgepack.sampling._random_seed import RandomSeed
-from edgepack.sampling._recipe import Exclusions, Options, make_recipe
+from edgepack.sampling._recipe import Exclusions, Options, Recipe, make_recipe
 from edgepack.sampling._seeds import Seeds
 from edgepack.table._schema import schema_of
 from edgepack.table._stored import StoredGraph, image_of
@@ -32,10 +32,6 @@ def _cached(cache: dict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T
             cache.clear()
         found = cache[key] = make()
     return found
-
-
-def _first_plan(compiled: CompiledRecipe, seeds: SeedCounts) -> Plan:
-    return Plan(compiled, seeds, first_segment(compiled.recipe, seeds))
 
 
 class KeptBlocks:
@@ -75,14 +71,14 @@ class BatchEngine:
     def recipe(self, seeded: tuple[int, ...], exclusions: Exclusions = ()) -> CompiledRecipe:
         """The recipe for a batch whose seeds are of the node types ``seeded``."""
         key = seeded, exclusions
-        return _cached(self._recipes, key, lambda: CompiledRecipe(make_recipe(self.options, seeded, exclusions)))
+        return _cached(self._recipes, key, lambda: CompiledRecipe(self._make_recipe(seeded, exclusions)))
 
     def cached_plan(self, key: Hashable, make: Callable[[], Plan]) -> Plan:
         return _cached(self._plans, key, make)
 
     def take_workspace(self, usual: Sequence[tuple[CompiledRecipe, SeedCounts]]) -> None:
         self.usual = usual
-        nbytes = max(_first_plan(compiled, seeds).workspace_bytes for compiled, seeds in usual)
+        nbytes = max(self._first_plan(compiled, seeds).workspace_bytes for compiled, seeds in usual)
         self.kept.workspace.append(self.pool.allocate(nbytes, self.workspace_owner))
 
     def max_batch_bytes(self) -> int | None:
@@ -98,10 +94,21 @@ class BatchEngine:
     ) -> BatchFields:
         key = seeds.counts, seeded, exclusions
         if (plan := self._plans.get(key)) is None:
-            plan = self.cached_plan(key, lambda: _first_plan(self.recipe(seeded, exclusions), key[0]))
-        return draw(BatchRun(call, view, seeds, self.kept.workspace, self.batch_owner), plan)
+            plan = self.cached_plan(key, lambda: self._first_plan(self.recipe(seeded, exclusions), key[0]))
+        return draw(self._new_run(call, view, seeds, plan.compiled), plan)
 
     def batch_arguments(self, fields: BatchFields, random_seed: RandomSeed) -> tuple[Any, ...]:
         """The arguments that make a Batch, TypedBatch, LinkBatch or TypedLinkBatch."""
         private = self.schema, self.options.revisit
         return public_fields(fields, self.schema) + (random_seed, *private) + (fields.links or ())
+
+    # The engine of a partitioned graph overrides these.
+
+    def _make_recipe(self, seeded: tuple[int, ...], exclusions: Exclusions) -> Recipe:
+        return make_recipe(self.options, seeded, exclusions)
+
+    def _first_plan(self, compiled: CompiledRecipe, seeds: SeedCounts) -> Plan:
+        return Plan(compiled, seeds, first_segment(compiled.recipe, seeds))
+
+    def _new_run(self, call: Call, view: GraphView, seeds: Seeds, compiled: CompiledRecipe) -> BatchRun:
+        return BatchRun(call, view, seeds, self.kept.workspace, self.batch_owner)

@@ -43,7 +43,7 @@ from edgepack.memory.arrays._inputs import gpu_of
 from edgepack.sampling._fields import LinkFields
 from edgepack.sampling._link_inputs import LinkShape, shape_of_negatives, unknown_edge_id
 from edgepack.sampling._plan import check_items
-from edgepack.sampling._negatives import TRIES
+from edgepack.sampling._negatives import no_binary_negative, no_triplet_negative
 from edgepack.table._tensors import host_values
 
 
@@ -196,15 +196,11 @@ cdef class LinkSeeds(Seeds):
         if status.exhausted == kNoFault:
             return False
         if not self.links.triplet:
-            raise InputError(
-                f"no true negative was found in {TRIES} draws: nearly every pair that can be drawn is an edge. "
-                "mode='triplet' finds the few that there are."
-            )
+            raise no_binary_negative()
         cdef size_t found = call.scratch(self.links.negatives() * sizeof(u32)).address
         cdef u64 link = find_negatives(call, self.links_in(batch), status.exhausted, <u32*>found)
         if link != kNoFault:
-            key = call.item(self.inputs[kSourceKeys][0], link)
-            raise InputError(f"src[{link}], {key}, has an edge to every node that could be a true negative")
+            raise no_triplet_negative(link, call.item(self.inputs[kSourceKeys][0], link))
         self.links.found = <u32*>found
         return True
 

@@ -21,7 +21,6 @@ from edgepack.sampling._plan import MAX_ITEMS
 from edgepack.sampling._sampler import AnyGraph, Sampler
 from edgepack.table._graph import GraphTable
 from edgepack.table._schema import schema_of
-from edgepack.table._stored import check_graph
 from edgepack.table._typed import TypedGraph
 
 
@@ -76,9 +75,9 @@ class LinkSampler(Sampler[AnyGraph]):
         device: str | None = None,
     ) -> None:
         request = check_request(method, replace, weighted, temporal, disjoint)
-        options = check_options(schema_of(check_graph(graph)), fanouts, request, revisit, index_dtype, edge_values)
+        schema = schema_of(self._check_graph(graph))
+        options = check_options(schema, fanouts, request, revisit, index_dtype, edge_values)
         self._negatives = None if negatives is None else instance(negatives, "negatives", Negatives)
-        schema = schema_of(graph)
         relations = range(len(options.relations)) if edge_type is None else [schema.relation_number(edge_type)]
         self._edge_type = edge_type
         self._exclusion = Exclusion(schema, options, exclude_seed_edges, edge_type, reverse_edge_type)

@@ -36,7 +36,7 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
         vector[RelationRecipe] relations
         vector[StepRecipe] steps
         u32 hops, index_bytes
-        bint revisit, disjoint, temporal
+        bint revisit, disjoint, temporal, is_remote
 
     cppclass SeedCounts:
         vector[u64] by_type
@@ -93,6 +93,7 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
         u32 slots
 
     struct PairSet:
+        u64* words
         u32 slots
 
     struct SeedLinks:
@@ -122,13 +123,28 @@ cdef extern from "sampling/batch.h" namespace "edgepack" nogil:
         const Graph* graphs
         const WeightValues* weights
 
+    struct Frontier:
+        pass
+
+    struct Reply:
+        u64 nbytes
+        u32 first_slot
+
+    struct Replies:
+        const Reply* by_rank
+        const u32* buckets
+        const u32* slots
+        u32 kinds
+
     cppclass Batch:
         BatchCounters counters
         SeedArrays seeds
         BatchArrays arrays
+        vector[Replies] replies
 
         void lay_out(Arena& arena, const Recipe& recipe, const SeedCounts& seeds, const Capacity& capacity) except +
         u64* seed_count(u32 node_type)
+        Frontier centers_of(u64 step) except +
         void start(Queue& queue, const RandomSeed& seed) except +
         void move(Queue& queue, Arena& arena, const Capacity& capacity) except +
         int launch(Queue& queue, Arena& scratch, const Segment& segment, Relations stored) except -1

@@ -44,6 +44,17 @@ class Negatives:
         flag(self.true, "true")
 
 
+def no_binary_negative() -> InputError:
+    return InputError(
+        f"no true negative was found in {TRIES} draws: nearly every pair that can be drawn is an edge. "
+        "mode='triplet' finds the few that there are."
+    )
+
+
+def no_triplet_negative(link: int, source: int) -> InputError:
+    return InputError(f"src[{link}], {source}, has an edge to every node that could be a true negative")
+
+
 def upload_weights(negatives: Negatives, graph: StoredGraph, pool: Pool, owner: str) -> dict[int, Block]:
     """For each node type that has weights, by number: the running sums that cuda/ops/node_draw.h reads."""
     if negatives.weights is None:

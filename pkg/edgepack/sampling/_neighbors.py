@@ -22,7 +22,6 @@ from edgepack.table._edges import MAX_NODES
 from edgepack.table._format import MAX_DEGREE
 from edgepack.table._graph import GraphTable
 from edgepack.table._schema import schema_of
-from edgepack.table._stored import check_graph
 from edgepack.table._typed import TypedGraph
 
 
@@ -90,7 +89,8 @@ class NeighborSampler(Sampler[AnyGraph]):
         device: str | None = None,
     ) -> None:
         request = check_request(method, replace, weighted, temporal, disjoint)
-        options = check_options(schema_of(check_graph(graph)), fanouts, request, revisit, index_dtype, edge_values)
+        schema = schema_of(self._check_graph(graph))
+        options = check_options(schema, fanouts, request, revisit, index_dtype, edge_values)
         super().__init__(graph, options, batch_size, missing, device, "NeighborSampler")
         if self._batch_size is not None:  # The seeds may be of any type.
             types = tuple(range(len(options.num_nodes)))
@@ -268,7 +268,7 @@ def _plan_buffers(engine: BatchEngine, max_nodes: object, max_edges: object) -> 
 
 def buffer_maker(sampler: Any, max_nodes: Any, max_edges: Any) -> Callable[[], BatchBuffers]:
     """``sampler.buffers``, for a caller that fills new buffers with each batch. Ours then need not pad them first."""
-    if not isinstance(sampler, NeighborSampler):
+    if type(sampler).buffers is not NeighborSampler.buffers:
         return functools.partial(sampler.buffers, max_nodes, max_edges)
     engine = engine_of(sampler)
     return functools.partial(BatchBuffers, engine, _plan_buffers(engine, max_nodes, max_edges))

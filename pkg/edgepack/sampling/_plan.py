@@ -148,7 +148,7 @@ def next_segment(recipe: Recipe, seeds: SeedCounts, progress: Progress, count_ev
         hop = [builder.bound(step) for step in steps]
         guessed += sum(picks for step, (_, picks) in zip(steps, hop, strict=True) if step.takes_all)
         most = 0 if count_every_hop else min(COUNT_FIRST_ABOVE, MAX_ITEMS - builder.items)
-        if guessed > GUESSED_EDGES or sum(picks for _, picks in hop) > most:
+        if recipe.is_remote or guessed > GUESSED_EDGES or sum(picks for _, picks in hop) > most:
             return builder.segment(counted=hop)
         builder.add(hop)
     return builder.segment()

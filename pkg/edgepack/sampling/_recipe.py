@@ -58,6 +58,7 @@ class Recipe(NamedTuple):
     options: Options
     steps: tuple[Step, ...]
     hop_ends: dict[int, int]  # For the first step of each hop, the step after that hop's last.
+    is_remote: bool = False  # Other ranks draw the edges, so each hop's size is learnt from them before it runs.
 
 
 def make_recipe(options: Options, seeded: Collection[int], exclusions: Exclusions = ()) -> Recipe:

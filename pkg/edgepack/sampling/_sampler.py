@@ -10,6 +10,7 @@ from edgepack.sampling._engine import BatchEngine
 from edgepack.sampling._plan import MAX_ITEMS
 from edgepack.sampling._recipe import Options
 from edgepack.table._graph import GraphTable
+from edgepack.table._stored import StoredGraph, check_whole
 from edgepack.table._typed import TypedGraph
 
 AnyGraph = TypeVar("AnyGraph", bound=GraphTable | TypedGraph, covariant=True)
@@ -21,7 +22,13 @@ class Sampler(Generic[AnyGraph]):
     ) -> None:
         self._graph, name = graph, new_owner(graph.memory, kind)
         self._batch_size = None if batch_size is None else integer(batch_size, "batch_size", 1, MAX_ITEMS)
-        self._engine = BatchEngine(graph, options, missing, device, name)
+        self._engine = self._new_engine(options, missing, device, name)
+
+    def _check_graph(self, graph: object) -> StoredGraph:
+        return check_whole(graph, f"edgepack.{type(self).__name__}", has_collective_form=True)
+
+    def _new_engine(self, options: Options, missing: str, device: str | None, name: str) -> BatchEngine:
+        return BatchEngine(self._graph, options, missing, device, name)
 
     @property
     def graph(self) -> AnyGraph:

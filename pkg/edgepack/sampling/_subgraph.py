@@ -13,7 +13,7 @@ from edgepack.sampling._seeds import NodeSeeds
 from edgepack.sampling.methods._method import Request
 from edgepack.table._graph import GraphTable
 from edgepack.table._schema import schema_of
-from edgepack.table._stored import check_graph, image_of
+from edgepack.table._stored import check_whole, image_of
 from edgepack.table._typed import TypedGraph
 
 
@@ -63,7 +63,7 @@ def induced_subgraph(
     [[1, 0], [0, 1]]
     """
     # The nodes are those of a batch that samples nothing.
-    options = check_options(schema_of(check_graph(graph)), [0], Request(), index_dtype=index_dtype)
+    options = check_options(schema_of(check_whole(graph, "induced_subgraph")), [0], Request(), index_dtype=index_dtype)
     engine = BatchEngine(graph, options, missing, device, f"{image_of(graph).storage.owner} subgraph")
     given = seeds_by_type(engine.schema, options, keys, None)
     call, view = engine.open(stream)

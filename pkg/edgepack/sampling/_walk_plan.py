@@ -33,6 +33,9 @@ class WalkPlan:
     key_dtype: np.dtype[Any]
     index_dtype: np.dtype[Any]
 
+    def relation_to(self, column: int) -> int:
+        return self.path[(column - 1) % len(self.path)]
+
 
 @dataclass(frozen=True)
 class PairPlan:

@@ -21,7 +21,7 @@ from edgepack.sampling._walk_plan import plan_pairs, plan_walks, warn_of_watchdo
 from edgepack.table._format import EdgeType
 from edgepack.table._graph import GraphTable
 from edgepack.table._schema import schema_of
-from edgepack.table._stored import check_graph, image_of
+from edgepack.table._stored import StoredGraph, check_whole, image_of
 from edgepack.table._typed import TypedGraph
 from edgepack.table._view import GraphView
 
@@ -187,13 +187,14 @@ class RandomWalker:
         index_dtype: DTypeLike = "int64",
         device: str | None = None,
     ) -> None:
-        self._plan = plan_walks(schema_of(check_graph(graph)), steps, p, q, restart, weighted, metapath, index_dtype)
+        schema = schema_of(self._check_graph(graph))
+        self._plan = plan_walks(schema, steps, p, q, restart, weighted, metapath, index_dtype)
         self._graph, self._strict = graph, not tolerates_missing(missing)
         self._pool = pool_on(graph.memory, device)
         self._pool.backend.check_process()
         self._pool.check_open()
         if device is None and self._pool.backend.has_watchdog():
-            warn_of_watchdog(schema_of(graph), self._plan, self.device)
+            warn_of_watchdog(schema, self._plan, self.device)
         self._name = new_owner(graph.memory, "RandomWalker")
         self._uploaded = WeakKeyDictionary[Negatives, KeptBlocks]()
 
@@ -233,8 +234,15 @@ class RandomWalker:
         recorded, state = _random_seed.resolve(random_seed)
         call, view = self._call(stream)
         with call:
-            arrays = _walking.walk(call, view, self._plan, starts, state, self._strict, f"{self._name} walks")
-            return Walks(*arrays, recorded, self)
+            return Walks(*self._launch(call, view, starts, state, f"{self._name} walks"), recorded, self)
+
+    def _check_graph(self, graph: object) -> StoredGraph:
+        return check_whole(graph, "edgepack.RandomWalker", has_collective_form=True)
+
+    def _launch(
+        self, call: Call, view: GraphView, starts: object, state: int, owner: str
+    ) -> tuple[Array, Array, Array]:
+        return _walking.walk(call, view, self._plan, starts, state, self._strict, owner)
 
     def _call(self, stream: object) -> tuple[Call, GraphView]:
         return image_of(self._graph).open(self._pool, f"{self._name} workspace", stream)

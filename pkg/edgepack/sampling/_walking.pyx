@@ -20,6 +20,7 @@ from edgepack.sampling._walk_ops cimport (
     Walk,
     WalkArray,
 )
+from edgepack.table._gather cimport new_status
 from edgepack.table._view cimport GraphView
 
 import math
@@ -54,44 +55,51 @@ cdef const void* staged_structs(Call call, const void* structs, size_t nbytes) e
     return staged(call, np.frombuffer((<const char*>structs)[:nbytes], np.uint64))
 
 
-cdef Status* new_status(Call call) except NULL:
-    cdef size_t status = call.scratch(sizeof(Status)).address
-    with nogil:
-        call.backend.fill_ones(status, sizeof(Status), call.stream)
-    return <Status*>status
+cdef tuple prepare_walks(Call call, GraphView table, plan, Vector starts, u64 state, str owner, Walk* arguments):
+    """Take the results, which are returned, and fill in all the arguments but the path and the biases."""
+    shape = (starts.ids.size, plan.steps + 1)
+    arrays = results(call, owner, [(shape, plan.key_dtype), (shape, plan.index_dtype), (shape[:1], plan.index_dtype)])
+    memset(arguments, 0, sizeof(Walk))
+    arguments.graph, arguments.hops, arguments.columns = table.relations[plan.path[0]], len(plan.path), shape[1]
+    arguments.weighted, arguments.restart, arguments.random.state = plan.weighted, plan.restart, state
+    arguments.starts, arguments.status = call.stage(starts), new_status(call)
+    arguments.nodes = <u64*>(<Array>arrays[0]).address
+    arguments.indices, arguments.lengths = integers(arrays[1]), integers(arrays[2])
+    return tuple(arrays)
+
+
+cdef const Graph* staged_path(Call call, GraphView table, plan) except NULL:
+    cdef vector[Graph] path
+    for relation in plan.path:
+        path.push_back(table.relations[relation])
+    return <const Graph*>staged_structs(call, path.data(), path.size() * sizeof(Graph))
+
+
+cdef int check_starts(Call call, const Walk* arguments, Vector starts, bint strict) except -1:
+    """It waits for the stream."""
+    cdef u64 refused = (<const Status*>call.fetch(<size_t>arguments.status, sizeof(Status))).refused
+    if strict and refused != NOTHING_REFUSED:
+        raise call.unknown_key(starts, "starts", refused)
+    return 0
 
 
 def walk(Call call not None, GraphView table not None, plan, starts, u64 state, bint strict, str owner):
     cdef Vector ids = call.read(starts, "starts")
-    shape = (ids.ids.size, plan.steps + 1)
-    arrays = results(call, owner, [(shape, plan.key_dtype), (shape, plan.index_dtype), (shape[:1], plan.index_dtype)])
-
-    cdef vector[Graph] path
-    for relation in plan.path:
-        path.push_back(table.relations[relation])
     cdef Walk arguments
-    memset(&arguments, 0, sizeof(arguments))
-    arguments.graph, arguments.hops, arguments.columns = path[0], path.size(), shape[1]
-    arguments.weighted, arguments.restart, arguments.random.state = plan.weighted, plan.restart, state
-    arguments.starts, arguments.status = call.stage(ids), new_status(call)
-    arguments.nodes = <u64*>(<Array>arrays[0]).address
-    arguments.indices, arguments.lengths = integers(arrays[1]), integers(arrays[2])
-
+    arrays = prepare_walks(call, table, plan, ids, state, owner, &arguments)
     if plan.bias:
         arguments.bias = plan.bias
         with nogil:
             call.queue.launch_as[Node2vecWalk](arguments, arguments.starts.size)
     elif plan.weighted or len(plan.types) > 1:
-        arguments.path = <const Graph*>staged_structs(call, path.data(), path.size() * sizeof(Graph))
+        arguments.path = staged_path(call, table, plan)
         with nogil:
             call.queue.launch_as[PathWalk](arguments, arguments.starts.size)
     else:
         with nogil:
             call.queue.launch_as[UniformWalk](arguments, arguments.starts.size)
-    cdef u64 refused = (<const Status*>call.fetch(<size_t>arguments.status, sizeof(Status))).refused
-    if strict and refused != NOTHING_REFUSED:
-        raise call.unknown_key(ids, "starts", refused)
-    return tuple(arrays)
+    check_starts(call, &arguments, ids, strict)
+    return arrays
 
 
 cdef size_t lay_out(SkipGram* arguments, Arena arena) noexcept:

@@ -11,9 +11,8 @@ from edgepack._forks import cached_property
 from edgepack._settings import Settings
 from edgepack._sizes import round_up
 from edgepack.backend import _encode
-from edgepack.memory._reservation import Reservation, pool_on, reservation_for
+from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.memory.storage._storage import Storage
-from edgepack.table._degrees import degrees
 from edgepack.table._dictionary import Text, is_text, read_ids
 from edgepack.table._edges import Ids, Words
 from edgepack.table._format import VALUES_ALIGN, RowsHeader
@@ -95,7 +94,7 @@ class Arrangement:
                 self.add_ascending("keys", self._keys)
         if self._memory.settings.spill != "host":
             return sources
-        by_degree = np.argsort(~self._degrees(), kind="stable")
+        by_degree = np.argsort(~image_of(self.graph).host_edge_counts(self.number), kind="stable")
         self._add("order", 4 * self.rows, [_inverse(by_degree).view(np.uint8)])
         return by_degree if sources is None else sources[by_degree]
 
@@ -164,14 +163,6 @@ class Arrangement:
     @property
     def has_names(self) -> bool:
         return self._names is not None
-
-    def _degrees(self) -> NDArray[np.uint32]:
-        call, view = image_of(self.graph).open(
-            pool_on(self.graph.memory), f"{image_of(self.graph).storage.owner} queries", None
-        )
-        with call:
-            counts = degrees(call, view, self.number)
-        return counts.numpy()
 
     def _match(self, keys: Ids | Text, count: int, name: str, skips_extra: bool, fills_missing: bool) -> Rows:
         if len(keys) != count:

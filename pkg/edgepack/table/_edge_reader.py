@@ -64,11 +64,6 @@ def row_range(image: GraphImage, number: int, start: int, stop: int | None) -> r
     return everyone[integer(start, "start") : None if stop is None else integer(stop, "stop")]
 
 
-def check_whole(relation: Relation) -> None:
-    if relation.loaded:
-        raise InputError("only a range of this table's rows was loaded, so its edges cannot be read back")
-
-
 def check_readable_weights(relation: Relation) -> None:
     if relation.weights and not relation.weights.scaled:
         raise InputError(
@@ -79,7 +74,6 @@ def check_readable_weights(relation: Relation) -> None:
 
 def attribute_types(relation: Relation) -> dict[str, str]:
     """What can be read of its edges beside their ends. It refuses a relation of which that is not everything."""
-    check_whole(relation)
     check_readable_weights(relation)
     dtypes = {
         "weights": relation.weights and "float64",

@@ -21,6 +21,7 @@ cdef extern from "ops/gather.h" namespace "edgepack" nogil:
         Selection selection
         const char* values
         u64 stride
+        const char** sources
         Codec codec
         char* out
         i64 pitch

@@ -37,12 +37,6 @@ cdef Ascending ascending(dict at, str part) except *:
 cdef class RowsView:
     """It owns nothing. A Call holds the sections, whose addresses `at` has, and `graph` if its keys are borrowed."""
 
-    cdef object header
-    cdef Selection selection
-    cdef Ascending starts
-    cdef const char* values
-    cdef size_t width
-
     def __init__(self, header, dict at not None, GraphView graph):
         self.header, self.width = header, math.prod(header.shape)
         self.values = <const char*><size_t>at["values"]
@@ -109,29 +103,36 @@ cdef int aim(Gather* op, Codec codec, size_t width, size_t itemsize, size_t addr
     return 0
 
 
-def features(Call call not None, RowsView table not None, keys, bint by_key, bint strict, dtype, out=None):
-    """It waits, unless there is an `out` and nothing to refuse."""
-    cdef Vector ids = read(call, keys)
-    cdef bint waits = out is None
-    cdef Gather op
+cdef object aim_at_result(Call call, RowsView table, u64 count, dtype, out, Gather* op):
+    """Fill in all of `op` but which rows it reads. Returns `out`, or without one a new array for `count` rows."""
     cdef Tensor target
     cdef size_t itemsize = dtype.itemsize
     header = table.header
-    shape, storage = (ids.ids.size, *header.shape), header.storage
+    shape, storage = (count, *header.shape), header.storage
     cdef Codec codec = Codec.kVerbatim if storage is None else <Codec><u32>DECODERS[storage]
+    memset(op, 0, sizeof(Gather))
+    op.values, op.stride = table.values, header.stride
     if out is None:
         out = result(call, shape, dtype)
-        aim(&op, codec, table.width, itemsize, (<Array>out).address, table.width * itemsize, itemsize)
+        aim(op, codec, table.width, itemsize, (<Array>out).address, table.width * itemsize, itemsize)
     else:
         target = destination(call, out, "out", shape, [header.dtype] + [storage] * (storage in ("float16", "bfloat16")))
         pitch, step = spacing(target, "out", False)
         if target.kind == storage:
             codec = Codec.kVerbatim
-        aim(&op, codec, table.width, target.itemsize, target.address, pitch, step)
+        aim(op, codec, table.width, target.itemsize, target.address, pitch, step)
         if type(out) is Array:
             call.writes((<Array>out).block)
+    return out
 
-    op.selection, op.values, op.stride = select(call, table, ids, by_key), table.values, header.stride
+
+def features(Call call not None, RowsView table not None, keys, bint by_key, bint strict, dtype, out=None):
+    """It waits, unless there is an `out` and nothing to refuse."""
+    cdef Vector ids = read(call, keys)
+    cdef bint waits = out is None
+    cdef Gather op
+    out = aim_at_result(call, table, ids.ids.size, dtype, out, &op)
+    op.selection = select(call, table, ids, by_key)
     if strict:
         op.selection.status = new_status(call)
     with nogil:

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from edgepack._arguments import integer
 from edgepack._errors import warn
 from edgepack.backend._encode import PADDING_WORDS, decode_sequence
-from edgepack.memory._reservation import pool_near
+from edgepack.memory._reservation import pool_near, pool_on
 from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._call import Call
 from edgepack.memory.budget._pool import Pool
 from edgepack.memory.storage._storage import Storage
-from edgepack.table import _queries
+from edgepack.table import _degrees, _queries
 from edgepack.table._columns import times_of_codes
 from edgepack.table._edges import Ids, Words
 from edgepack.table._format import GROUP, Header, node_time_sections
@@ -84,6 +84,12 @@ class GraphImage:
         has_time, (dtype, floor, step, gaps) = numbers >= nodes.times.gaps, nodes.times
         codes = np.uint64(floor) + np.uint64(step) * (numbers[has_time] - np.uint64(gaps))
         return has_time, times_of_codes(codes, np.dtype(dtype))
+
+    def host_edge_counts(self, node_type: int) -> NDArray[np.uint32]:
+        """How many entries of the lists each node has or is named by, which predicts how often it is sampled."""
+        call, view = self.open(pool_on(self.storage.memory), f"{self.storage.owner} queries", None)
+        with call:
+            return np.array(_degrees.degrees(call, view, node_type))
 
     def degrees(self, relation: int, keys: object) -> Array:
         return self.query(_queries.degree, None, relation, keys, True)

@@ -12,7 +12,7 @@ from edgepack.memory.arrays._call import Call
 from edgepack.memory.budget._pool import Pool
 from edgepack.memory.storage._storage import Storage
 from edgepack.table import _propagate_ops
-from edgepack.table._edge_reader import check_readable_weights, check_whole, row_range
+from edgepack.table._edge_reader import check_readable_weights, row_range
 from edgepack.table._format import RowsHeader
 from edgepack.table._image import GraphImage
 from edgepack.table._matrix import Matrix
@@ -40,7 +40,6 @@ def check_reduction(schema: Schema, relation: int, reduce: str, normalize: str |
     if normalize is not None:
         choice(normalize, "normalize, unless None,", ("symmetric",))
     stored = schema.relations[relation]
-    check_whole(stored)
     if flag(weighted, "weighted"):
         if not stored.weights:
             where = f"edge type {stored.name!r}" if schema.typed else "the table"

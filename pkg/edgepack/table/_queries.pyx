@@ -75,19 +75,19 @@ cdef const Status* finished(Call call, Status* status) except NULL:
     return <const Status*>call.fetch(<size_t>status, sizeof(Status))
 
 
-cdef int check_keys(Call call, const Status* status, Vector keys, bint strict) except -1:
+cdef int check_keys(Call call, const Status* status, Vector keys, bint strict, str name="keys") except -1:
     if strict and status.refused != NOTHING_REFUSED:
-        raise call.unknown_key(keys, "keys", status.refused)
+        raise call.unknown_key(keys, name, status.refused)
     return 0
 
 
-def index(Call call not None, GraphView table not None, int node_type, keys, bint strict):
-    cdef Vector ids = call.read(keys, "keys")
+def index(Call call not None, GraphView table not None, int node_type, keys, bint strict, str name="keys"):
+    cdef Vector ids = call.read(keys, name)
     cdef Array out = call.result(ids.ids.size, INT64)
     cdef Lookup lookup = prepare(call, keys_only(table, node_type), out, ids)
     with nogil:
         call.queue.launch_as[Index](lookup, lookup.ids.size)
-    check_keys(call, finished(call, lookup.status), ids, strict)
+    check_keys(call, finished(call, lookup.status), ids, strict, name)
     return out
 
 

@@ -33,6 +33,7 @@ from edgepack.table.updating._update import Update
 
 class StoredGraph(StoredTable, HasSchema):
     _typed = False
+    _is_whole: bool = True  # A part of a partitioned graph has only some of the lists.
 
     def __init__(self, header: Header, storage: Storage, names: Mapping[str, Names] | None = None) -> None:
         if not isinstance(header, Header):
@@ -198,6 +199,14 @@ def check_graph(graph: object) -> StoredGraph:
     if not isinstance(graph, StoredGraph):
         raise InputError(f"graph must be a GraphTable or a TypedGraph, not {graph!r}")
     return graph
+
+
+def check_whole(graph: object, user: str, has_collective_form: bool = False) -> StoredGraph:
+    """``user`` names what would take the lists that are elsewhere for empty ones."""
+    if not (checked := check_graph(graph))._is_whole:
+        advice = ". Use the class of that name in edgepack.integrations.distributed." * has_collective_form
+        raise InputError(f"{user} needs a whole table, and this graph is partitioned{advice}")
+    return checked
 
 
 def identities_in_old(new: StoredGraph, node_type: int, old: object, stream: object = None) -> Ids | Text:

@@ -12,6 +12,7 @@ from torch_geometric.sampler import SamplerOutput
 from torch_geometric.typing import SparseTensor
 
 from edgepack.integrations._torch_devices import to_device, to_host
+from edgepack.integrations.pyg._sampler import origin_of
 from edgepack.integrations.pyg._stores import FeatureStore, GraphStore, gather, tables_of
 from edgepack.integrations.pyg._tables import edge_stores, ends, has_edges, node_stores
 from edgepack.memory._reservation import Reservation
@@ -101,8 +102,7 @@ class Assembly:
         return self._batch
 
     def _by_type(self, field: str) -> dict[Any, Any]:
-        value = getattr(self._out, field)
-        return dict(value or {}) if self._typed else {None: value}
+        return _by_type(self._out, field)
 
     def _store(self, kind: object) -> Any:
         return self._batch.stores[0] if kind is None else self._batch[kind]
@@ -153,9 +153,29 @@ class Assembly:
             for attr, rows in zip(wanted, features.multi_get_tensor(wanted), strict=True):
                 self._store(attr.group_name)[attr.attr_name] = rows
             return
-        for (kind, name), table in tables_of(features).items():
-            if (ids := (self._edges if row_schema_of(table).edges else self._nodes).get(kind)) is not None:
-                self._store(kind)[name] = gather(table, ids if origin is None or row_schema_of(table).edges else origin)
+        rows = getattr(self._out, "_gathered", None)
+        for (kind, name), values in (_gathered(features, self._out, origin) if rows is None else rows).items():
+            self._store(kind)[name] = values
+
+
+def _by_type(out: Any, field: str) -> dict[Any, Any]:
+    value = getattr(out, field)
+    return {None: value} if isinstance(out, SamplerOutput) else dict(value or {})
+
+
+def _gathered(features: FeatureStore, out: Any, origin: Any) -> dict[tuple[Any, str], Tensor]:
+    found, nodes, edges = {}, _by_type(out, "node"), _by_type(out, "edge")
+    for (kind, name), table in tables_of(features).items():
+        of_edges = row_schema_of(table).edges
+        if (ids := (edges if of_edges else nodes).get(kind)) is not None:
+            found[kind, name] = gather(table, ids if origin is None or of_edges else origin)
+    return found
+
+
+def gather_ahead(features: Any, out: Any) -> None:
+    """Gather now what an Assembly of this output will want. From a partitioned table, it would wait for other ranks."""
+    if isinstance(features, FeatureStore):
+        out._gathered = _gathered(features, out, origin_of(out))
 
 
 def _stacked(row: Tensor, col: Tensor) -> Tensor:

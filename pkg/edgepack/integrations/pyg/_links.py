@@ -10,6 +10,7 @@ from torch_geometric.sampler import EdgeSamplerInput, NegativeSampling
 from torch_geometric.sampler.neighbor_sampler import neg_sample
 
 from edgepack._errors import InputError
+from edgepack.integrations._lockstep import Lockstep
 from edgepack.integrations._torch_devices import current_stream, to_host
 from edgepack.integrations.pyg._random import draw_negatives
 from edgepack.integrations.pyg._stores import node_counts, query
@@ -44,15 +45,21 @@ class TableNegatives:
         one_each.amount, waiting = 1, torch.arange(count * k)
         for _ in range(TRIES):
             times = None if links.time is None else links.time[waiting // k]
-            for row, (endpoint, kind) in list(enumerate(self._types.items()))[self.is_triplet() :]:
+            for row, (endpoint, kind) in (
+                list(enumerate(self._types.items()))[self.is_triplet() :] if len(waiting) else ()
+            ):
                 size = node_counts(self._graph)[kind]
                 pairs[row, waiting] = neg_sample(waiting, one_each, size, times, node_times.get(kind), endpoint)
-            if not (true_only and len(waiting := waiting[self._is_false(*pairs[:, waiting])])):
-                return pairs[1].view(count, k) if self.is_triplet() else pairs.view(2, count, k)
-        raise InputError(
-            f"true_negatives found no negative for the link from {int(links.row[waiting[0] // k])} in {TRIES} draws: "
-            "nearly every pair that can be drawn is an edge"
-        )
+            waiting = waiting[self._is_false(*pairs[:, waiting])] if true_only else waiting[:0]
+            # The ranks of a partitioned graph must answer each other's questions for as long as any has one.
+            if not (true_only and Lockstep(self._graph).largest(len(waiting))):
+                break
+        if len(waiting):
+            raise InputError(
+                f"true_negatives found no negative for the link from {int(links.row[waiting[0] // k])} in {TRIES} "
+                "draws: nearly every pair that can be drawn is an edge"
+            )
+        return pairs[1].view(count, k) if self.is_triplet() else pairs.view(2, count, k)
 
     def _is_false(self, src: Tensor, dst: Tensor) -> Tensor:
         of_type = {} if self._edge_type is None else {"edge_type": self._edge_type}
@@ -69,6 +76,8 @@ def link_of_tree(trees: Tensor, count: int, k: int) -> Tensor:
 def link_metadata(batch: Any, links: EdgeSamplerInput, negatives: TableNegatives | None) -> tuple[Any, ...]:
     """As PyG has it. There, negative number i belongs to link i modulo their count."""
     src, dst, count = to_host(batch.src_index), to_host(batch.dst_index), len(links.row)
+    if not count:
+        return metadata_of_no_links(links, negatives)
     if negatives is None:
         return links.input_id, torch.stack([src, dst]), links.label, links.time
     drawn = to_host(batch.neg_index)
@@ -79,3 +88,11 @@ def link_metadata(batch: Any, links: EdgeSamplerInput, negatives: TableNegatives
     labels = torch.ones(count) if links.label is None else links.label
     times = None if links.time is None else links.time[torch.arange(count + wanted) % count]
     return links.input_id, pairs, torch.cat([labels, labels.new_zeros(wanted, *labels.shape[1:])]), times
+
+
+def metadata_of_no_links(links: EdgeSamplerInput, negatives: TableNegatives | None) -> tuple[Any, ...]:
+    nothing = torch.empty(0, dtype=torch.int64)
+    if negatives is not None and negatives.is_triplet():
+        return links.input_id, nothing, nothing, nothing.view(0, negatives.amount).squeeze(-1), links.time
+    labels = torch.ones(0) if links.label is None and negatives is not None else links.label
+    return links.input_id, nothing.view(2, 0), labels, links.time

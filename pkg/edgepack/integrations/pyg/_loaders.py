@@ -9,7 +9,8 @@ from torch import Tensor
 
 from edgepack._arguments import integer
 from edgepack._errors import InputError, warn
-from edgepack.integrations.pyg._ahead import AheadOnGpu
+from edgepack.integrations._lockstep import Lockstep
+from edgepack.integrations.pyg._ahead import AheadOnThread
 from edgepack.integrations.pyg._batches import Assembly
 from edgepack.integrations.pyg._devices import check_device
 from edgepack.integrations.pyg._foreign import as_data
@@ -18,15 +19,23 @@ from edgepack.integrations.pyg._links import LinkOptions
 from edgepack.integrations.pyg._options import Options, check_is_sorted, one_each, read_fanouts, subgraph_name, switch
 from edgepack.integrations.pyg._sampler import (
     NeighborSampler,
-    Origin,
     check_link_times,
     check_node_times,
     options_of,
+    origin_of,
     samples_stores,
     tensor_of_times,
     with_link_options,
 )
-from edgepack.integrations.pyg._stores import FeatureStore, graph_store_of, is_data, node_counts, relations, tables_of
+from edgepack.integrations.pyg._stores import (
+    FeatureStore,
+    GraphStore,
+    graph_store_of,
+    is_data,
+    node_counts,
+    relations,
+    tables_of,
+)
 from edgepack.integrations.pyg._tables import edge_stores, ends, has_edges, node_stores
 from edgepack.memory._reservation import Reservation
 from edgepack.table._rows import row_schema_of
@@ -35,7 +44,7 @@ from edgepack.table._schema import schema_of
 Transform = Callable[[Any], Any]
 
 
-class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
+class NeighborLoader(AheadOnThread, pyg.NeighborLoader):
     """``torch_geometric.loader.NeighborLoader``, sampling from a compressed table: on a GPU, if there is one.
 
     It takes PyG's arguments and yields PyG's batches. An argument that it cannot honour is an ``InputError``, and
@@ -60,8 +69,9 @@ class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
     memory : Reservation, optional
         Holds the table and the sampler's work, and so decides where sampling runs.
     num_workers : int
-        On the CPU, PyTorch's worker processes. On a GPU, any number above 0 starts one thread instead, which prepares
-        the next batch while this one is used; the other worker keywords are then accepted, and have no effect.
+        On the CPU, PyTorch's worker processes. On a GPU or with a partitioned table, any number above 0 starts one
+        thread instead, which prepares the next batch while this one is used. The other worker keywords are then
+        accepted, and have no effect.
 
     Examples
     --------
@@ -96,26 +106,31 @@ class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
         memory: Reservation | None = None,
         **kwargs: Any,
     ) -> None:
-        check_is_sorted(is_sorted)
-        name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
-        options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids, edge_values)
-        sampler, self._gpus = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
-        node_type, keys, places = read_nodes(sampler.graph, input_nodes)
-        check_node_times(sampler, node_type, input_time)
-        input_id = one_each(kwargs.pop("input_id", None), "input_id", len(keys), "seeds", rows=True)
-        pyg.NodeLoader.__init__(
-            self,
-            data,
-            sampler,
-            input_nodes=keys if node_type is None else (node_type, keys),
-            input_time=tensor_of_times(sampler, input_time, "input_time", len(keys), "seeds"),
-            transform=transform,
-            transform_sampler_output=transform_sampler_output,
-            filter_per_worker=filter_per_worker,
-            input_id=places if input_id is None else input_id,
-            **kwargs,
-        )
-        _untie(self)
+        self._lockstep = _lockstep_for(data)
+        with self._lockstep.call("making a loader"):
+            check_is_sorted(is_sorted)
+            name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
+            options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids, edge_values)
+            sampler, self._gpus = _sampler_for(
+                data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs
+            )
+            node_type, keys, places = read_nodes(sampler.graph, input_nodes)
+            check_node_times(sampler, node_type, input_time)
+            input_id = one_each(kwargs.pop("input_id", None), "input_id", len(keys), "seeds", rows=True)
+            pyg.NodeLoader.__init__(
+                self,
+                data,
+                sampler,
+                input_nodes=keys if node_type is None else (node_type, keys),
+                input_time=tensor_of_times(sampler, input_time, "input_time", len(keys), "seeds"),
+                transform=transform,
+                transform_sampler_output=transform_sampler_output,
+                filter_per_worker=filter_per_worker,
+                input_id=places if input_id is None else input_id,
+                **_shuffling_only_if(len(keys) or not self._lockstep, kwargs),
+            )
+            _untie(self)
+            self._agree_on_steps()
 
     def _sample(self, seeds: Any) -> Any:
         return self.node_sampler.sample_from_nodes(seeds)
@@ -126,7 +141,7 @@ class NeighborLoader(AheadOnGpu, pyg.NeighborLoader):
         return _transformed(self, batch)
 
 
-class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
+class LinkNeighborLoader(AheadOnThread, pyg.LinkNeighborLoader):
     """``torch_geometric.loader.LinkNeighborLoader``, sampling from a compressed table. See ``NeighborLoader``.
 
     Negatives are drawn from the table's nodes, so their weights are in index order.
@@ -179,39 +194,44 @@ class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
         memory: Reservation | None = None,
         **kwargs: Any,
     ) -> None:
-        check_is_sorted(is_sorted)
-        name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
-        options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids, edge_values)
-        negatives = read_negatives(neg_sampling, neg_sampling_ratio)
-        if negatives is not None and negatives.is_triplet() and edge_label is not None:
-            raise InputError("triplets have no edge_label; a batch has src_index, dst_pos_index and dst_neg_index")
-        sampler, self._gpus = _sampler_for(data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs)
-        check_link_times(sampler, edge_label_time)
-        edge_type, links = read_links(sampler.graph, data, edge_label_index)
-        if negatives is not None:
-            check_negatives(negatives, sampler.graph, edge_type)
-        hiding = (
-            exclude_seed_edges
-            if isinstance(exclude_seed_edges, str)
-            else switch(exclude_seed_edges, "exclude_seed_edges")
-        )
-        wanted = LinkOptions(edge_type, hiding, reverse_edge_type, switch(true_negatives, "true_negatives"))
-        sampler, count = with_link_options(sampler, _check_link_options(wanted, sampler, negatives)), links.shape[1]
-        pyg.LinkLoader.__init__(
-            self,
-            data,
-            sampler,
-            edge_label_index=(edge_type, links) if edge_type or not is_data(data) else links,
-            edge_label=one_each(edge_label, "edge_label", count, "links", rows=True),
-            edge_label_time=tensor_of_times(sampler, edge_label_time, "edge_label_time", count, "links"),
-            neg_sampling=negatives,
-            transform=transform,
-            transform_sampler_output=transform_sampler_output,
-            filter_per_worker=filter_per_worker,
-            input_id=one_each(kwargs.pop("input_id", None), "input_id", count, "links", rows=True),
-            **kwargs,
-        )
-        _untie(self)
+        self._lockstep = _lockstep_for(data)
+        with self._lockstep.call("making a loader"):
+            check_is_sorted(is_sorted)
+            name, self._device = subgraph_name(subgraph_type, directed), check_device(device)
+            options = Options(name, replace, disjoint, temporal_strategy, time_attr, weight_attr, edge_ids, edge_values)
+            negatives = read_negatives(neg_sampling, neg_sampling_ratio)
+            if negatives is not None and negatives.is_triplet() and edge_label is not None:
+                raise InputError("triplets have no edge_label; a batch has src_index, dst_pos_index and dst_neg_index")
+            sampler, self._gpus = _sampler_for(
+                data, num_neighbors, options, neighbor_sampler, self._device, memory, kwargs
+            )
+            check_link_times(sampler, edge_label_time)
+            edge_type, links = read_links(sampler.graph, data, edge_label_index)
+            if negatives is not None:
+                check_negatives(negatives, sampler.graph, edge_type)
+            hiding = (
+                exclude_seed_edges
+                if isinstance(exclude_seed_edges, str)
+                else switch(exclude_seed_edges, "exclude_seed_edges")
+            )
+            wanted = LinkOptions(edge_type, hiding, reverse_edge_type, switch(true_negatives, "true_negatives"))
+            sampler, count = with_link_options(sampler, _check_link_options(wanted, sampler, negatives)), links.shape[1]
+            pyg.LinkLoader.__init__(
+                self,
+                data,
+                sampler,
+                edge_label_index=(edge_type, links) if edge_type or not is_data(data) else links,
+                edge_label=one_each(edge_label, "edge_label", count, "links", rows=True),
+                edge_label_time=tensor_of_times(sampler, edge_label_time, "edge_label_time", count, "links"),
+                neg_sampling=negatives,
+                transform=transform,
+                transform_sampler_output=transform_sampler_output,
+                filter_per_worker=filter_per_worker,
+                input_id=one_each(kwargs.pop("input_id", None), "input_id", count, "links", rows=True),
+                **_shuffling_only_if(count or not self._lockstep, kwargs),
+            )
+            _untie(self)
+            self._agree_on_steps()
 
     def _sample(self, seeds: Any) -> Any:
         return self.link_sampler.sample_from_edges(seeds, neg_sampling=self.neg_sampling)
@@ -228,6 +248,17 @@ class LinkNeighborLoader(AheadOnGpu, pyg.LinkNeighborLoader):
             batch.put(destination, dst_pos_index=labels[1], dst_neg_index=labels[2], seed_time=labels[3])
             batch.put(edge_type, edge_label_index=None, edge_label_time=None)
         return _transformed(self, batch)
+
+
+def _lockstep_for(data: Any) -> Lockstep:
+    stores = data if isinstance(data, tuple | list) else ()
+    features = [table for store in stores if isinstance(store, FeatureStore) for table in tables_of(store).values()]
+    return Lockstep(*features, *(store.graph for store in stores if isinstance(store, GraphStore)))
+
+
+def _shuffling_only_if(wanted: object, keywords: dict[str, Any]) -> dict[str, Any]:
+    """PyTorch refuses to shuffle no seeds, but a rank of a partitioned table may have none."""
+    return keywords if wanted else keywords | {"shuffle": False}
 
 
 def _check_link_options(wanted: LinkOptions, sampler: NeighborSampler, negatives: object) -> LinkOptions | None:
@@ -256,7 +287,7 @@ def _untie(loader: Any) -> None:
 
 
 def _assemble(loader: Any, sampler: NeighborSampler, out: Any) -> tuple[Assembly, Any]:
-    origin = getattr(out, "_origin", Origin()).batch
+    origin = origin_of(out)
     if loader.transform_sampler_output is not None:
         out, origin = loader.transform_sampler_output(out), None
     return Assembly(loader.data, out, sampler.graph.memory, loader._device, loader.custom_cls, origin), out.metadata

@@ -25,7 +25,13 @@ from edgepack.integrations._torch_devices import current_stream, to_tensor
 from edgepack.integrations.pyg._devices import check_device, memory_for
 from edgepack.integrations.pyg._foreign import as_data
 from edgepack.integrations.pyg._inputs import as_keys, check_negatives
-from edgepack.integrations.pyg._links import LinkOptions, TableNegatives, link_metadata, link_of_tree
+from edgepack.integrations.pyg._links import (
+    LinkOptions,
+    TableNegatives,
+    link_metadata,
+    link_of_tree,
+    metadata_of_no_links,
+)
 from edgepack.integrations.pyg._node_times import stored_node_times
 from edgepack.integrations.pyg._options import (
     Options,
@@ -40,9 +46,12 @@ from edgepack.integrations.pyg._pickling import pickled
 from edgepack.integrations.pyg._random import draw_seed
 from edgepack.integrations.pyg._stores import graph_store_of, node_counts, relations
 from edgepack.integrations.pyg._tables import Source
+from edgepack.partition import _samplers
+from edgepack.partition._graph import PartitionedGraph
 from edgepack.sampling._options import check_times
 from edgepack.table._dates import as_datetime64
 from edgepack.table._schema import schema_of
+from edgepack.table._stored import check_whole
 
 
 class Origin:
@@ -53,6 +62,11 @@ class Origin:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Origin, ()  # A batch stays in its process.
+
+
+def origin_of(out: Any) -> Any:
+    """The batch that an output was made from, if it is still at hand."""
+    return getattr(out, "_origin", Origin()).batch
 
 
 class NeighborSampler(BaseSampler):
@@ -158,8 +172,9 @@ class NeighborSampler(BaseSampler):
             "edge_values": options.edge_values,
             "device": self._device,
         }
-        self._sampler = ep.NeighborSampler(self.graph, fanouts, **shared)
-        self._link_sampler = links and ep.LinkSampler(
+        samplers: Any = _samplers if isinstance(self.graph, PartitionedGraph) else ep
+        self._sampler: ep.NeighborSampler[Any] = samplers.NeighborSampler(self.graph, fanouts, **shared)
+        self._link_sampler = links and samplers.LinkSampler(
             self.graph,
             fanouts,
             edge_type=links.edge_type,
@@ -189,6 +204,10 @@ class NeighborSampler(BaseSampler):
         links = EdgeSamplerInput(index.input_id, src, dst, index.label, index.time, kind)
         if self._link_options is not None:
             return self._finish(self._sample_links(links, negatives, self._link_options.true_negatives))
+        if not len(src):  # PyG's function cannot shape the results for no links.
+            out = self._sample({}, {}) if schema_of(graph).typed else self._sample(src, index.time)
+            out.metadata = metadata_of_no_links(links, negatives)
+            return self._finish(out)
         node_times = (self._node_times or None) if schema_of(graph).typed else self._node_times.get(None)
         # PyG's own function lays out seeds, labels and negatives, so they are the same in every mode.
         return self._finish(
@@ -265,6 +284,8 @@ class NeighborSampler(BaseSampler):
 def _check_store(graph: Any, options: Options, num_neighbors: Any) -> None:
     stored = relations(graph)
     fanouts = read_fanouts(num_neighbors, list(stored), options.replace)
+    if options.subgraph_type == "induced":
+        check_whole(graph, "subgraph_type='induced'")
     if not options.edge_ids and any(relation.edge_ids for relation in stored.values()):
         raise InputError(
             "edge_ids=False is for a Data or HeteroData; build a GraphStore's table without edge_ids instead"

@@ -1,6 +1,10 @@
-from typing import Protocol, Self, final, type_check_only
+from collections.abc import Callable
+from typing import Protocol, Self, TypeVar, TypeVarTuple, final, type_check_only
 
 from edgepack.memory.allocator._heap import Heap
+
+_T = TypeVar("_T")
+_Arguments = TypeVarTuple("_Arguments")
 
 @type_check_only
 class TablePages(Protocol):
@@ -14,3 +18,4 @@ class Call:
     ) -> None: ...
     def __enter__(self) -> Self: ...
     def __exit__(self, kind: object, error: object, traceback: object) -> None: ...
+    def nested(self, function: Callable[[Call, *_Arguments], _T], *arguments: *_Arguments) -> _T: ...

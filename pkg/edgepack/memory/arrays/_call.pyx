@@ -59,6 +59,11 @@ cdef class Call:
         if borrowed is not None and not self.heap.closed:
             self.borrowed_from.append(borrowed)
 
+    def nested(self, function, *arguments):
+        """`function(call, *arguments)`, in a call of its own on this stream, whose scratch is freed when it returns."""
+        with Call(self.heap, self.held[0], self.owner, self.stream_object) as call:
+            return function(call, *arguments)
+
     cdef int release_after_stream(self, list held) except -1:
         """Keep what others own until the stream has passed it. For our own blocks, recording it is enough."""
         foreign = []

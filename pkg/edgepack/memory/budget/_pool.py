@@ -106,6 +106,14 @@ class Pool(Heap):
     def reserved(self) -> int:
         return sum(space.mapped for space in self._ranges) + self._claimed().size
 
+    def has_room(self, nbytes: int) -> bool:
+        try:
+            if not self.fits(nbytes):
+                self.check_fits(nbytes, "")
+        except OutOfMemoryError:
+            return False
+        return True
+
     def check_fits(self, nbytes: int, owner: str) -> None:
         """Raise if not even spilling could make room for ``nbytes``. This allocates nothing and spills nothing."""
         self._reclaim_if_short(nbytes)

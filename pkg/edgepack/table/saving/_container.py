@@ -3,6 +3,7 @@
 The safetensors library wants whole tensors in host memory, so the few lines of its framing are spelled out here.
 """
 
+import hashlib
 import json
 import os
 import stat
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 
 from edgepack._atomic import replacing
 from edgepack._errors import InputError
+from edgepack._forks import cached_property
 from edgepack._progress import progress_bar
 from edgepack._version import __version__
 from edgepack.backend._check import crc32c
@@ -129,6 +131,11 @@ class Container:
         self._checksums = np.frombuffer(self._bytes(self.nbytes - size, size), "<u4")
         if crc32c(header) != self._checksums[-1]:
             raise DamageError("its header does not match its checksum")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A short hash of the checksums, and so of the whole file."""
+        return hashlib.blake2b(self._checksums.data, digest_size=6).hexdigest()
 
     def read_block(self, tensor: str, offset: int, out: memoryview) -> None:
         self.read_unchecked(tensor, offset, out)

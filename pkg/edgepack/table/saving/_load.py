@@ -1,6 +1,5 @@
 """Reads a saved table into a reservation, or only checks it."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from edgepack._arguments import flag
@@ -8,14 +7,13 @@ from edgepack._errors import InputError
 from edgepack._settings import Settings
 from edgepack.memory._reservation import Reservation, reservation_for
 from edgepack.table._graph import GraphTable
-from edgepack.table._kinds import Graph, Table
+from edgepack.table._kinds import Table
 from edgepack.table._stored import StoredGraph, check_graph, image_of
 from edgepack.table._typed import TypedGraph
 from edgepack.table.saving import _verify
 from edgepack.table.saving._container import Path
-from edgepack.table.saving._ranges import header_of_ranges
-from edgepack.table.saving._reader import Reader, reading
-from edgepack.table.saving._recognize import require_graph
+from edgepack.table.saving._reader import reading
+from edgepack.table.saving._recognize import require_graph, require_own_graph
 from edgepack.table.saving._schema import GRAPH, ROWS, Description
 
 
@@ -63,7 +61,7 @@ def load(
     mapped = flag(mmap, "mmap")
     with reading(path, flag(progress, "progress"), "loading") as reader:
         if given is None:
-            _require_own_graph(reader)
+            require_own_graph(reader)
         else:
             require_graph(reader, given)
         memory = _memory_for(memory, given, mapped)
@@ -73,34 +71,12 @@ def load(
 
         if given is not None:
             return rows(given)
-        loaded = reader.mapped_graph(memory) if mapped else reader.graph(memory, placement, reader.description.graph)
+        loaded = reader.mapped_graph(memory) if mapped else reader.graph(memory, placement)
         try:
             return loaded if reader.description.rows is None else rows(loaded)
         except BaseException:
             image_of(loaded).storage.discard()
             raise
-
-
-def load_row_ranges(path: Path, memory: Reservation, ranges: Mapping[int, range]) -> Graph:
-    """Load and check only the rows of these indices, by the number of their node type. The other rows seem empty.
-
-    A node type that is left out keeps all its rows. Keys, names and whatever else all rows share are loaded whole.
-    """
-    with reading(path, False, "loading") as reader:
-        _require_own_graph(reader)
-        node_types = reader.description.graph.node_types
-        for number, indices in ranges.items():
-            if not (indices.step == 1 and 0 <= indices.start <= indices.stop <= node_types[number].size):
-                raise InputError(f"{indices} is not a range of the {node_types[number].size} nodes")
-        return reader.graph(reservation_for(memory), Settings.resolve().placement, header_of_ranges(reader, ranges))
-
-
-def _require_own_graph(reader: Reader) -> None:
-    if not (described := reader.description).has_graph:
-        raise InputError(
-            f"the {described.kind} in {reader.file.name} was saved without its graph. "
-            "Use the graph's own file, and give that graph to ep.load as graph="
-        )
 
 
 def _memory_for(memory: Reservation | None, graph: StoredGraph | None, mapped: bool) -> Reservation:

@@ -26,7 +26,7 @@ def header_of_ranges(reader: Reader, ranges: Mapping[int, range]) -> Header:
         if (indices := ranges.get(relation.rows)) is None:
             continue
         sizes = relation.sequence_sizes(header.node_types)
-        tensors = {name: [reader.peeked(GRAPH + each) for each in relation_sections(number, name)] for name in sizes}
+        tensors = _peeked(reader, number)
         first, end = (_rows_before(relation, tensors, index) for index in (indices.start, indices.stop))
         relation = relations[number] = replace(relation, loaded=(first, max(first, end)))
         for name in filter(relation.is_by_row, sizes):
@@ -35,6 +35,35 @@ def header_of_ranges(reader: Reader, ranges: Mapping[int, range]) -> Header:
     kept = header.sizes | {section: len(span) for section, span in spans.items()}
     skipped = {section: span.start for section, span in spans.items()}
     return replace(header, relations=tuple(relations), sizes=kept, skipped=skipped)
+
+
+def row_at_share(reader: Reader, node_type: int, share: float) -> int:
+    """The first index before which that node type's rows have this share of their bytes, in all relations together."""
+    header = reader.description.graph
+    relations = [(each, _peeked(reader, n)) for n, each in enumerate(header.relations) if each.rows == node_type]
+
+    def bytes_before(index: int) -> float:
+        return sum(_bytes_before(header, relation, tensors, index) for relation, tensors in relations)
+
+    count = header.node_types[node_type].size
+    return bisect.bisect_left(range(count), share * bytes_before(count), key=bytes_before) if share else 0
+
+
+def _bytes_before(header: Header, relation: Relation, tensors: Mapping[str, list[IncomingTensor]], index: int) -> float:
+    """A row index is taken to have as many bytes for one row as for another."""
+    sizes, row, total = relation.sequence_sizes(header.node_types), _rows_before(relation, tensors, index), 0.0
+    for name in filter(relation.is_by_row, sizes if sizes["lists"] else ()):
+        groups, differences, *bits = tensors[name]
+        total += (groups.size + differences.size) * row / sizes[name]
+        if bits:
+            total += number_at(groups, differences, row) / 8 if row < sizes[name] else bits[0].size
+    return total
+
+
+def _peeked(reader: Reader, number: int) -> dict[str, list[IncomingTensor]]:
+    header = reader.description.graph
+    names = header.relations[number].sequence_sizes(header.node_types)
+    return {name: [reader.peeked(GRAPH + each) for each in relation_sections(number, name)] for name in names}
 
 
 def _rows_before(relation: Relation, tensors: Mapping[str, list[IncomingTensor]], index: int) -> int:

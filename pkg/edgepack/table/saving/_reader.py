@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from edgepack._errors import InputError, system_errors
 from edgepack._progress import Advance, progress_bar
+from edgepack._sizes import round_up
 from edgepack.memory._reservation import Reservation
 from edgepack.memory.storage._mapped import FileSpan, MappedStorage
 from edgepack.memory.storage._storage import Storage
@@ -22,7 +23,15 @@ from edgepack.table._stored import StoredGraph, image_of
 from edgepack.table.saving import _verify
 from edgepack.table.saving._container import Container, Path, opened
 from edgepack.table.saving._schema import GRAPH, ROWS, Description, name_tensors
-from edgepack.table.saving._upload import DeviceTensor, HostTensor, Incoming, IncomingTensor, Transfer, upload
+from edgepack.table.saving._upload import (
+    DeviceTensor,
+    HostTensor,
+    Incoming,
+    IncomingTensor,
+    PeekedTensor,
+    Transfer,
+    upload,
+)
 
 _ALIGN = 16  # That of a section.
 _KEY_BYTES_AT_ONCE = 2**22
@@ -44,15 +53,18 @@ class Reader:
         self.description = Description(file.version, file.metadata, file.sizes)
         self._unread = dict.fromkeys(file.sizes)
 
-    def graph(self, memory: Reservation, placement: str, header: Header) -> Graph:
+    def graph(self, memory: Reservation, placement: str) -> Graph:
+        header = self.description.graph
+        return open_graph(self.description.graph_kind, header, *self.graph_image(memory, placement, header))
+
+    def graph_image(self, memory: Reservation, placement: str, header: Header) -> tuple[Storage, dict[str, Names]]:
         """``header`` is the description's, or one that has only a part of each section."""
         kind, threads = self.description.graph_kind, memory.settings.threads
         storage, hot = Storage(memory, kind, header.parts), header.parts["keys"] + header.parts["row_index"]
         spans = {name: range(start := header.skipped.get(name, 0), start + size) for name, size in header.sizes.items()}
         with storage.writing(placement, hot) as write:
             _verify.upload_graph(header, self._incoming(GRAPH, header, spans, storage, write), threads)
-            names = self.names(threads)
-        return open_graph(kind, header, storage, names)
+            return storage, self.names(threads)
 
     def mapped_graph(self, memory: Reservation) -> Graph:
         kind, header, threads = self.description.graph_kind, self.description.graph, memory.settings.threads
@@ -78,18 +90,27 @@ class Reader:
         return found
 
     def rows(self, graph: StoredGraph, memory: Reservation, placement: str) -> FeatureTable | SlotTable:
+        return open_rows(self.description.kind, graph, *self.rows_image(graph, memory, placement))
+
+    def rows_image(
+        self, graph: StoredGraph, memory: Reservation, placement: str, part: range | None = None
+    ) -> tuple[RowsHeader, Storage]:
+        """With ``part``, the values are only those of these stored rows of features."""
         saved, header = self._rows_headers(graph, memory)
+        spans = {section: range(size) for section, size in saved.sizes.items()}
+        if part is not None:
+            spans["values"] = range(part.start * saved.stride, part.stop * saved.stride)
+            header = replace(header, sizes=header.sizes | {"values": round_up(max(len(spans["values"]), 1), _ALIGN)})
         storage, threads = Storage(memory, self.description.kind, header.parts), memory.settings.threads
         with storage.writing(placement, hot=header.offsets["values"]) as write:
             for offset, piece in _own_keys(graph, header):
                 write(offset, piece)
-            for section, size in saved.sizes.items():
-                write(header.offsets[section] + size, np.zeros(header.sizes[section] - size, np.uint8))
-            spans = {section: range(size) for section, size in saved.sizes.items()}
+            for section, span in spans.items():
+                write(header.offsets[section] + len(span), np.zeros(header.sizes[section] - len(span), np.uint8))
             _verify.upload_rows(saved, self._incoming(ROWS, header, spans, storage, write), threads)
-            # If the graph was given, the file's copy is still unread. Damage to it is reported all the same.
-            upload(self.discarded("").values(), [], threads)
-        return open_rows(self.description.kind, graph, header, storage)
+            if part is None:  # If the graph was given, the file's copy is still unread. Damage to it is reported too.
+                upload(self.discarded("").values(), [], threads)
+        return header, storage
 
     def mapped_rows(self, graph: StoredGraph, memory: Reservation) -> FeatureTable | SlotTable:
         saved, header = self._rows_headers(graph, memory)
@@ -106,8 +127,8 @@ class Reader:
         return {name.removeprefix(prefix): IncomingTensor(self._take(name)) for name in names}
 
     def peeked(self, tensor: str) -> IncomingTensor:
-        """A tensor from which a few bytes can be fetched before it is read."""
-        return IncomingTensor(Incoming(self.file, tensor, range(self.file.sizes[tensor]), lambda count: None))
+        """A tensor from which a few bytes can be fetched, unchecked, before it is read."""
+        return PeekedTensor(Incoming(self.file, tensor, range(self.file.sizes[tensor]), lambda count: None))
 
     def _mappable(self, prefix: str, header: Sections) -> FileSpan:
         file, starts = self.file, [self.file.starts[prefix + section] for section in header.sizes]

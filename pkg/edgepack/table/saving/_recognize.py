@@ -15,6 +15,14 @@ from edgepack.table.saving._schema import GRAPH, NAMES, name_tensors
 from edgepack.table.saving._upload import upload
 
 
+def require_own_graph(reader: Reader) -> None:
+    if not (described := reader.description).has_graph:
+        raise InputError(
+            f"the {described.kind} in {reader.file.name} was saved without its graph. "
+            "Use the graph's own file, and give that graph to ep.load as graph="
+        )
+
+
 def require_graph(reader: Reader, graph: StoredGraph) -> None:
     described, name = reader.description, reader.file.name
     if described.rows is None:

@@ -46,7 +46,7 @@ def stored_sections(header: Sections, storage: Storage) -> SectionReader:
 
 def graph_contents(kind: str, header: Header, read: SectionReader, names: Mapping[str, Names]) -> Contents:
     if any(relation.loaded for relation in header.relations):
-        raise InputError("only a range of this table's rows was loaded, so it cannot be saved")
+        raise InputError("a table of a partitioned graph cannot be saved; make it for the whole graph")
     tensors = _tensors(_schema.GRAPH, header, read)
     for number, nodes in enumerate(header.node_types):
         if nodes.name in names:

@@ -81,6 +81,16 @@ class IncomingTensor:
         return out
 
 
+class PeekedTensor(IncomingTensor):
+    """A tensor of which only the very bytes that are fetched are read. They are not checked, and may be anything."""
+
+    def load_block(self, offset: int) -> None:
+        pass
+
+    def _window_end(self, offset: int, size: int) -> int:
+        return offset + size
+
+
 class HostTensor(IncomingTensor):
     """A tensor that is read straight into ``target``, and checked there."""
 

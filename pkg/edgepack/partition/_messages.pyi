@@ -1,0 +1,19 @@
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._call import Call
+from edgepack.partition._routed import Routed
+
+def new_bytes(call: Call, nbytes: int) -> Array: ...
+def upload(call: Call, values: NDArray[Any], into: Array | None = None) -> Array: ...
+def download(call: Call, array: Array) -> NDArray[Any]: ...
+def route(
+    call: Call, requests: Array, request_bytes: int, row_bytes: int, kinds: list[tuple[int, Sequence[int]]]
+) -> tuple[Array, Routed]: ...
+def take_rows(
+    call: Call, values: int, first: int, stride: int, rows: Array, row_bytes: int, target: int = 0
+) -> Any: ...
+def in_order(call: Call, answers: Array, answer_bytes: int, routed: Routed, target: int = 0) -> Array: ...

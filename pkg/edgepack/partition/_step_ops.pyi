@@ -1,0 +1,29 @@
+from typing import final
+
+from edgepack.memory.arrays._array import Array
+from edgepack.memory.arrays._call import Call
+from edgepack.sampling._walk_plan import WalkPlan
+from edgepack.table._view import GraphView
+
+REQUEST_BYTES: int
+
+@final
+class WalkRun:
+    @property
+    def results(self) -> tuple[Array, Array, Array]: ...
+    @property
+    def requests(self) -> Array: ...
+    def __init__(
+        self, call: Call, table: GraphView, plan: WalkPlan, starts: object, state: int, strict: bool, owner: str
+    ) -> None: ...
+    def extend(self, call: Call, answers: Array) -> None: ...
+
+def take_steps(call: Call, table: GraphView, plan: WalkPlan, column: int, inbox: Array) -> Array: ...
+
+@final
+class BiasedRun:
+    @property
+    def answers(self) -> Array: ...
+    def __init__(self, call: Call, table: GraphView, plan: WalkPlan, column: int, inbox: Array) -> None: ...
+    def ask(self, call: Call, attempts: int) -> Array: ...
+    def decide(self, call: Call, is_near: Array) -> None: ...
