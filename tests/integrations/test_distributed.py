@@ -4,6 +4,7 @@ import ast
 import doctest
 import json
 import os
+import runpy
 import signal
 import socket
 import subprocess
@@ -15,6 +16,7 @@ import pytest
 
 import edgepack as ep
 from support import shop
+from support.frameworks import EXAMPLES
 from support.oracle import skewed_edges
 
 pytest.importorskip("torch_geometric")
@@ -40,6 +42,8 @@ def save_tables(folder):
     ep.FeatureTable(graph, rng.random(6000), edge_type=True).save(folder / "e", graph=False)
     typed.save(folder / "shop")
     ep.FeatureTable(typed, 2 * np.arange(60), node_type="user").save(folder / "age", graph=False)
+    (folder / "example").mkdir()
+    runpy.run_path(EXAMPLES / "train_partitioned.py")["save"](folder / "example")
 
 
 @pytest.fixture(scope="module")
@@ -84,3 +88,10 @@ def test_jaxs_loader_refuses_it(tmp_path):
     graph = distributed.load(tmp_path / "graph", memory=ep.Reservation("cpu"))
     with pytest.raises(ep.InputError, match="JAX's loader is not available for a partitioned table"):
         loader(distributed.NeighborSampler(graph, [1], batch_size=1))
+
+
+def test_the_benchmark_runs():
+    options = ["partition", "--device", "cpu", "--graph", "small", "--seeds", "4", "--repeats", "1", "--json"]
+    printed = subprocess.check_output([sys.executable, "-m", "bench", *options], cwd=TESTS.parent / "tools")
+    _, *rows = map(json.loads, printed.splitlines())
+    assert [(row["ranks"], row["collectives"]) for row in rows if row["call"] == "sample"] == [(1, 0), (2, 19)]

@@ -1,14 +1,11 @@
 """Two real ranks over gloo, on loopback. They run once, for all the tests here."""
 
 import json
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from support.frameworks import EXAMPLES
+from support.frameworks import EXAMPLES, torchrun
 
 pytest.importorskip("torch")
 
@@ -16,12 +13,8 @@ pytest.importorskip("torch")
 @pytest.fixture(scope="module")
 def ranks(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("ranks")
-    launch = ["--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    tests = Path(__file__).parents[1]
-    program = [tests / "support/ranks.py", folder, EXAMPLES / "train_torch.py", request.config.getoption("--driver")]
-    search_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(tests)]))
-    command = ["timeout", "300", sys.executable, "-m", "torch.distributed.run", *launch, *program]
-    subprocess.run(command, env=os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": search_path}, check=True)
+    program = Path(__file__).parents[1] / "support/ranks.py"
+    torchrun(2, program, folder, EXAMPLES / "train_torch.py", request.config.getoption("--driver"))
     return [json.loads((folder / f"{rank}.json").read_text()) for rank in range(2)]
 
 

@@ -1,6 +1,9 @@
 """What the tests of the frameworks share."""
 
+import os
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,3 +22,17 @@ def train(example, capsys):
     *lines, last = capsys.readouterr().out.splitlines()
     assert float(last.removeprefix("accuracy ")) > 0.9
     return lines
+
+
+def torchrun(ranks, *program, **variables):
+    """Run so many ranks on loopback, and return what they printed."""
+    launch = [
+        f"--nproc-per-node={ranks}",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    ]
+    search_path = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), str(Path(__file__).parents[1])]))
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "PYTHONPATH": search_path} | variables
+    command = ["timeout", "300", sys.executable, "-m", "torch.distributed.run", *launch, *program]
+    return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout

@@ -1,8 +1,12 @@
 """What each process of test_distributed.py does. It writes each check's outcome to the folder that it is given."""
 
+import contextlib
 import gc
+import io
 import json
 import os
+import re
+import runpy
 import signal
 import sys
 import threading
@@ -23,6 +27,7 @@ import edgepack as ep
 from edgepack.integrations import distributed, pyg
 from edgepack.integrations.torch import Loader
 from support import shop
+from support.frameworks import EXAMPLES
 from support.partition import as_bytes
 
 folder = Path(sys.argv[1])
@@ -200,6 +205,21 @@ def pygs_loaders_with_types_and_a_thread():
 
 
 @check
+def a_table_of_twice_the_limit_trains_to_the_loss_of_the_whole_table():
+    example = runpy.run_path(EXAMPLES / "train_partitioned.py")
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        for is_whole in False, True:
+            example["train"](folder / "example", is_whole)
+    if rank == 0:
+        (_, peak, loss), (tables, _, expected) = np.reshape(re.findall(r"\d+\.\d+", printed.getvalue()), (2, 3)).astype(
+            float
+        )
+        limit = int(example["LIMIT"].removesuffix("MiB"))
+        assert (tables > 2 * limit, peak < limit) == (True, True)
+        assert loss == expected < 0.5
+
+
+@check
 def a_rank_that_never_calls_or_is_killed_ends_the_others():
     waiting = distributed.load(folder / "graph", group=impatient, memory=memory)
     if rank != 3:
@@ -223,6 +243,6 @@ for function in checks:
         outcomes[function.__name__] = "passed"
     finally:
         (folder / f"{rank}.json").write_text(json.dumps(outcomes))
-del groups, impatient
+groups = impatient = None
 gc.collect()
 dist.destroy_process_group()

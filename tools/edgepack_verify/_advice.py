@@ -112,12 +112,25 @@ ADVICE = {
         "See `nvidia-smi topo -m` and `nvidia-smi nvlink -s`, and measure again on an idle machine.",
     ),
     "no-torch": Advice(
-        "--nccl needs a PyTorch that was built with CUDA and NCCL.",
-        "Install one into this Python, or leave out --nccl: edgepack itself does not need it.",
+        "The check of ranks needs PyTorch, and --nccl needs one that was built with CUDA and NCCL.",
+        "Install one into this Python, or leave that check out: edgepack itself does not need it.",
     ),
     "nccl": Advice(
         "NCCL's transport is broken or misconfigured; in a container, /dev/shm is often too small.",
         "Run a job with NCCL_DEBUG=INFO, and try NCCL_P2P_DISABLE=1 and NCCL_SHM_DISABLE=1 in turn.",
+    ),
+    "absent-rank": Advice(
+        "That rank's machine has not started, cannot reach MASTER_ADDR, or has failed an earlier check.",
+        "Read that machine's own output. If it is only slow to start, raise --timeout.",
+    ),
+    "network": Advice(
+        "A rank has died, a firewall blocks the ranks' ports, or gloo or NCCL has chosen the wrong interface.",
+        "Name the interface in GLOO_SOCKET_IFNAME and NCCL_SOCKET_IFNAME, and run with NCCL_DEBUG=INFO.",
+        ("lost contact with another",),
+    ),
+    "corrupt-network": Advice(
+        "A network card, a switch or GPUDirect changes bytes on their way between those two ranks.",
+        "Do not train across them. Try NCCL_NET_GDR_LEVEL=LOC and NCCL_IB_DISABLE=1 in turn, to find the path.",
     ),
     "hang": Advice(
         "A GPU or a link has stopped answering. Between GPUs, PCIe ACS or the IOMMU is the usual reason.",

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from edgepack_verify import _text
+from edgepack_verify._job import local_rank, was_started_by_torchrun
 from edgepack_verify._options import DEFAULT_TIMEOUT, Options
 from edgepack_verify._run import verify
 
@@ -31,6 +32,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     add("--allow-cpu", action="store_true", help="pass with no GPU that edgepack supports, if the CPU back end works")
     add("--nccl", action="store_true", help="also check the values of an all-reduce through PyTorch")
+    add(
+        "--ranks",
+        action=argparse.BooleanOptionalAction,
+        help="also check the collectives between all the ranks of a job, each of which runs this command (default: if "
+        "torchrun started it)",
+    )
     add("--json", action="store_true", help="print one JSON object")
     return parser
 
@@ -39,6 +46,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     arguments = vars(parser.parse_args(argv))
     as_json = arguments.pop("json")
+    if arguments["ranks"] is None:
+        arguments["ranks"] = was_started_by_torchrun()
     try:
         options = Options(**arguments)
     except ValueError as error:
@@ -48,6 +57,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     terminal = sys.stdout is not None and sys.stdout.isatty()  # sys.stdout is None if it was closed.
     colour = terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     try:
+        if options.ranks and local_rank():  # The machine's first rank speaks for it, unless this one finds a fault.
+            if not (report := verify(options, None)).ok:
+                print(json.dumps(report.to_dict()) if as_json else report, flush=True)
+            return report.exit_code
         report = verify(options, None if as_json else lambda check: print(_text.line(check, colour), flush=True))
         print(
             json.dumps(report.to_dict()) if as_json else _text.ending(report.checks, report.seconds, colour), flush=True

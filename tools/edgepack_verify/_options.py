@@ -2,9 +2,12 @@
 
 import math
 import numbers
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+
+from edgepack_verify._job import VARIABLES
 
 DEFAULT_TIMEOUT = 90.0
 
@@ -20,6 +23,7 @@ class Options:
     timeout: float
     allow_cpu: bool
     nccl: bool
+    ranks: bool
 
     def __post_init__(self) -> None:
         self.gpus = None if self.devices is None else _gpu_names(self.devices)
@@ -30,6 +34,8 @@ class Options:
         if self.min_peer_gbps is not None:
             self.min_peer_gbps = _positive(self.min_peer_gbps, "min_peer_gbps")
             self.require_peer = True  # A pair without access cannot reach any floor.
+        if self.ranks and (unset := [name for name in VARIABLES if name not in os.environ]):
+            raise ValueError(f"ranks needs the variables that torchrun sets, but {unset[0]} is not set")
 
 
 def _positive(value: object, name: str) -> float:

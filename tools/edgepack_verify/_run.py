@@ -10,7 +10,8 @@ from time import monotonic
 
 from edgepack_verify._advice import ABSENT, OPTIONAL, UNSUPPORTED
 from edgepack_verify._check import Check
-from edgepack_verify._children import Children
+from edgepack_verify._children import STEP_SHARE, Children
+from edgepack_verify._job import local_rank
 from edgepack_verify._options import DEFAULT_TIMEOUT, Options
 from edgepack_verify._pairs import MAIN, check_round, rounds
 from edgepack_verify._report import Report
@@ -26,6 +27,7 @@ def run_check(
     timeout: float = DEFAULT_TIMEOUT,
     allow_cpu: bool = False,
     nccl: bool = False,
+    ranks: bool = False,
     on_check: Callable[[Check], object] | None = None,
 ) -> Report:
     """Check this machine, in child processes. It prints nothing, and does not start CUDA in this process.
@@ -48,10 +50,14 @@ def run_check(
         Pass with no driver or no GPU, or with ones that are too old, if the CPU back end works.
     nccl : bool
         Also check the values of an all-reduce through PyTorch.
+    ranks : bool
+        Also check the collectives between the ranks of a ``torchrun`` job. Every rank then calls this, before it makes
+        its process group, and only the first of each machine goes on to check its GPUs.
     on_check : callable, optional
         Called with each check as it ends.
     """
-    return verify(Options(devices, expect_gpus, require_peer, min_peer_gbps, timeout, allow_cpu, nccl), on_check)
+    options = Options(devices, expect_gpus, require_peer, min_peer_gbps, timeout, allow_cpu, nccl, ranks)
+    return verify(options, on_check)
 
 
 def verify(options: Options, on_check: Callable[[Check], object] | None) -> Report:
@@ -74,7 +80,9 @@ class _Run:
         self.gpus: list[str] = []  # The GPUs that were asked for and are visible.
 
     def stages(self) -> Iterator[Check]:
-        for stage in self.installation, self.each_gpu, self.each_pair, self.tables, self.all_reduce, self.cleanup:
+        machine = self.each_gpu, self.each_pair, self.tables, self.all_reduce
+        checks_machine = not (self.options.ranks and local_rank())
+        for stage in self.installation, self.between_ranks, *(machine if checks_machine else ()), self.cleanup:
             yield from map(self.downgrade, stage())
 
     def downgrade(self, check: Check) -> Check:
@@ -111,6 +119,15 @@ class _Run:
         for gpu in self.options.gpus or () if visible else ():
             if gpu not in visible:
                 yield Check("gpu", "failed", f"not among the {count(len(visible), 'visible GPU')}", (gpu,), "gpu-count")
+
+    def between_ranks(self) -> Iterator[Check]:
+        """It comes early, so that no rank waits while another checks its machine."""
+        if self.options.ranks and not self.passed("cpu"):
+            yield Check("ranks", "skipped", "needs the cpu check to pass")
+        elif self.options.ranks:
+            gpus, patience = self.gpus if self.passed("ptx") else [], self.options.timeout * STEP_SHARE
+            yield self.children.run("rank", "ranks", "ranks.check", gpus=gpus, patience=patience)
+            self.children.stop("rank")
 
     def each_gpu(self) -> Iterator[Check]:
         if not self.gpus:

@@ -9,6 +9,9 @@ from edgepack.partition import _messages
 from edgepack.partition._channel import Channel
 from edgepack.partition._routed import Routed
 
+# It is given a call of its own and the requests that this rank has got, and returns their answers. It may be collective.
+Answer = Callable[[Call, Array], Array]
+
 
 class Sizes(NamedTuple):
     """In bytes. A request starts with the number of its row."""
@@ -19,24 +22,23 @@ class Sizes(NamedTuple):
 
 
 def ask_owners(
-    channel: Channel, call: Call, requests: Array, firsts: Sequence[int], sizes: Sizes, answer: Callable[[Array], Array]
+    channel: Channel, call: Call, requests: Array, firsts: Sequence[int], sizes: Sizes, answer: Answer
 ) -> tuple[Array, Routed]:
     """Returns the answers, in the order in which the requests were sent, and that order.
 
     ``firsts`` has each rank's first row, and then the end of the last. A request for a row beyond that is not sent.
-    ``answer(inbox)`` serves the requests that this rank gets, and may itself be collective.
     """
     kinds = [(len(requests) // sizes.request, firsts)]
     outbox, routed = call.nested(_messages.route, requests, sizes.request, sizes.row, kinds)
     inbox, counts = channel.exchange(call, outbox, routed.counts[:, 0] * sizes.request, routed.counts)
     del outbox
-    outbox = answer(inbox)
+    outbox = call.nested(answer, inbox)
     del inbox
     return channel.exchange(call, outbox, counts[:, 0] * sizes.answer, counts[:, :0]).inbox, routed
 
 
 def ask_in_order(
-    channel: Channel, call: Call, requests: Array, firsts: Sequence[int], sizes: Sizes, answer: Callable[[Array], Array]
+    channel: Channel, call: Call, requests: Array, firsts: Sequence[int], sizes: Sizes, answer: Answer
 ) -> Array:
     """The same, with an answer in the place of each request. One that was not sent gets zeros."""
     answers, routed = ask_owners(channel, call, requests, firsts, sizes, answer)

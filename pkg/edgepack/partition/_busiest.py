@@ -29,4 +29,4 @@ def busiest(
     least = np.partition(others, -wanted)[-wanted]
     above = np.flatnonzero(others > least)
     places = np.sort(np.concatenate([above, np.flatnonzero(others == least)[: wanted - len(above)]]))
-    return (places + len(own) * (places >= own.start)).astype(np.uint32)
+    return np.array(places + len(own) * (places >= own.start), np.uint32)

@@ -1,8 +1,8 @@
 """Keeps the ranks of a partitioned table in step, and turns a failure on one of them into an error on all.
 
-Whatever the ranks do together begins with a *roll call*: a collective of a fixed size, in which each says whether it has
-failed, and gives a hash of what it is about to do. A rank that fails goes straight to the next roll call. So no rank
-waits for one that has given up, and no collective of a varying size begins unless all ranks agree on it.
+Whatever the ranks do together begins with a *roll call*: a collective of a fixed size, in which each says whether it
+has failed, and gives a hash of what it is about to do. A rank that fails goes straight to the next roll call. So no
+rank waits for one that has given up, and no collective of a varying size begins unless all ranks agree on it.
 """
 
 import json

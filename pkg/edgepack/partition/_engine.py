@@ -22,8 +22,8 @@ from edgepack.sampling._recipe import Exclusions, Options, Recipe, make_recipe
 from edgepack.sampling._seeds import Seeds
 from edgepack.table._view import GraphView
 
-# The arrays of a batch are taken for its worst case only if there is room for so many times as much. The rest is for the
-# messages and the result.
+# The arrays of a batch are taken for its worst case only if there is room for so many times as much. The rest is for
+# the messages and the result.
 _ROOM_FOR_WORST_CASE = 4
 
 

@@ -78,10 +78,8 @@ class PartitionedFeatures(Part, FeatureTable):
         channel, _, (firsts,) = self._membership
         values = self._storage.address(pool_on(self.memory), self._header.offsets["values"])
 
-        def answer(inbox: Array) -> Any:
-            return call.nested(
-                _messages.take_rows, values, self._own.start, self._header.stride, inbox, self._sizes.row
-            )
+        def answer(call: Call, inbox: Array) -> Any:
+            return _messages.take_rows(call, values, self._own.start, self._header.stride, inbox, self._sizes.row)
 
         return ask_owners(channel, call, requests, firsts, self._sizes, answer)
 

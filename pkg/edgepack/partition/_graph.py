@@ -87,7 +87,7 @@ class PartitionedGraph(Part, StoredGraph):
         call, view = self._open(stream)
         with call:
             requests = call.nested(_messages.upload, indices_of(call, view, rows, keys, "keys", strict))
-            answer = functools.partial(call.nested, _query_ops.degrees, view, relation)
+            answer = functools.partial(_query_ops.degrees, view, relation)
             found = ask_in_order(channel, call, requests, firsts[rows], Sizes(4, 8), answer)
         return as_vector(block_of(found), len(found) // 8, np.int64)
 
@@ -140,7 +140,7 @@ def indices_of(
 def in_lists(graph: PartitionedGraph, call: Call, view: GraphView, relation: int, requests: Array) -> Array:
     """For each pair of indices in ``requests``, whether the first one's list holds the second. It is collective."""
     channel, _, firsts = membership_of(graph)
-    answer = functools.partial(call.nested, _query_ops.holds, view, relation)
+    answer = functools.partial(_query_ops.holds, view, relation)
     return ask_in_order(channel, call, requests, firsts[schema_of(graph).relations[relation].rows], Sizes(8, 1), answer)
 
 

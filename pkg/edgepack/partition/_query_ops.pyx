@@ -47,7 +47,7 @@ cdef Lookup by_index(Call call, GraphView table, int relation, Array out) except
     return lookup
 
 
-def degrees(Call call not None, GraphView table not None, int relation, Array requests not None):
+def degrees(GraphView table not None, int relation, Call call not None, Array requests not None):
     """Each request is a row's index, and each answer an int64."""
     cdef u64 count = len(requests) // 4
     cdef Array out = new_bytes(call, 8 * count)
@@ -59,7 +59,7 @@ def degrees(Call call not None, GraphView table not None, int relation, Array re
     return out
 
 
-def holds(Call call not None, GraphView table not None, int relation, Array requests not None):
+def holds(GraphView table not None, int relation, Call call not None, Array requests not None):
     """Each request is the index of a row and that of a neighbour, and each answer a bool."""
     cdef u64 count = len(requests) // 8
     cdef Array out = new_bytes(call, count)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 class Transport(Protocol):
-    """Both ways of sending are all-to-all collectives, which return when they are done. Any error from them is final."""
+    """Both ways of sending are all-to-all collectives, which return when done. Any error from them is final."""
 
     @property
     def rank(self) -> int: ...

@@ -42,14 +42,14 @@ class RandomWalker(_walker.RandomWalker):
         for column in range(1, self._plan.steps + 1):
             rows = schema_of(self._part).relations[self._plan.relation_to(column)].rows
             step = self._take_biased_steps if self._plan.bias else self._take_steps
-            answer = functools.partial(call.nested, step, view, column)
+            answer = functools.partial(step, view, column)
             call.nested(run.extend, ask_in_order(channel, call, run.requests, firsts[rows], _STEP, answer))
         return run.results
 
-    def _take_steps(self, call: Call, view: GraphView, column: int, inbox: Array) -> Array:
+    def _take_steps(self, view: GraphView, column: int, call: Call, inbox: Array) -> Array:
         return _step_ops.take_steps(call, view, self._plan, column, inbox)
 
-    def _take_biased_steps(self, call: Call, view: GraphView, column: int, inbox: Array) -> Array:
+    def _take_biased_steps(self, view: GraphView, column: int, call: Call, inbox: Array) -> Array:
         """This is collective too, since each round asks the owners of the previous nodes."""
         run, attempts = _step_ops.BiasedRun(call, view, self._plan, column, inbox), _FIRST_ATTEMPTS
         while membership_of(self._part).channel.any(len(questions := call.nested(run.ask, attempts)) > 0):

@@ -6,8 +6,8 @@ from edgepack.backend._base cimport Sequence
 from edgepack.backend._native cimport Arena, Queue, u64
 from edgepack.memory.allocator._heap cimport Block
 from edgepack.memory.arrays._call cimport Call
-from edgepack.sampling._compiled cimport CompiledRecipe, Plan
-from edgepack.sampling._native cimport Batch, BatchStatus, Relations, StepCounts
+from edgepack.sampling._compiled cimport Plan
+from edgepack.sampling._native cimport BatchStatus, Relations, StepCounts
 from edgepack.sampling._results cimport add_fields
 from edgepack.sampling._seeds cimport Seeds
 from edgepack.table._view cimport GraphView

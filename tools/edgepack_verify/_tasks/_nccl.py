@@ -10,7 +10,7 @@ from edgepack_verify._tasks._packages import load
 _VALUES = 1 << 20
 
 
-def _share_of(rank: int) -> NDArray[np.float32]:
+def share_of(rank: int) -> NDArray[np.float32]:
     """Small whole numbers, whose sum is exact in any order. None is 0, so a lost share shows in every value."""
     return np.random.default_rng(rank).integers(1, 1024, _VALUES).astype(np.float32)
 
@@ -26,7 +26,7 @@ def check(step: Step, devices: list[str], rank: int, store: str) -> Result:
         step("copy to the GPU", device)
         if backend == "nccl":
             torch.cuda.set_device(device)
-        values = torch.from_numpy(_share_of(rank)).to(device)
+        values = torch.from_numpy(share_of(rank)).to(device)
         step("wait for the other ranks")  # They may still be importing, which is no fault of a GPU.
         meeting = distributed.FileStore(store, ranks)
         meeting.set(f"ready {rank}", "")
@@ -38,5 +38,5 @@ def check(step: Step, devices: list[str], rank: int, store: str) -> Result:
     except RuntimeError as error:
         raise Finding("nccl", f"{type(error).__name__}: {error}") from error
     step("compare")
-    require_same(found, np.sum([_share_of(other) for other in range(ranks)], axis=0), f"sums on {device}", "nccl")
+    require_same(found, np.sum([share_of(other) for other in range(ranks)], axis=0), f"sums on {device}", "nccl")
     return f"every rank has all {_VALUES} sums right, with PyTorch {torch.__version__}", {"torch": torch.__version__}
