@@ -9,7 +9,7 @@ from edgepack.partition import _messages
 from edgepack.partition._channel import Channel
 from edgepack.partition._routed import Routed
 
-# It is given a call of its own and the requests that this rank has got, and returns their answers. It may be collective.
+# Given a call of its own and the requests that have come to this rank, it returns their answers. It may be collective.
 Answer = Callable[[Call, Array], Array]
 
 
