@@ -1,19 +1,16 @@
 """The examples in docstrings and in the manual run, and print what they say."""
 
+import argparse
 import doctest
 import re
-from pathlib import Path
 
 import pytest
 
 import edgepack as ep
+from edgepack.cli import _main
+from edgepack_verify import _main as verifier
+from support import pages
 
-ROOT = Path(__file__).parent.parent
-PAGES = [
-    str(page.relative_to(ROOT))
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if "```pycon" in page.read_text()
-]
 PUBLIC = [name for name in ep.__all__ if name != "__version__"]
 
 
@@ -32,17 +29,27 @@ def test_docstrings(name):
         assert runner.run(example).failed == 0
 
 
-@pytest.mark.parametrize(
-    "page", [pytest.param(page, marks=[pytest.mark.footprint] * (page == "docs/memory.md")) for page in PAGES]
-)
+@pytest.mark.parametrize("page", pages.pages(frameworks=False))
 def test_pages(page):
-    examples = "\n".join(re.findall(r"```pycon\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
-    examples = examples.replace("\n\n", "\n")  # A blank line would end the expected output.
-    example = doctest.DocTestParser().get_doctest(examples, {"ep": ep}, page, page, 0)
-    failed, attempted = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(example)
-    assert attempted > failed == 0
+    for module in "networkx", "pandas", "scipy":
+        pytest.importorskip(module)
+    assert pages.run(page) > 0
 
 
-def test_the_example_of_several_processes(python):
-    program = (ROOT / "docs/examples/ranks.py").read_text()
-    assert python(program).splitlines() == ["rank 0 sampled 6 edges", "rank 1 sampled 6 edges"]
+def options_of(parser):
+    for action in parser._actions:
+        if isinstance(action, argparse._SubParsersAction):
+            yield from (option for command in action.choices.values() for option in options_of(command))
+        else:
+            yield action
+
+
+@pytest.mark.parametrize("command", [_main, verifier])
+def test_every_flag_is_described(command):
+    assert {option.dest for option in options_of(command._parser()) if not option.help} == set()
+
+
+def test_the_readmes_links_lead_somewhere():
+    """Sphinx checks those of the other pages."""
+    links = re.findall(r"\]\((.*?)\)", (pages.ROOT / "README.md").read_text())
+    assert [link for link in links if not (pages.ROOT / link).is_file()] == [] != links

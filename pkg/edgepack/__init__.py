@@ -1,6 +1,6 @@
 """Keep a graph compressed in GPU memory, inside an explicit reservation, and sample it there.
 
-The names in ``__all__`` are the whole API; every submodule is private.
+The names in ``__all__``, here and in each module of ``edgepack.integrations``, are the whole API.
 """
 
 from edgepack._errors import DeviceError, EdgepackError, EdgepackWarning, InputError, OutOfMemoryError, UnknownKeyError

@@ -1,13 +1,11 @@
-"""The examples, the manual's page and the benchmark, each in a small form."""
+"""The examples and the benchmark, each in a small form."""
 
-import doctest
 import re
 import runpy
 from pathlib import Path
 
 import pytest
 
-import edgepack as ep
 import support.pyg  # noqa: F401  # Skips without PyG.
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -33,15 +31,6 @@ def test_cora(data, capsys):
 def test_messages(data, capsys):
     model, degree = scores("pyg_messages.py", [data / "CollegeMsg.txt.gz", "--messages", 6000], capsys)
     assert 0.5 < degree < model < 0.99  # A model that saw its answers would pass the last.
-
-
-def test_the_page(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    examples = "".join(re.findall(r"```python\n(>>>.*?)```", (DOCS / "pyg.md").read_text(), re.DOTALL))
-    failed, attempted = doctest.DocTestRunner().run(
-        doctest.DocTestParser().get_doctest(examples, {"ep": ep}, "", "", 0)
-    )
-    assert attempted > failed == 0
 
 
 def test_the_benchmark():

@@ -1,9 +1,6 @@
 """An embedding and its optimiser follow their nodes through an update."""
 
 import copy
-import re
-import runpy
-from pathlib import Path
 
 import pytest
 
@@ -70,13 +67,6 @@ def test_a_refusal_changes_nothing(old):
         with pytest.raises(ep.InputError, match=message):
             update_embedding(embedding, old.updated(nodes=["a"]), old, **options)
         assert embedding.weight is weight
-
-
-def test_the_recommender_scores_its_users_as_well_the_next_day(capsys):
-    runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/recommender.py"), run_name="__main__")
-    first, *later = map(float, re.findall(r"accuracy (\S+)", capsys.readouterr().out))
-    assert first > 0.9
-    assert min(later) > first - 0.02
 
 
 def test_a_heterodata_comes_in_by_one_line():

@@ -141,11 +141,6 @@ def test_the_docstrings():
         assert doctest.DocTestRunner().run(example).failed == 0
 
 
-def test_the_example_of_blocks(capsys, monkeypatch):
-    monkeypatch.setenv("EDGEPACK_DEVICES", "cpu")
-    assert frameworks.train("train_blocks.py", capsys) == []
-
-
 def test_sgc_on_cora(data, capsys, monkeypatch):
     monkeypatch.setenv("EDGEPACK_DEVICES", "cpu")
     runpy.run_path(str(frameworks.EXAMPLES / "sgc_cora.py"))["main"]([str(data / "cora-planetoid"), "--seeds", "1"])

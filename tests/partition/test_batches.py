@@ -111,8 +111,9 @@ def test_a_hop_takes_six_collectives_whatever_the_relations(saved):
         for name, seeds in ("plain", [1]), ("shop", {"user": [1], "item": shop.KEYS["item"][:1]}):
             graph = rank.load(saved(name)[1])
             for hops in 1, 3:
+                sampler = NeighborSampler(graph, [2] * hops)
                 before = graph.traffic.collectives
-                NeighborSampler(graph, [2] * hops).sample(seeds)
+                sampler.sample(seeds)
                 counts.append(graph.traffic.collectives - before)
         return counts
 

@@ -81,8 +81,9 @@ def test_a_budget_that_runs_out_at_any_point(features, device):
 def test_ranks_that_make_different_calls(features):
     def program(rank):
         x = rank.load(features)
+        sampler = NeighborSampler(x.graph, [2])
         messages = [
-            outcome(x.gather if rank.number else NeighborSampler(x.graph, [2]).sample, [1]),
+            outcome(x.gather if rank.number else sampler.sample, [1]),
             outcome(NeighborSampler(x.graph, [2] * (rank.number + 1)).sample, [1]),
             outcome(NeighborSampler(x.graph, [2], replace=bool(rank.number)).sample, [1]),
         ]
@@ -95,6 +96,43 @@ def test_ranks_that_make_different_calls(features):
         assert kind is ep.InputError
         assert message.startswith("all ranks must make the same calls in the same order, but rank 0 is in sampling")
         assert words in message.partition("rank 1 is in")[2]
+
+
+def test_a_sampler_that_one_rank_cannot_make(features):
+    def program(rank):
+        graph = rank.load(features).graph
+        return [
+            outcome(NeighborSampler, graph, [50] * 3, batch_size=[1, 10**6][rank.number], disjoint=True),
+            outcome(LinkSampler, graph, [[2], [-2]][rank.number]),
+            outcome(RandomWalker, graph, 3, p=1 - rank.number),
+        ]
+
+    first, second = on_ranks(2, "cpu", program, limits=["16MiB"] * 2)
+    assert first == second
+    assert [(kind, message[:10]) for kind, message in first] == [
+        (kind, "on rank 1:") for kind in (ep.OutOfMemoryError, ep.InputError, ep.InputError)
+    ]
+
+
+def test_an_error_that_is_caught_inside_a_loaders_step_leaves_the_ranks_in_step(features):
+    def program(rank):
+        x = rank.load(features)
+        with rank.channel.call("a step"):
+            assert "must make the same calls" in outcome(x.gather if rank.number else x.graph.degree, [1])[1]
+        return outcome(x.graph.degree, [999 * rank.number])[0], x.gather([1]).shape
+
+    assert on_ranks(2, "cpu", program) == [(ep.UnknownKeyError, (1, 64))] * 2
+
+
+def test_a_call_that_is_open_does_not_wait_for_work_that_was_submitted_after_it(features):
+    def program(rank):
+        x = rank.load(features)
+        with rank.channel.call("a step"):
+            later = rank.channel.submit(x.gather, [2])
+            assert x.gather([1]).shape == (1, 64)
+        return later.result().tolist()[0][0]
+
+    assert on_ranks(1, "cpu", program) == [128]
 
 
 class Interrupting:

@@ -92,3 +92,15 @@ def test_the_cache_has_the_busiest_remote_rows_inside_the_budget(saved, device, 
         return sent_for(x, wanted[:cached]), sent_for(x, wanted)
 
     assert on_ranks(2, device, program) == [(0, 5 * 100), (0, 5 * 4)]
+
+
+def test_a_budget_too_small_for_the_counts_names_the_cache(tmp_path):
+    graph = ep.GraphTable.from_edges([0], [1], num_nodes=2**20, memory=ep.Reservation("cpu"))
+    ep.FeatureTable(graph, np.zeros(2**20, np.uint8)).save(tmp_path / "x")
+
+    def program(rank):
+        with pytest.raises(ep.OutOfMemoryError, match="cache= must count each node's edges"):
+            rank.load(tmp_path / "x", cache="64KiB")
+        assert rank.memory.used == 0
+
+    on_ranks(2, "cpu", program, limits=["4MiB"] * 2)

@@ -1,5 +1,6 @@
 """Each rank reads, checks and holds only its share of one file."""
 
+import pickle
 import threading
 from collections import Counter
 from pathlib import Path
@@ -138,6 +139,7 @@ def test_what_would_take_a_part_for_the_whole_is_refused(saved, tmp_path):
                 lambda: whole.propagate(x),
                 lambda: labels.save(tmp_path / "labels"),
                 labels.share,
+                lambda: pickle.dumps(x),
                 NeighborSampler(graph, [1]).buffers,
                 LinkSampler(graph, [1]).sample_into,
                 lambda: rank.load(GOLDEN / "slots-wide.edgepack"),

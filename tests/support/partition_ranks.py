@@ -5,6 +5,7 @@ import gc
 import io
 import json
 import os
+import pickle
 import re
 import runpy
 import signal
@@ -15,6 +16,7 @@ import traceback
 import warnings
 from datetime import timedelta
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -34,11 +36,15 @@ folder = Path(sys.argv[1])
 warnings.simplefilter("error", ep.EdgepackWarning)
 dist.init_process_group("gloo", timeout=timedelta(seconds=120))
 rank, memory = dist.get_rank(), ep.Reservation("cpu")
-groups = {size: dist.new_group(range(4 - size, 4)) for size in (1, 2, 3)} | {4: None}
-impatient = dist.new_group(timeout=timedelta(seconds=3))
+groups = {size: dist.new_group(range(4 - size, 4)) for size in (1, 2)} | {4: None}
+impatient, never_joined = (dist.new_group(timeout=timedelta(seconds=3)) for _ in range(2))
+dist.set_debug_level(dist.DebugLevel.DETAIL)  # A group that is made now is wrapped in checks.
+groups[3] = dist.new_group(range(1, 4))
+dist.set_debug_level(dist.DebugLevel.OFF)
 whole, typed = ep.load(folder / "graph", memory), ep.load(folder / "shop", memory)
 whole_x, whole_e = (ep.load(folder / name, graph=whole) for name in "xe")
-graph = distributed.load(folder / "graph", memory=memory)
+with mock.patch.dict(os.environ, TORCHELASTIC_RESTART_COUNT=str(rank)):  # Each machine counts its own restarts.
+    graph = distributed.load(folder / "graph", memory=memory)
 x, e = distributed.load(folder / "x", graph=graph, cache="2KiB"), distributed.load(folder / "e", graph=graph)
 own_seeds = whole.keys().numpy()[rank * 50 :][: [37, 0, 8, 16][rank]]
 checks = []
@@ -202,6 +208,20 @@ def pygs_loaders_with_types_and_a_thread():
             assert all(batch["user"].age.tolist() == (2 * batch["user"].n_id).tolist() for batch in batches)
     with pytest.raises(ep.InputError, match="subgraph_type='induced' needs a whole table"):
         pyg_batches(pyg.NeighborLoader, graph, {}, subgraph_type="induced")
+    with pytest.raises(ep.InputError, match="a walk model of PyG's needs a whole table"):
+        pyg.Node2Vec(graph, 4, 3, 2)
+    with pytest.raises(ep.InputError, match="Pickling is not available"):
+        pickle.dumps(pyg.GraphStore(graph))
+
+
+@check
+def a_label_means_the_same_on_every_rank():
+    """Only rank 0 has the label 0, and rank 1 has no link."""
+    keys = torch.from_numpy(own_seeds[:8])
+    labels = torch.full((len(keys),), float(rank))
+    options = {"edge_label_index": keys.repeat(2, 1), "edge_label": labels, "neg_sampling": "binary"}
+    (batch,) = pyg_batches(pyg.LinkNeighborLoader, graph, {}, **options)
+    assert batch.edge_label.tolist() == [rank + 1] * len(keys) + [0] * len(keys)
 
 
 @check
@@ -225,6 +245,8 @@ def a_rank_that_never_calls_or_is_killed_ends_the_others():
     if rank != 3:
         with pytest.raises(ep.DeviceError, match="lost contact with another in degree"):
             waiting.degree([])
+        with pytest.raises(ep.DeviceError, match="lost contact with another while the ranks were connecting"):
+            distributed.load(folder / "graph", group=never_joined)
     dist.barrier()
     if rank == 3:
         os.kill(os.getpid(), signal.SIGKILL)
@@ -243,6 +265,6 @@ for function in checks:
         outcomes[function.__name__] = "passed"
     finally:
         (folder / f"{rank}.json").write_text(json.dumps(outcomes))
-groups = impatient = None
+groups = impatient = never_joined = None
 gc.collect()
 dist.destroy_process_group()

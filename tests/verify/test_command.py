@@ -116,7 +116,7 @@ def test_no_child_survives_the_command(machine, hangs, command, sent, exit_code)
 
 
 def test_the_manual_explains_every_finding():
-    manual = Path(__file__).parents[2] / "docs" / "verify.md"
+    manual = Path(__file__).parents[2] / "docs/manual/tasks/verifier.md"
     if not manual.exists():
         pytest.skip("the manual is not beside the tests")
     assert [name for name in ADVICE if f"| `{name}` |" not in manual.read_text()] == []

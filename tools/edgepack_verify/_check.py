@@ -44,6 +44,7 @@ class Check:
 
     @property
     def remedy(self) -> str | None:
+        """What to do about the finding."""
         return ADVICE[self.finding].remedy if self.finding else None
 
 

@@ -16,10 +16,12 @@ class Report:
 
     @property
     def failures(self) -> tuple[Check, ...]:
+        """The checks that failed."""
         return tuple(check for check in self.checks if check.status == "failed")
 
     @property
     def ok(self) -> bool:
+        """Whether no check failed. There may be warnings."""
         return not self.failures
 
     @property

@@ -125,8 +125,8 @@ class _Run:
         if self.options.ranks and not self.passed("cpu"):
             yield Check("ranks", "skipped", "needs the cpu check to pass")
         elif self.options.ranks:
-            gpus, patience = self.gpus if self.passed("ptx") else [], self.options.timeout * STEP_SHARE
-            yield self.children.run("rank", "ranks", "ranks.check", gpus=gpus, patience=patience)
+            gpus, seconds = self.gpus if self.passed("ptx") else [], self.options.timeout * STEP_SHARE
+            yield self.children.run("rank", "ranks", "ranks.check", gpus=gpus, seconds=seconds)
             self.children.stop("rank")
 
     def each_gpu(self) -> Iterator[Check]:

@@ -50,7 +50,7 @@ def add_reading_options(parser: argparse.ArgumentParser, note: str = "") -> Call
     add("--header", action=either, help="whether column names come first; needed if the ids are names")
     add("--src", type=_column, metavar="COLUMN", help="default 0")
     add("--dst", type=_column, metavar="COLUMN", help="default 1")
-    add("--weights", type=_column, metavar="COLUMN")
+    add("--weights", type=_column, metavar="COLUMN", help="of the edges; by default they have none")
     add("--times", type=_column, metavar="COLUMN", help="of numbers, or of dates that start with the year")
     add("--time-format", metavar="CODES", help="of other dates, as for strptime: %%d.%%m.%%Y")
     add("--relation", type=_column, metavar="COLUMN", help="of each edge, in a typed graph with one node type")

@@ -67,7 +67,7 @@ class BaseLoader:
     Parameters
     ----------
     sampler : NeighborSampler, LinkSampler or RandomWalker
-        Or an object of your own with the same members, as docs/frameworks.md lists them.
+        Or an object of your own with the same members, which the manual's page "Loaders" lists.
     seeds : optional
         Keys, or a mask in index order, or None for every node; on a ``TypedGraph``, a mapping of those by node type.
         For links, ``(src, dst)``. Every rank passes the same, whole set.
@@ -159,7 +159,7 @@ class BaseLoader:
         self._place = _Place(epoch, place.step if epoch == place.epoch and not place.begun else 0, chosen=True)
 
     def state_dict(self) -> dict[str, int]:
-        """Plain numbers that say which batch comes next. They are the same on every rank."""
+        """Plain numbers that say which batch comes next. Ranks that were given the same seeds have the same ones."""
         return {"epoch": self._place.epoch, "step": self._place.step, **self._identity}
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:

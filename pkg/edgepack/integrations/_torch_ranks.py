@@ -33,9 +33,9 @@ def ranks(group: object = None) -> tuple[int, int]:
 
 
 def job_store(name: str) -> Any:
-    """Our corner of that name in the store of the default group, which is empty again after torchrun restarts a job."""
+    """Our corner of that name in the store of the default group."""
     store = distributed.distributed_c10d._get_default_store()  # PyTorch 2.3 has no public way to it.
-    return distributed.PrefixStore(f"edgepack/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}/{name}", store)
+    return distributed.PrefixStore(f"edgepack/{name}", store)
 
 
 def once_per_machine(

@@ -5,8 +5,8 @@ starts only once every rank is known to be about to start its own, and never spi
 """
 
 import os
+import uuid
 import weakref
-import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from datetime import timedelta
@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgepack._errors import InputError
+from edgepack._errors import DeviceError, InputError
 from edgepack.integrations._require import require
 from edgepack.integrations._torch_ranks import job_store, ranks
 from edgepack.partition._channel import Channel
@@ -40,21 +40,32 @@ class TorchTransport:
         if parent is None or parent.size() == 1:
             return
         self.rank, self.ranks = parent.rank(), parent.size()
-        distributed, store, timeout = torch.distributed, _new_store(parent), _timeout_of(parent)
-        self._groups["cpu"] = distributed.ProcessGroupGloo(
-            distributed.PrefixStore("gloo", store), self.rank, self.ranks, timeout
-        )
-        if self._has_nccl:
-            options = distributed.ProcessGroupNCCL.Options(is_high_priority_stream=True)
-            options._timeout = timeout
-            self._groups["cuda"] = distributed.ProcessGroupNCCL(
-                distributed.PrefixStore("nccl", store), self.rank, self.ranks, options
-            )
+        self._timeout = _timeout_of(parent)
+        try:
+            self._connect(_new_store(parent))
+        except RuntimeError as error:
+            raise DeviceError(
+                f"rank {self.rank} lost contact with another while the ranks were connecting. That rank has died, or "
+                f"did not call load within the group's timeout. The transport says: {error}"
+            ) from error
         # The groups end with their parent, or else before Python does, whose exit their threads could abort.
         weakref.finalize(parent, _close, self._groups, os.getpid())
 
+    def _connect(self, store: Any) -> None:
+        distributed, member = torch.distributed, (self.rank, self.ranks)
+        self._groups["cpu"] = distributed.ProcessGroupGloo(
+            distributed.PrefixStore("gloo", store), *member, self._timeout
+        )
+        if self._has_nccl:
+            options = distributed.ProcessGroupNCCL.Options(is_high_priority_stream=True)
+            options._timeout = self._timeout
+            self._groups["cuda"] = distributed.ProcessGroupNCCL(
+                distributed.PrefixStore("nccl", store), *member, options
+            )
+
     def reaches(self, device: str) -> bool:
-        return device == "cpu" or self._has_nccl
+        # NCCL tells PyTorch's allocator of each tensor that it uses, and this allocator refuses those of others.
+        return device == "cpu" or (self._has_nccl and torch.cuda.get_allocator_backend() != "cudaMallocAsync")
 
     def send_numbers(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         sent = torch.tensor(np.ascontiguousarray(rows))
@@ -79,8 +90,10 @@ class TorchTransport:
 
     def _all_to_all(self, inbox: Any, outbox: Any, received: list[int], sent: list[int]) -> None:
         if (group := self._groups.get(inbox.device.type)) is None:
-            raise RuntimeError("the process group has been destroyed")
-        group.alltoall_base(inbox, outbox, received, sent, torch.distributed.AllToAllOptions()).wait()
+            raise InputError("the process group of a partitioned table has been destroyed")
+        work = group.alltoall_base(inbox, outbox, received, sent, torch.distributed.AllToAllOptions())
+        # Without a timeout, NCCL's wait only orders the streams, and so would not see a transfer fail.
+        work.wait(self._timeout) if inbox.is_cuda else work.wait()
 
 
 def _tensor(box: Any, device: Any) -> Any:
@@ -94,15 +107,17 @@ def has_nccl(group: Any) -> bool:
 def _timeout_of(group: Any) -> timedelta:
     """PyTorch has no public way to read it."""
     device = torch.device("cpu" if "cpu:" in torch.distributed.get_backend_config(group) else "cuda")
-    timeout: timedelta = group._get_backend(device).options._timeout
+    backend = group._get_backend(device)
+    options = getattr(getattr(backend, "wrapped_pg", backend), "options", None)  # TORCH_DISTRIBUTED_DEBUG wraps it.
+    timeout: timedelta = getattr(options, "_timeout", torch.distributed.default_pg_timeout)
     return timeout
 
 
 def _new_store(parent: Any) -> Any:
-    """A corner of the job's store that these ranks have not used yet, which each finds by itself."""
-    members = zlib.crc32(str(torch.distributed.get_process_group_ranks(parent)).encode())
-    store = job_store(f"partition/{members}")
-    return torch.distributed.PrefixStore(str(store.add(f"uses by rank {parent.rank()}", 1)), store)
+    """A corner of the job's store that nobody has used, even before a restart. The group's first rank names it."""
+    name = [uuid.uuid4().hex]
+    torch.distributed.broadcast_object_list(name, torch.distributed.get_global_rank(parent, 0), parent)
+    return job_store(name[0])
 
 
 def _close(groups: dict[str, Any], process: int) -> None:

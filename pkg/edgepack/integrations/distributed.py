@@ -1,4 +1,4 @@
-"""One saved table, partitioned over the ranks of torch.distributed. See docs/partitioning.md."""
+"""One saved table, partitioned over the ranks of torch.distributed."""
 
 from typing import Any
 
@@ -54,7 +54,8 @@ def load(
         own copy is partitioned too, as ``.graph``.
     cache : int or str, optional
         For the features of nodes: so many bytes of ``memory``, such as ``"2GiB"``, keep copies of other ranks' rows.
-        They are the rows of the nodes with the most edges. Finding those takes 4 bytes a node for a moment.
+        They are the rows of the nodes with the most edges. While it finds those, the load takes 4 bytes a node
+        of ``memory``, and then 5 on the host, or 13 if the table was saved from a reservation that may spill.
 
     Returns
     -------

@@ -1,6 +1,7 @@
 """PyTorch: a loader, propagation with gradients, a table shared by ranks, updated embeddings, and an allocator."""
 
 import itertools
+import os
 from typing import Any, Self
 
 from edgepack.integrations._loader import BaseLoader, LoadedBatch, converted
@@ -39,7 +40,8 @@ class Loader(BaseLoader):
     def _first_ranks_value(self, value: str) -> str:
         # This uses the group's store, since a collective would hang if only some ranks made this loader.
         try:
-            return str(job_store("loader").compare_set(str(next(_serials)), "", value).decode())
+            store = job_store(f"loader/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}")
+            return str(store.compare_set(str(next(_serials)), "", value).decode())
         except RuntimeError:  # The rank that served the store may have finished.
             return value
 

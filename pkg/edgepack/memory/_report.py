@@ -10,7 +10,7 @@ from edgepack._sizes import format_size
 
 @dataclass(frozen=True)
 class DeviceUsage:
-    """One device's figures, in bytes; ``Reservation`` defines them."""
+    """One ``device`` with its ``limit``, ``reserved``, ``used`` and ``peak``, as ``Reservation`` defines them."""
 
     device: str
     limit: int
@@ -36,7 +36,13 @@ class Holding:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """A snapshot of a reservation. Print it for a table."""
+    """A snapshot of a reservation. Print it for a table.
+
+    Attributes
+    ----------
+    devices : tuple of DeviceUsage
+    holdings : tuple of Holding
+    """
 
     devices: tuple[DeviceUsage, ...]
     holdings: tuple[Holding, ...]

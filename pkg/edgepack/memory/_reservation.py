@@ -119,6 +119,7 @@ class Reservation:
 
     @property
     def closed(self) -> bool:
+        """Whether ``close`` has been called."""
         return self._pools[0].closed
 
     def allocate(self, nbytes: int | str, *, owner: str = "user", device: str | None = None) -> Array:

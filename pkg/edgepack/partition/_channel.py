@@ -58,12 +58,12 @@ class Channel:
     def __init__(self, transport: Transport) -> None:
         self._transport, self.rank, self.ranks = transport, transport.rank, transport.ranks
         self._process, self._lock = os.getpid(), threading.RLock()
-        self._thread = threading.local()
-        self._worker = ThreadPoolExecutor(1, "edgepack-exchange", setattr, (self._thread, "is_worker", True))
+        self._thread = threading.local()  # The worker always has its turn, and so has a thread that is in a call.
+        self._worker = ThreadPoolExecutor(1, "edgepack-exchange", setattr, (self._thread, "has_turn", True))
         self._worker_is_idle = threading.Event()
         self._worker_is_idle.set()
         self._activities: list[str] = []  # Of the calls that are open, outermost first.
-        self._all_know = False  # Whether the ranks have told each other of the error that is being raised.
+        self._known: BaseException | None = None  # An error of the open call that all ranks have raised.
         self._cut_off: str | None = None  # Why a collective did not end, after which the ranks are out of step.
         self._collectives = self._bytes_sent = 0
 
@@ -93,13 +93,14 @@ class Channel:
         the scope lose their locals, so that the traceback holds no memory; the one that opened it should have none.
         """
         self._check_process()
-        if not getattr(self._thread, "is_worker", False):
+        if not getattr(self._thread, "has_turn", False):
             self._worker_is_idle.wait()
         with self._lock:
             if self._cut_off is not None:
-                raise DeviceError(f"the ranks can no longer work together, since earlier {self._cut_off}")
-            is_outermost = not self._activities
+                raise DeviceError(f"the ranks can no longer work together, since {self._cut_off}")
+            is_outermost, had_turn = not self._activities, getattr(self._thread, "has_turn", False)
             self._activities.append(activity)
+            self._thread.has_turn = True
             try:
                 yield
                 if is_outermost:
@@ -110,6 +111,7 @@ class Channel:
                 raise
             finally:
                 self._activities.pop()
+                self._thread.has_turn, self._known = had_turn, None if is_outermost else self._known
 
     def from_each(self, number: int) -> list[int]:
         """The number that each rank gives. It must fit int64."""
@@ -177,17 +179,15 @@ class Channel:
     def _fail(self, error: BaseException) -> None:
         """Tell the other ranks, unless they know. An error that is not ours, such as Ctrl-C, stays what it is here."""
         traceback.clear_frames(error.__traceback__)
-        try:
-            if not self._all_know and self._cut_off is None:
-                self._roll_call("a failure", failure=error)
-        finally:
-            self._all_know = False
+        if error is not self._known and self._cut_off is None:
+            self._roll_call("a failure", failure=error)
 
     def _compare_accounts(self, about: str, failure: BaseException | None) -> NoReturn:
         accounts = self._gather(account_of(self._activity(about), failure))
-        self._all_know = True
         if failure is None or isinstance(failure, EdgepackError):
-            raise common_error(accounts) from failure
+            self._known = common_error(accounts)
+            raise self._known from failure
+        self._known = failure
         raise failure
 
     def _gather(self, value: Any) -> list[Any]:
@@ -205,6 +205,9 @@ class Channel:
         self._cut_off = f"rank {self.rank} was interrupted in a collective"
         try:
             yield
+        except EdgepackError as error:
+            self._cut_off = str(error)
+            raise
         except Exception as error:
             self._cut_off = f"rank {self.rank} lost contact with another: {error}"
             raise DeviceError(

@@ -1,11 +1,12 @@
 """A rank's part of a feature table, with its cache of other ranks' rows."""
 
+import bisect
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgepack._sizes import format_size
+from edgepack._sizes import format_size, round_up
 from edgepack.memory._kept import BlockCache
 from edgepack.memory._reservation import pool_on
 from edgepack.memory.arrays._array import Array
@@ -22,6 +23,7 @@ from edgepack.table._stored import StoredGraph
 
 # A cache is filled in this many rounds, so that its messages take little more than it does.
 _FILLING_ROUNDS = 16
+_BLOCK_ALIGNMENT = 256
 
 
 class PartitionedFeatures(Part, FeatureTable):
@@ -106,6 +108,10 @@ class PartitionedFeatures(Part, FeatureTable):
         return f"PartitionedFeatures({contents}, rank {channel.rank} of {channel.ranks}, {size})"
 
 
-def rows_that_fit(nbytes: int, stride: int) -> int:
-    """How many rows a cache of at most this size holds. Its map takes 12 bytes a row, and both parts are rounded up."""
-    return max(nbytes - 528, 0) // (stride + 12)
+def rows_that_fit(nbytes: int, stride: int, rows: int) -> int:
+    """How many of a table's rows a cache of at most this size holds."""
+
+    def size(count: int) -> int:
+        return _row_ops.cache_map_bytes(count) + round_up(count * stride, _BLOCK_ALIGNMENT)
+
+    return bisect.bisect_right(range(1, rows + 1), nbytes, key=size)

@@ -2,8 +2,8 @@
 
 import functools
 from collections import Counter
-from collections.abc import Mapping
-from typing import Any, NoReturn
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from edgepack.memory.arrays._call import Call
 from edgepack.memory.storage._storage import Storage
 from edgepack.partition import _messages, _query_ops
 from edgepack.partition._ask import Sizes, ask_in_order
-from edgepack.partition._part import Membership, Part, Partition, membership_of, refuse
+from edgepack.partition._part import ON_ONE_MACHINE, Membership, Part, Partition, membership_of, refuse
 from edgepack.sampling._exclusion import link_ends
 from edgepack.table import _queries
 from edgepack.table._format import Header
@@ -28,7 +28,7 @@ from edgepack.table._stored import StoredGraph
 from edgepack.table._typed import TypedGraph
 from edgepack.table._view import GraphView
 
-_ON_ONE_MACHINE = "Use the whole table on one machine, where ep.load(path, mmap=True) can read any size"
+Initializer = TypeVar("Initializer", bound=Callable[..., None])
 
 
 class PartitionedGraph(Part, StoredGraph):
@@ -76,11 +76,11 @@ class PartitionedGraph(Part, StoredGraph):
 
     def edges(self, *arguments: Any, **keywords: Any) -> NoReturn:
         """A partitioned table refuses this."""
-        refuse("edges", _ON_ONE_MACHINE)
+        refuse("edges", ON_ONE_MACHINE)
 
     def propagate(self, *arguments: Any, **keywords: Any) -> NoReturn:
         """A partitioned table refuses this."""
-        refuse("propagate", _ON_ONE_MACHINE)
+        refuse("propagate", ON_ONE_MACHINE)
 
     def _degree(self, keys: object, relation: int, strict: bool, stream: object) -> Array:
         (channel, _, firsts), rows = self._membership, self._schema.relations[relation].rows
@@ -127,6 +127,17 @@ def check_partitioned(graph: object, kind: str) -> PartitionedGraph:
         advice = f"; for a whole table, use edgepack.{kind}" * isinstance(graph, StoredGraph)
         raise InputError(f"graph must come from edgepack.integrations.distributed.load, but it is {graph!r}{advice}")
     return graph
+
+
+def made_together(initialize: Initializer) -> Initializer:
+    """A sampler's constructor as a collective call, so that a wrong argument or a full budget raises on all ranks."""
+
+    @functools.wraps(initialize)
+    def together(self: object, graph: object, *arguments: Any, **keywords: Any) -> None:
+        with membership_of(check_partitioned(graph, type(self).__name__)).channel.call("making a sampler"):
+            initialize(self, graph, *arguments, **keywords)
+
+    return cast(Initializer, together)
 
 
 def indices_of(

@@ -5,8 +5,10 @@ import numpy as np
 from edgepack._errors import InputError, system_errors
 from edgepack._sizes import parse_size
 from edgepack._version import __version__
-from edgepack.memory._reservation import Reservation, reservation_for
+from edgepack.memory._reservation import Reservation, pool_on, reservation_for
+from edgepack.memory.arrays._call import Call
 from edgepack.memory.storage._storage import Storage
+from edgepack.partition import _messages
 from edgepack.partition._busiest import busiest, edge_counts
 from edgepack.partition._channel import Channel
 from edgepack.partition._features import PartitionedFeatures, rows_that_fit
@@ -31,6 +33,7 @@ def load_part(
             memory = reservation_for(given.memory if memory is None and given is not None else memory, device)
             _check_arguments(channel, reader, memory, given, cache_bytes)
             _compare_ranks(channel, reader, memory, given)
+            _connect(channel, memory)
             if given is None:
                 given = part = _load_graph(channel, reader, memory, loaded)
                 if reader.description.rows is None:
@@ -77,8 +80,15 @@ def _compare_ranks(channel: Channel, reader: Reader, memory: Reservation, graph:
                 raise InputError(f"all ranks must {rule}, but rank 0 has {first}, and rank {rank} has {other}")
 
 
+def _connect(channel: Channel, memory: Reservation) -> None:
+    """NCCL connects two ranks when they first send, which may wait for the device. Training must not meet that."""
+    with Call(pool_on(memory), [], "messages", None) as call:
+        sizes, no_notes = np.ones(channel.ranks, np.int64), np.empty((channel.ranks, 0), np.int64)
+        channel.exchange(call, _messages.upload(call, sizes.astype(np.uint8)), sizes, no_notes)
+
+
 def _load_graph(channel: Channel, reader: Reader, memory: Reservation, loaded: list[Storage]) -> PartitionedGraph:
-    """Each rank finds where its own rows start. Any starts give the same batches, so the file need not be trusted."""
+    """Each rank finds where its own rows start. It reads a few bytes unchecked for that, since any starts would do."""
     node_types = reader.description.graph.node_types
     starts = channel.gather(
         [row_at_share(reader, number, channel.rank / channel.ranks) for number in range(len(node_types))]
@@ -108,5 +118,7 @@ def _load_features(
             order = np.empty(saved.rows, np.uint32) if "order" in header.sizes else None
             if order is not None:
                 storage.read(header.offsets["order"], order.view(np.uint8))
-            cached = busiest(counts, order, membership.own_rows(0), rows_that_fit(cache_bytes, saved.stride))
+            cached = busiest(
+                counts, order, membership.own_rows(0), rows_that_fit(cache_bytes, saved.stride, saved.rows)
+            )
     return PartitionedFeatures(graph, header, storage, membership, cached)

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple, NoReturn
 from edgepack._errors import InputError
 from edgepack.partition._channel import Channel, Traffic
 
+ON_ONE_MACHINE = "Use the whole table on one machine, where ep.load(path, mmap=True) can read any size"
+
 
 @dataclass(frozen=True)
 class Partition:
@@ -62,7 +64,10 @@ class Part:
 
     def updated(self, *arguments: Any, **keywords: Any) -> NoReturn:
         """A partitioned table refuses this."""
-        refuse("updated", "Update the whole table on one machine, where ep.load(path, mmap=True) can read any size")
+        refuse("updated", ON_ONE_MACHINE)
+
+    def __reduce__(self) -> NoReturn:
+        refuse("Pickling", "Each rank loads its own part")
 
 
 def refuse(what: str, advice: str) -> NoReturn:

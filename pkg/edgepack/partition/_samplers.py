@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from edgepack.partition._engine import RemoteEngine
-from edgepack.partition._graph import PartitionedGraph, check_partitioned
+from edgepack.partition._graph import PartitionedGraph, check_partitioned, made_together
 from edgepack.partition._negatives import TrueNegatives
 from edgepack.partition._part import membership_of, refuse
 from edgepack.sampling import _links, _neighbors, _random_seed
@@ -35,7 +35,9 @@ class _Collective(Sampler[Any]):
 
 
 class NeighborSampler(_Collective, _neighbors.NeighborSampler[Any]):
-    """``edgepack.NeighborSampler`` for a partitioned graph. It takes the same arguments, which all ranks give alike."""
+    """``edgepack.NeighborSampler`` for a partitioned graph. All ranks make it together, with the same arguments."""
+
+    __init__ = made_together(_neighbors.NeighborSampler.__init__)
 
     def sample(
         self,
@@ -51,7 +53,9 @@ class NeighborSampler(_Collective, _neighbors.NeighborSampler[Any]):
 
 
 class LinkSampler(_Collective, _links.LinkSampler[Any]):
-    """``edgepack.LinkSampler`` for a partitioned graph. It takes the same arguments, which all ranks give alike."""
+    """``edgepack.LinkSampler`` for a partitioned graph. All ranks make it together, with the same arguments."""
+
+    __init__ = made_together(_links.LinkSampler.__init__)
 
     def sample(
         self,

@@ -7,7 +7,7 @@ from edgepack.memory.arrays._array import Array
 from edgepack.memory.arrays._call import Call
 from edgepack.partition import _step_ops
 from edgepack.partition._ask import Sizes, ask_in_order
-from edgepack.partition._graph import PartitionedGraph, check_partitioned, in_lists
+from edgepack.partition._graph import PartitionedGraph, check_partitioned, in_lists, made_together
 from edgepack.partition._part import membership_of
 from edgepack.sampling import _walker
 from edgepack.table._schema import schema_of
@@ -19,7 +19,9 @@ _FIRST_ATTEMPTS, _MOST_ATTEMPTS = 4, 2**30
 
 
 class RandomWalker(_walker.RandomWalker):
-    """``edgepack.RandomWalker`` for a partitioned graph. It takes the same arguments, which all ranks give alike."""
+    """``edgepack.RandomWalker`` for a partitioned graph. All ranks make it together, with the same arguments."""
+
+    __init__ = made_together(_walker.RandomWalker.__init__)
 
     def walk(
         self, starts: object, *, random_seed: int | Sequence[int] | None = None, stream: object = None

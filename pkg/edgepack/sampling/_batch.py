@@ -86,6 +86,14 @@ class TypedBatch(_Sampled):
 
     Every type is present, if only with no entries; but ``edge_ids``, ``edge_times`` and ``edge_weights`` have only the
     relations that keep them. ``seed_index`` counts the seeds of all types together, in the graph's order of types.
+
+    Attributes
+    ----------
+    nodes, indices, seed_index, nodes_per_hop : dict
+        By node type.
+    edge_index, neighbor, center, edge_ids, edge_times, edge_weights, edges_per_hop : dict
+        By edge type. Each end's position is among the nodes of its own type.
+    random_seed : int or tuple of int
     """
 
     nodes: dict[str, Array]
@@ -129,6 +137,11 @@ class TypedLinkBatch(TypedBatch):
     """A ``TypedBatch`` with the fields of a ``LinkBatch``. Each end's position is among its own type's nodes.
 
     ``seed_index`` counts ends: sources, destinations, then the entries of ``neg_index``.
+
+    Attributes
+    ----------
+    src_index, dst_index, neg_index : Array
+        As in a ``LinkBatch``.
     """
 
     src_index: Array

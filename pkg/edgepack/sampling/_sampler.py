@@ -32,6 +32,7 @@ class Sampler(Generic[AnyGraph]):
 
     @property
     def graph(self) -> AnyGraph:
+        """The table that it samples."""
         return self._graph
 
     @property
@@ -44,26 +45,32 @@ class Sampler(Generic[AnyGraph]):
 
     @property
     def batch_size(self) -> int | None:
+        """The usual number of seeds or links, if it was given one."""
         return self._batch_size
 
     @property
     def temporal(self) -> str | None:
+        """ "uniform" or "last", or None if it ignores times."""
         return self._engine.options.method.request.temporal
 
     @property
     def revisit(self) -> bool:
+        """Whether every node draws at every hop."""
         return self._engine.options.revisit
 
     @property
     def edge_values(self) -> bool:
+        """Whether batches have the edges' times and weights."""
         return self._engine.options.edge_values
 
     @property
     def index_dtype(self) -> np.dtype[Any]:
+        """The type of a batch's indices and positions."""
         return np.dtype(f"int{8 * self._engine.options.index_bytes}")
 
     @property
     def device(self) -> str:
+        """Where it samples, and where its batches are."""
         return self._engine.pool.backend.name
 
     @property

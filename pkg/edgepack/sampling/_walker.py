@@ -200,10 +200,12 @@ class RandomWalker:
 
     @property
     def graph(self) -> GraphTable | TypedGraph:
+        """The table that it walks on."""
         return self._graph
 
     @property
     def steps(self) -> int:
+        """The most steps of a walk."""
         return self._plan.steps
 
     @property
@@ -213,10 +215,12 @@ class RandomWalker:
 
     @property
     def index_dtype(self) -> np.dtype[Any]:
+        """The type of indices and lengths."""
         return self._plan.index_dtype
 
     @property
     def device(self) -> str:
+        """Where it walks, and where its results are."""
         return self._pool.backend.name
 
     def walk(self, starts: object, *, random_seed: int | Sequence[int] | None = None, stream: object = None) -> Walks:

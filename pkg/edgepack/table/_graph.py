@@ -160,6 +160,7 @@ class GraphTable(StoredGraph):
 
     @property
     def num_nodes(self) -> int:
+        """The number of keys, with those of nodes that have no edge."""
         return self._header.node_types[0].size
 
     @property
@@ -169,10 +170,12 @@ class GraphTable(StoredGraph):
 
     @property
     def max_degree(self) -> int:
+        """The length of the longest list."""
         return self._header.relations[0].max_degree
 
     @property
     def direction(self) -> str:
+        """Whose neighbours are stored: "out", "in" or "both"."""
         return self._header.relations[0].direction
 
     @property

@@ -17,6 +17,7 @@ class StoredTable(ABC):
 
     @property
     def memory(self) -> Reservation:
+        """The reservation that holds the table."""
         return self._storage.memory
 
     @property

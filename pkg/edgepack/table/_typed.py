@@ -78,6 +78,7 @@ class TypedGraph(StoredGraph):
 
     @property
     def node_types(self) -> list[str]:
+        """Their names, in the order in which batches and walks number them."""
         return [node_type.name for node_type in self._header.node_types]
 
     @property
@@ -87,14 +88,17 @@ class TypedGraph(StoredGraph):
 
     @property
     def num_nodes(self) -> dict[str, int]:
+        """The number of keys, by node type."""
         return {node_type.name: node_type.size for node_type in self._header.node_types}
 
     @property
     def num_edges(self) -> dict[EdgeType, int]:
+        """The edges that are stored, by edge type."""
         return {relation.name: relation.num_edges for relation in self._header.relations}
 
     @property
     def direction(self) -> dict[EdgeType, str]:
+        """Whose neighbours are stored, by edge type."""
         return {relation.name: relation.direction for relation in self._header.relations}
 
     @property
@@ -111,6 +115,7 @@ class TypedGraph(StoredGraph):
     def neighbors(
         self, keys: object, edge_type: object = None, *, missing: str = "raise", stream: object = None
     ) -> tuple[Array, Array]:
+        """As ``GraphTable.neighbors``, in one relation. ``keys`` are of the type that ``degree`` takes."""
         return self._image.query(
             _queries.neighbors, stream, self._schema.relation_number(edge_type), keys, not tolerates_missing(missing)
         )
@@ -118,15 +123,18 @@ class TypedGraph(StoredGraph):
     def has_edges(
         self, src: object, dst: object, edge_type: object = None, *, missing: str = "raise", stream: object = None
     ) -> Array:
+        """As ``GraphTable.has_edges``. ``src`` is of the source type, and ``dst`` of the target type."""
         strict = not tolerates_missing(missing)
         return self._image.query(_queries.has_edges, stream, self._schema.relation_number(edge_type), src, dst, strict)
 
     def contains(self, keys: object, node_type: str | None = None, *, stream: object = None) -> Array:
+        """Whether each key is a node of that type, as bool."""
         return self._image.query(_queries.contains, stream, self._schema.node_type_number(node_type), keys)
 
     def index(
         self, keys: object, node_type: str | None = None, *, missing: str = "raise", stream: object = None
     ) -> Array:
+        """Each key's index within that node type, as int64."""
         return self._image.query(
             _queries.index, stream, self._schema.node_type_number(node_type), keys, not tolerates_missing(missing)
         )
@@ -134,9 +142,11 @@ class TypedGraph(StoredGraph):
     def keys(
         self, node_type: str | None = None, start: int = 0, stop: int | None = None, *, stream: object = None
     ) -> Array:
+        """The keys of that node type in index order, cut as by the slice ``[start:stop]``."""
         return self._image.keys(self._schema.node_type_number(node_type), start, stop, stream)
 
     def keys_at(self, indices: object, node_type: str | None = None, *, stream: object = None) -> Array:
+        """The key at each index of that node type."""
         return self._image.query(_queries.keys_at, stream, self._schema.node_type_number(node_type), indices)
 
     def __repr__(self) -> str:

@@ -26,14 +26,14 @@ from edgepack_verify._tasks._workload import SAMPLERS, Workload, fields, reserve
 from edgepack_verify._text import count
 
 
-def check(step: Step, gpus: list[str], patience: float) -> Result:
-    """``gpus`` are this machine's, and ``patience`` is how many seconds to wait for the other ranks."""
+def check(step: Step, gpus: list[str], seconds: float) -> Result:
+    """``gpus`` are this machine's, and ``seconds`` is how long to wait for the other ranks."""
     torch, distributed = load(step, "torch", "no-torch"), load(step, "torch.distributed", "no-torch")
     from edgepack.integrations._torch_transport import channel_for
 
     if gpus and local_rank() >= len(gpus):
         raise Finding("gpu-count", f"local rank {local_rank()} has no GPU, since this machine has {len(gpus)}")
-    device, timeout = gpus[local_rank()] if gpus else "cpu", timedelta(seconds=patience)
+    device, timeout = gpus[local_rank()] if gpus else "cpu", timedelta(seconds=seconds)
     has_nccl = bool(gpus) and torch.cuda.is_available() and distributed.is_nccl_available()
     step("wait for the other ranks")
     store, rank, members = _meet(distributed, {"host": socket.gethostname(), "has_nccl": has_nccl}, timeout)
@@ -69,7 +69,7 @@ def _meet(distributed: Any, own: dict[str, Any], timeout: timedelta) -> tuple[An
     deadline = time.monotonic() + timeout.total_seconds()
     try:
         store, rank, size = next(distributed.rendezvous("env://", timeout=timeout))
-        store = distributed.PrefixStore(f"edgepack-verify/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
+        store = distributed.PrefixStore("edgepack-verify", store)
         store = distributed.PrefixStore(str(store.add(f"runs of rank {rank}", 1)), store)
         store.set(f"rank {rank}", json.dumps(own))
         absent = list(range(size))

@@ -1,4 +1,4 @@
-"""PyTorch Geometric's loaders, samplers, walk models and stores, on edgepack's tables. See docs/pyg.md."""
+"""PyTorch Geometric's loaders, samplers, walk models and stores, on edgepack's tables."""
 
 from edgepack.integrations._require import require
 

@@ -72,9 +72,11 @@ class Node2Vec(pyg.Node2Vec):
         self.embedding = torch.nn.Embedding(self.num_nodes, embedding_dim, sparse=switch(sparse, "sparse"))
 
     def loader(self, **kwargs: Any) -> Any:
+        """A ``DataLoader`` of positive and negative walks. On a GPU it starts no worker."""
         return super().loader(**loader_keywords(self._walker.graph, kwargs))
 
     def pos_sample(self, batch: Tensor) -> Tensor:
+        """The windows of walks that start at these indices."""
         self._walker = self._walker.with_options(self.walk_length, p=self.p, q=self.q)  # They may have been set.
         return _windows(self._walker.walk(batch.repeat(self.walks_per_node))[0], self.context_size).to(batch.device)
 
@@ -138,6 +140,7 @@ class MetaPath2Vec(pyg.MetaPath2Vec):
         self._walker = walker
 
     def loader(self, **kwargs: Any) -> Any:
+        """A ``DataLoader`` of positive and negative walks. On a GPU it starts no worker."""
         return super().loader(**loader_keywords(self._walker.graph, kwargs))
 
     def _pos_sample(self, batch: Tensor) -> Tensor:

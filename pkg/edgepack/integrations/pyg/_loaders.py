@@ -216,12 +216,13 @@ class LinkNeighborLoader(AheadOnThread, pyg.LinkNeighborLoader):
             )
             wanted = LinkOptions(edge_type, hiding, reverse_edge_type, switch(true_negatives, "true_negatives"))
             sampler, count = with_link_options(sampler, _check_link_options(wanted, sampler, negatives)), links.shape[1]
+            labels = one_each(edge_label, "edge_label", count, "links", rows=True)
             pyg.LinkLoader.__init__(
                 self,
                 data,
                 sampler,
                 edge_label_index=(edge_type, links) if edge_type or not is_data(data) else links,
-                edge_label=one_each(edge_label, "edge_label", count, "links", rows=True),
+                edge_label=None if self._lockstep else labels,
                 edge_label_time=tensor_of_times(sampler, edge_label_time, "edge_label_time", count, "links"),
                 neg_sampling=negatives,
                 transform=transform,
@@ -230,6 +231,8 @@ class LinkNeighborLoader(AheadOnThread, pyg.LinkNeighborLoader):
                 input_id=one_each(kwargs.pop("input_id", None), "input_id", count, "links", rows=True),
                 **_shuffling_only_if(count or not self._lockstep, kwargs),
             )
+            if self._lockstep:
+                self.input_data.label = _labels_among_ranks(labels, negatives, self._lockstep)
             _untie(self)
             self._agree_on_steps()
 
@@ -254,6 +257,14 @@ def _lockstep_for(data: Any) -> Lockstep:
     stores = data if isinstance(data, tuple | list) else ()
     features = [table for store in stores if isinstance(store, FeatureStore) for table in tables_of(store).values()]
     return Lockstep(*features, *(store.graph for store in stores if isinstance(store, GraphStore)))
+
+
+def _labels_among_ranks(labels: Tensor | None, negatives: Any, lockstep: Lockstep) -> Tensor | None:
+    """If the lowest label is 0, PyG adds 1 to all, and keeps 0 for negatives. Here that is the lowest of any rank."""
+    lowest = 1 if labels is None or not labels.numel() else float(labels.min())
+    has_zero, has_lower = lockstep.largest(lowest == 0), lockstep.largest(lowest < 0)
+    makes_room = has_zero and not has_lower and negatives is not None and negatives.is_binary()
+    return labels + 1 if labels is not None and makes_room else labels
 
 
 def _shuffling_only_if(wanted: object, keywords: dict[str, Any]) -> dict[str, Any]:

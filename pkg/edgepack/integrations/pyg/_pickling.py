@@ -9,6 +9,7 @@ from typing import Any
 from edgepack.backend._devices import gpu_is_usable
 from edgepack.integrations.pyg._devices import private_memory
 from edgepack.memory._sharing import TableHandle
+from edgepack.partition._part import Part
 from edgepack.table._attach import attach
 from edgepack.table._features import FeatureTable
 from edgepack.table._stored import StoredGraph
@@ -23,6 +24,8 @@ class _Pickled:
 
     def __reduce__(self) -> tuple[Any, ...]:
         table, device = self._table, self._table.memory.devices[0]
+        if isinstance(table, Part):
+            table.__reduce__()  # It refuses.
         if get_spawning_popen() is not None:
             return _attach, (table.share(), device)
         graph = pickled(table.graph) if isinstance(table, FeatureTable) else None

@@ -68,6 +68,7 @@ class GraphStore(pyg.GraphStore):
 
     @property
     def graph(self) -> Any:
+        """The table that it stands for."""
         return self._graph
 
     def get_all_edge_attrs(self) -> list[pyg.EdgeAttr]:

@@ -80,6 +80,7 @@ class ShaDowKHopSampler(_SubgraphLoader):
         super().__init__(self._trees.graph, range(len(self.node_idx)), kwargs)
 
     def collate_fn(self, places: list[int]) -> Batch:
+        """The batch of the roots at these places of ``node_idx``."""
         roots, count = self.node_idx[places], self._trees.graph.num_nodes
         out = self._trees.sample_from_nodes(NodeSamplerInput(None, roots))
         # A member is a node within a tree. In this order, each tree's nodes ascend.
@@ -151,6 +152,7 @@ class GraphSAINTRandomWalkSampler(_SubgraphLoader):
             self.node_norm, self.edge_norm = self._norms()
 
     def collate_fn(self, steps: object) -> Data:
+        """A new subgraph, whichever step it is for."""
         nodes, col, row, ids = self._draw()
         batch = _subgraph(self.data, self._walker.graph, nodes, row, col, ids)
         if self.sample_coverage:

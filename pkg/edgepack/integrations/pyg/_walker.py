@@ -13,6 +13,7 @@ from edgepack.integrations.pyg._pickling import pickled
 from edgepack.integrations.pyg._random import draw_seed
 from edgepack.integrations.pyg._stores import query
 from edgepack.integrations.pyg._tables import Source
+from edgepack.table._stored import check_whole
 
 _WORKER_KEYWORDS = "num_workers", "persistent_workers", "prefetch_factor", "multiprocessing_context", "timeout"
 
@@ -25,7 +26,7 @@ def outgoing_table(data: Any, edge_ids: bool, memory: ep.Reservation | None) -> 
 def check_own_table(graph: Any, name: str, memory: object) -> Any:
     if memory is not None:
         raise InputError(f"memory is for edges in tensors; the table given as {name} has its reservation already")
-    return graph
+    return check_whole(graph, "a walk model of PyG's")
 
 
 def loader_keywords(graph: Any, keywords: dict[str, Any]) -> dict[str, Any]:

@@ -44,8 +44,6 @@ cdef class Array:
     ----------
     shape : tuple of int
     dtype : numpy.dtype
-    device : str
-        ``"cpu"`` or ``"cuda:N"``.
 
     Examples
     --------
@@ -59,10 +57,12 @@ cdef class Array:
 
     @property
     def device(self):
+        """``"cpu"`` or ``"cuda:N"``."""
         return self.block.heap.backend.name
 
     @property
     def nbytes(self):
+        """The bytes of its values."""
         return math.prod(self.shape) * self.dtype.itemsize
 
     def __len__(self):

@@ -1,0 +1,46 @@
+"""Sphinx's settings. `tools/dev docs` builds the manual, and fails on a broken link or a name without a description."""
+
+import importlib
+import inspect
+import re
+from typing import Any
+
+from sphinx.application import Sphinx
+from sphinx.util import logging
+
+import edgepack
+
+project, release = "edgepack", edgepack.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinxarg.ext"]
+html_theme, html_show_copyright = "furo", False
+myst_heading_anchors = 3
+
+autodoc_mock_imports = ["cupy", "paddle"]  # One needs a GPU, and the other warns when it is imported.
+autodoc_default_options = {"members": True, "undoc-members": True, "inherited-members": True}
+autodoc_typehints = "none"  # The docstrings give the types in words.
+napoleon_custom_sections = [("Attributes", "params_style")]
+
+
+def skip_member(app: Sphinx, kind: str, name: str, member: Any, skip: bool, options: Any) -> bool | None:
+    """Leaves out what a class inherits from other libraries, and the fields that its own docstring describes."""
+    document = app.env.current_document
+    if kind == "module" or skip:
+        return None
+    owner = getattr(importlib.import_module(document.autodoc_module), document.autodoc_class)
+    ours = [base for base in owner.__mro__ if base.__module__.startswith("edgepack")]
+    if not any(name in vars(base) or name in vars(base).get("__annotations__", ()) for base in ours):
+        return True
+    is_field = not (
+        callable(member) or isinstance(member, property) or (inspect.isdatadescriptor(member) and member.__doc__)
+    )
+    return (is_field and any(re.search(rf"\b{name}\b", base.__doc__ or "") for base in ours)) or None
+
+
+def require_description(app: Sphinx, kind: str, name: str, member: Any, options: Any, lines: list[str]) -> None:
+    if not any(lines):
+        logging.getLogger(__name__).warning(f"the {kind} {name} is public, but has no description")
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("autodoc-skip-member", skip_member)
+    app.connect("autodoc-process-docstring", require_description)
