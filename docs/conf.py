@@ -19,6 +19,13 @@ autodoc_mock_imports = ["cupy", "paddle"]  # One needs a GPU, and the other warn
 autodoc_default_options = {"members": True, "undoc-members": True, "inherited-members": True}
 autodoc_typehints = "none"  # The docstrings give the types in words.
 napoleon_custom_sections = [("Attributes", "params_style")]
+add_module_names = False  # The heading names the module, and some classes are defined in private ones.
+
+# Users get these from a call and never construct them, so their constructors are not shown.
+RESULTS = re.compile(
+    r".*(Batch|Buffers)|Partition.*|GraphTable|TypedGraph|TableHandle|Names|LayerBlock|EdgeList|Walks|Pairs"
+    r"|Report|DeviceUsage|Holding|Settings|Traffic|Check|PGLBoxData"
+)
 
 
 def skip_member(app: Sphinx, kind: str, name: str, member: Any, skip: bool, options: Any) -> bool | None:
@@ -36,6 +43,10 @@ def skip_member(app: Sphinx, kind: str, name: str, member: Any, skip: bool, opti
     return (is_field and any(re.search(rf"\b{name}\b", base.__doc__ or "") for base in ours)) or None
 
 
+def hide_constructor(app: Sphinx, kind: str, name: str, member: Any, *signature: Any) -> tuple[str, None] | None:
+    return ("", None) if kind == "class" and RESULTS.fullmatch(member.__name__) else None
+
+
 def require_description(app: Sphinx, kind: str, name: str, member: Any, options: Any, lines: list[str]) -> None:
     if not any(lines):
         logging.getLogger(__name__).warning(f"the {kind} {name} is public, but has no description")
@@ -43,4 +54,5 @@ def require_description(app: Sphinx, kind: str, name: str, member: Any, options:
 
 def setup(app: Sphinx) -> None:
     app.connect("autodoc-skip-member", skip_member)
+    app.connect("autodoc-process-signature", hide_constructor)
     app.connect("autodoc-process-docstring", require_description)

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parent.parent
 
 
 @pytest.mark.large
-@pytest.mark.parametrize("source", ["git", "sdist"])
+@pytest.mark.parametrize("source", ["git", "wheel"])
 def test_it_installs_and_runs_outside_the_checkout(source, tmp_path):
     environment = {name: value for name, value in os.environ.items() if name not in ("CUDA_HOME", "PYTHONPATH")}
     environment["PATH"] = os.defpath
@@ -21,9 +21,9 @@ def test_it_installs_and_runs_outside_the_checkout(source, tmp_path):
         return subprocess.check_output(command, cwd=tmp_path, env=environment)
 
     target = f"git+{ROOT.as_uri()}"
-    if source == "sdist":
-        run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, ROOT)
-        [target] = tmp_path.glob("*.tar.gz")
+    if source == "wheel":  # It is built from the sdist, which is thereby checked too.
+        run(sys.executable, "-m", "build", "--outdir", tmp_path, ROOT)
+        [target] = tmp_path.glob("*.whl")
     run(sys.executable, "-m", "venv", "venv")
     run("venv/bin/pip", "install", "--no-cache-dir", target)
     installed = {package["name"] for package in json.loads(run("venv/bin/pip", "list", "--format=json"))}
