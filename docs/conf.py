@@ -50,6 +50,8 @@ def hide_constructor(app: Sphinx, kind: str, name: str, member: Any, *signature:
 def require_description(app: Sphinx, kind: str, name: str, member: Any, options: Any, lines: list[str]) -> None:
     if not any(lines):
         logging.getLogger(__name__).warning(f"the {kind} {name} is public, but has no description")
+    elif kind == "property" and any(line.startswith(":type:") for line in lines):
+        logging.getLogger(__name__).warning(f"the description of {name} has a colon, so its start is read as a type")
 
 
 def setup(app: Sphinx) -> None:

@@ -72,6 +72,16 @@ def test_as_the_times_of_seeds_and_links(dates, memory):
     assert links.edges_per_hop == [1 + 3 + 5]
 
 
+@pytest.mark.parametrize("dtype", ["datetime64[us]", "datetime64[D]", "int64", "float64"])
+def test_a_table_tells_the_type_of_its_times(dtype):
+    times, edge, kinds = np.array([5]).astype(dtype), ([0], [1]), [("a", "timed", "a"), ("a", "plain", "a")]
+    assert ep.GraphTable.from_edges(*edge, times=times).time_dtype == dtype
+    assert ep.GraphTable.from_edges(*edge, node_times=([1], times)).time_dtype == dtype
+    assert ep.GraphTable.from_edges(*edge).time_dtype is None
+    typed = ep.TypedGraph.from_edges(dict.fromkeys(kinds, edge), times={"timed": times})
+    assert typed.time_dtype == {kinds[0]: dtype, kinds[1]: None}
+
+
 def test_nanoseconds_and_days_are_kept():
     first = pd.Timestamp("2024-01-01 00:00:00.000000001", tz="Asia/Tokyo")
     stamps = [first, first + pd.Timedelta(1, "ns")]

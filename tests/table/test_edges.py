@@ -94,7 +94,7 @@ def test_typed_sparse_and_reversed_relations(memory):
     assert sorted(edge[:2] for edge in listed_edges(graph, ("item", "rev_buys", "user"))) == sorted(
         zip((2**63 + key for key in DST.tolist()), SRC.tolist(), strict=True)
     )
-    with pytest.raises(ep.InputError, match="say which edge type"):
+    with pytest.raises(ep.InputError, match="say which edge type in edge_type="):
         graph.edges()
 
 

@@ -191,9 +191,10 @@ def test_integers_are_keys_of_named_nodes_unless_they_could_be_names(memory):
     [
         (
             {"add": {BUYS: (["ann"], [2])}},
-            "has src, dst, but must be a dict of what the stored edges have: src, dst, times",
+            "has src, dst, but must be a dict or DataFrame with exactly src, dst, times",
         ),
         ({"add": {BUYS: {"src": [], "dst": [], "times": [], "weight": []}}}, "has src, dst, times, weight, but"),
+        ({"add": {BUYS: "today.csv"}}, "is a path, but must be the edges"),
         ({"add": (["ann"], [2])}, "add must be a mapping by type"),
         ({"add": {"rev_buys": ([2], ["ann"])}}, "changes with its original"),
         ({"add": {"sells": ([2], ["ann"])}}, "unknown edge type 'sells'"),

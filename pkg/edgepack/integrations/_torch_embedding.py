@@ -23,7 +23,8 @@ def update_embedding(
     """Make an embedding that is indexed by ``old``'s indices into one that is indexed by ``new``'s, in place.
 
     A node that is in both keeps its row. The embedding gets a new ``weight``, so wrap the model in
-    ``DistributedDataParallel`` again afterwards.
+    ``DistributedDataParallel`` again afterwards. Call this once for each update, since a second call would move the
+    rows again.
 
     Parameters
     ----------

@@ -67,19 +67,21 @@ def read_edges(  # type: ignore[misc]
         except in a file named ``.adjlist``.
     header : bool, optional
         Whether a line of column names comes first. Above integers it is recognised; above names, you must say.
-    src, dst, weights, times : int or str
-        Columns, by name or by position from 0. Times are integers, decimal numbers or dates that start with the year.
+    src, dst, weights : int or str
+        A column, by name or by position from 0.
+    times : int or str
+        A column of integers, decimal numbers, or dates that start with the year.
     time_format : str, optional
         How other dates are written, in the codes of ``strptime``, such as ``"%d.%m.%Y"``.
     edge_type : (str, str, str), optional
         ``(source type, relation, target type)``. The result is a ``TypedGraph``, in which each node type has ids of its
-        own. ``names``, ``num_nodes``, ``nodes`` and ``node_times`` may then be mappings by node type.
+        own. With two node types, ``num_nodes``, ``nodes`` and ``node_times`` must be mappings by node type.
     relation : int or str, optional
         A column that names each edge's relation. The result is a ``TypedGraph`` with the one node type "node". An
         edge's id is its place among those of its relation. By default the ends are the first two other columns.
     reverse : bool or str
         With either of those two, add each relation's reverse, as ``TypedGraph.from_edges`` does.
-    names : bool, optional
+    names : bool, or mapping from node type to one, optional
         Whether ids are text, for which ``graph.names`` gives keys. By default the first rows decide.
     delimiter : str, optional
         By default a tab, comma, semicolon, bar, "::" or white space, as the first rows show. " " is any white space.
@@ -87,7 +89,7 @@ def read_edges(  # type: ignore[misc]
         Whether lines that start with ``#`` or ``%`` are skipped. By default they are, but one that might as well
         be an edge between names is an error.
     nodes : vector, optional
-        More nodes, which need have no edge: keys, or names if the ids are names. So are those of ``node_times``.
+        More nodes, which need have no edge. If the file's ids are names, give names, here and in ``node_times``.
 
     Examples
     --------

@@ -92,7 +92,8 @@ class TypedBatch(_Sampled):
     nodes, indices, seed_index, nodes_per_hop : dict
         By node type.
     edge_index, neighbor, center, edge_ids, edge_times, edge_weights, edges_per_hop : dict
-        By edge type. Each end's position is among the nodes of its own type.
+        By edge type. Each end's position is among the nodes of its own type. Row 0 of ``edge_index`` has the
+        neighbours and row 1 the centres, so only with ``direction="in"`` is row 0 of the source type, as PyG expects.
     random_seed : int or tuple of int
     """
 

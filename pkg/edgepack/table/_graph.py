@@ -1,6 +1,6 @@
 """GraphTable: a compressed graph in a reservation."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -81,7 +81,7 @@ class GraphTable(StoredGraph):
             The times of some or all nodes; each of these keys is a node. Without ``times``, an edge has the time of
             its neighbour, and is always allowed if that has none.
         edge_ids : bool
-            Keep each edge's row in the input, for batches to return. A mirrored edge shares it.
+            Keep each edge's row in the input, for batches to return. With "both", the two ways share it.
         dedupe : bool
             Keep only the first of each repeated edge.
         memory : Reservation, optional
@@ -165,7 +165,7 @@ class GraphTable(StoredGraph):
 
     @property
     def num_edges(self) -> int:
-        """The edges stored: after mirroring, and after ``dedupe``."""
+        """The number of stored edges. With ``direction="both"``, each edge but a loop counts twice."""
         return self._header.relations[0].num_edges
 
     @property
@@ -175,7 +175,7 @@ class GraphTable(StoredGraph):
 
     @property
     def direction(self) -> str:
-        """Whose neighbours are stored: "out", "in" or "both"."""
+        """Whose neighbours are stored, which is "out", "in" or "both"."""
         return self._header.relations[0].direction
 
     @property
@@ -184,8 +184,14 @@ class GraphTable(StoredGraph):
         return np.dtype(self._header.node_types[0].key_dtype)
 
     @property
+    def time_dtype(self) -> np.dtype[Any] | None:
+        """The type of the times, which for dates tells their unit, or None if there are no times."""
+        stored = self._header.relations[0].time_dtype
+        return np.dtype(stored) if stored else None
+
+    @property
     def names(self) -> Names | None:
-        """The dictionary of a graph whose ids are names, and whose keys are their codes; else None."""
+        """The dictionary between names and keys, or None if the ids are integers."""
         return self._schema.names.get("")
 
     def degree(self, keys: object, *, missing: str = "raise", stream: object = None) -> Array:

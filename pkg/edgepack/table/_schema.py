@@ -56,7 +56,8 @@ class Schema:
             raise InputError(f"a GraphTable has no {what} {name!r}; types belong to a TypedGraph")
         parts = name if isinstance(name, tuple) else (name,)
         if not all(isinstance(part, str) for part in parts) or name not in numbers:
-            problem = f"say which {what}" if name is None else f"unknown {what} {name!r}"
+            where = " in edge_type=" if what == "edge type" else ""  # A node type is often the key of a mapping.
+            problem = f"say which {what}{where}" if name is None else f"unknown {what} {name!r}"
             raise InputError(f"{problem}; the graph has {', '.join(map(repr, numbers))}")
         return numbers[name]
 

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
+
 from edgepack._arguments import instance, tolerates_missing
 from edgepack._sizes import format_size
 from edgepack.memory._reservation import Reservation
@@ -102,8 +104,13 @@ class TypedGraph(StoredGraph):
         return {relation.name: relation.direction for relation in self._header.relations}
 
     @property
+    def time_dtype(self) -> dict[EdgeType, np.dtype[Any] | None]:
+        """The type of each edge type's times, which for dates tells their unit, or None for one without times."""
+        return {each.name: np.dtype(each.time_dtype) if each.time_dtype else None for each in self._header.relations}
+
+    @property
     def names(self) -> dict[str, Names | None]:
-        """For each node type: the dictionary whose codes are its keys, or None if its ids are integers."""
+        """The dictionary between names and keys of each node type, or None for one whose ids are integers."""
         return {name: self._schema.names.get(name) for name in self.node_types}
 
     def degree(self, keys: object, edge_type: object = None, *, missing: str = "raise", stream: object = None) -> Array:

@@ -95,7 +95,7 @@ class GraphStore(pyg.GraphStore):
 
 
 class FeatureStore(pyg.FeatureStore):
-    """``FeatureTable``s as PyG's ``FeatureStore``. An ``index`` holds keys, or for an edge attribute edge ids.
+    """PyG's ``FeatureStore``, made of feature tables. An ``index`` holds keys, or for an edge attribute edge ids.
 
     ``put_tensor`` takes a ``FeatureTable``, or the rows of every node, of which it makes one in the graph's
     reservation. An index of None, or a slice, follows index order. A relation that ``reverse=`` added has the

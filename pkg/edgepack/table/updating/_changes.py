@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,6 +82,8 @@ class Changes:
 
     def _add(self, number: int, name: str, value: Any) -> None:
         relation, change = self._schema.relations[number], self.edges[number]
+        if isinstance(value, str | PathLike):
+            raise InputError(f"{name} is a path, but must be the edges; the command `edgepack update` reads files")
         if is_frame(value):
             value = dict(columns_of(value, name))
         given = value if isinstance(value, Mapping) else dict(zip(("src", "dst"), edge_pair(value, name), strict=True))
@@ -88,9 +91,7 @@ class Changes:
         wanted = ["src", "dst", *(key for key in ("weights", "times") if getattr(change.added, key) is not None)]
         if given.keys() != set(wanted):
             has, needs = (", ".join(map(str, keys)) for keys in (given, wanted))
-            raise InputError(
-                f"{name} has {has or 'nothing'}, but must be a dict of what the stored edges have: {needs}"
-            )
+            raise InputError(f"{name} has {has or 'nothing'}, but must be a dict or DataFrame with exactly {needs}")
         options = EdgeOptions(relation.direction, False, label=f" of {name}")
         read = options.read(given["src"], given["dst"], given.get("weights"), given.get("times"), self._stream)
         change.added = replace(change.added, src=read.src, dst=read.dst, weights=read.weights, times=read.times)
