@@ -80,7 +80,7 @@ CALLS = {
     "a query": lambda star: star.has_edges(many(0, 2**26), many(49, 2**26)),
 }
 CALLERS = {
-    **dict.fromkeys(["node2vec walks", "one long walk", "slow steps"], "walk"),
+    **dict.fromkeys(["node2vec walks", "one long walk", "slow steps"], "_launch"),
     **dict.fromkeys(["a batch", "negatives"], "draw"),
     "pairs": "pairs",
     "a subgraph": "induced_subgraph",
@@ -115,7 +115,7 @@ def test_an_interrupted_sampler_keeps_its_workspace_and_its_answers(star):
 def test_a_handler_that_returns_changes_nothing_and_may_use_edgepack(star):
     degrees, walker = [], ep.RandomWalker(star, 2, p=1e-9)
     for count in 150, 600, 2400:  # A fast machine needs more walks to outlast three signals.
-        with amid_native_code(lambda: degrees.append(star.degree(many(0, 50_000)).numpy().sum()), "walk"):
+        with amid_native_code(lambda: degrees.append(star.degree(many(0, 50_000)).numpy().sum()), "_launch"):
             walks = walker.walk(many(1, count), random_seed=0)
         assert walks.nodes.tolist() == [[1, 0, 1]] * count
         if degrees:
@@ -133,7 +133,7 @@ def test_a_child_that_a_handler_forks_gets_an_error_and_not_part_of_a_result(sta
             raise KeyboardInterrupt
 
     try:
-        with contextlib.suppress(KeyboardInterrupt), amid_native_code(fork, "walk"):
+        with contextlib.suppress(KeyboardInterrupt), amid_native_code(fork, "_launch"):
             CALLS["slow steps"](star)
     except ep.DeviceError as error:
         code = "forked during this call" not in str(error)

@@ -52,6 +52,6 @@ class Links:
     ids=["a shared switch", "slow links", "corruption is never retried", "a hang only under load", "out of time"],
 )
 def test_a_second_try_clears_only_the_innocent(together, alone, expected):
-    options = Options(None, None, False, 10, 60, False, False)
+    options = Options(None, None, False, 10, 60, False, False, False)
     checks = check_round(Links(together, alone), [("cuda:0", "cuda:1"), ("cuda:2", "cuda:3")], options)
     assert [(check.name, check.finding) for check in checks] == expected
