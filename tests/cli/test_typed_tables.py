@@ -174,7 +174,7 @@ def test_a_refused_update_changes_no_file(run, words, message):
 def test_a_failed_save_leaves_the_old_file(run, monkeypatch):
     graph = ep.GraphTable.from_edges(["a"], ["b"], times=[1])
     graph.save("graph")
-    ep.FeatureTable(graph, [1, 2]).save("features")
+    ep.FeatureTable(graph, [1, 2], keys=["a", "b"]).save("features")
     assert "whose rows would be lost" in run("update", "features", "--before", 5, "--in-place", status=1)
 
     def full(*arguments):

@@ -322,3 +322,11 @@ def test_pglbox_has_no_argument_to_settle_a_doubt_and_raises_none(tmp_path):
 def test_the_defaults_are_still_plain_values():
     defaults = {name: each.default for name, each in inspect.signature(ep.read_edges).parameters.items()}
     assert (defaults["src"], defaults["dst"], defaults["direction"]) == (0, 1, "out")
+
+
+@pytest.mark.parametrize("date", ["2026-01-31", "2026-01-31 10:00:00"])
+def test_dates_in_a_column_that_is_taken_for_ids(read, doubted, date):
+    content = f"when,one,other\n{date},a,b\n{date},b,c\n"
+    assert len(doubted(["column of dates", "src=0"], content, header=True)) == 2
+    assert read(content, header=True, src=0) == read(content, src="when", dst="one")
+    assert read(content, src="one", dst="other") == [("a", "b"), ("b", "c")]

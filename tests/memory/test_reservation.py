@@ -185,3 +185,11 @@ def test_a_cap_on_address_space_is_no_obstacle(python):
             print(memory.used >> 20)
     """
     assert python(program) == "600"
+
+
+def test_a_refused_table_gets_advice_that_suits_its_device(device):
+    graph = ep.GraphTable.from_edges([1], [2], memory=ep.Reservation(device, limit="4MiB"))
+    with pytest.raises(ep.OutOfMemoryError) as caught:
+        ep.FeatureTable(graph, np.zeros((2, 4 * MiB), np.int8))
+    advice = [words in str(caught.value) for words in ("mmap=True", "more GPUs", "spill=")]
+    assert advice == [device == "cpu", device != "cpu", device != "cpu"]

@@ -29,7 +29,7 @@ def cpu():
 @pytest.fixture
 def whole(path, cpu):
     """A graph, its names, and rows."""
-    ep.FeatureTable(named(cpu), np.arange(8, dtype=np.int8)).save(path)
+    ep.FeatureTable(named(cpu), np.arange(8, dtype=np.int8), keys=range(8)).save(path)
     return path.read_bytes()
 
 
@@ -56,7 +56,7 @@ def test_padding_that_is_still_white_space(whole, path):
 
 
 def test_each_block_of_a_large_table(path, memory):
-    ep.FeatureTable(named(memory), np.ones((8, 2**19 + 1), np.uint8)).save(path)
+    ep.FeatureTable(named(memory), np.ones((8, 2**19 + 1), np.uint8), keys=range(8)).save(path)
     data = path.read_bytes()
     tensors = Saved(data).tensors
     names = sum(len(tensor) for name, tensor in tensors.items() if name.startswith("names/"))

@@ -30,7 +30,7 @@ def test_mixed_columns_for_some_nodes_and_some_others(graph, kind, storage):
 
 def test_a_frame_keeps_the_narrowest_type_that_holds_it(graph):
     frame = pd.DataFrame({0: np.float32([1, 2, 3]), 1: [True, False, True], 2: np.int8([7, 8, 9])})
-    assert ep.FeatureTable(graph, frame).dtype == np.float32
+    assert ep.FeatureTable(graph, frame, keys=graph.keys()).dtype == np.float32
     assert rows_of(ep.FeatureTable(graph, frame[[2]], keys=USERS.id.replace("zed", "bo"))).tolist() == [[8], [9], [7]]
 
 

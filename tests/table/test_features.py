@@ -251,3 +251,15 @@ def test_bad_input(values, options, words):
     with pytest.raises(ep.EdgepackError, match=words):
         ep.FeatureTable(graph, values, **options)
     assert graph.memory.used == graph.nbytes
+
+
+def test_rows_without_keys_warn_that_names_are_in_byte_order(tmp_path):
+    graph = ep.GraphTable.from_edges(["u2"], ["u10"])
+    with pytest.warns(ep.EdgepackWarning, match="its first row goes to 'u10'"):
+        table = ep.FeatureTable(graph, [10, 2])
+    assert table.gather(graph.names.encode(["u2"])).tolist() == [2]
+    with pytest.warns(ep.EdgepackWarning, match="with keys="):
+        ep.FeatureTable.build(graph, [10, 2], to=tmp_path / "x")
+    with pytest.warns(ep.EdgepackWarning, match="its first row goes to 'u30'"):
+        table.updated(graph.updated(nodes=["u4", "u30"]), [30, 4])
+    assert ep.FeatureTable(graph, [10, 2], keys=graph.keys()).gather([0]).tolist() == [10]

@@ -129,7 +129,7 @@ def test_rows_without_their_graph(name, memory, path):
 
 def test_rows_without_their_graph_still_know_it(cpu, path):
     graph = named(cpu)
-    ep.FeatureTable(graph, np.arange(8)).save(path, graph=False)
+    ep.FeatureTable(graph, np.arange(8), keys=range(8)).save(path, graph=False)
     moved = ep.GraphTable.from_edges([0, 6, 3], [6, 2, 3], direction="both", num_nodes=8, memory=cpu)
     for other in with_names(graph, list("abcdefgh")), with_names(moved, list(graph.names)), few(cpu):
         with pytest.raises(ep.InputError, match=r"belongs to another graph .* pass the one that it was made with$"):

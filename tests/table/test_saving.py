@@ -211,7 +211,7 @@ def test_rows_of_consecutive_keys_load_elsewhere(path):
 
 def test_the_wrong_graph_is_refused(memory, path):
     graph = named(memory)
-    ep.FeatureTable(graph, np.arange(8)).save(path)
+    ep.FeatureTable(graph, np.arange(8), keys=range(8)).save(path)
     assert ep.load(path, graph=named(memory)).gather([7]).tolist() == [7]
     rewired = ep.GraphTable.from_edges([0, 7, 3], [7, 1, 3], direction="both", num_nodes=8, memory=memory)
     nameless = ep.GraphTable(graph._header, graph._storage)
@@ -238,7 +238,7 @@ def test_rows_spill_as_they_are_loaded(path, gpus):
 
 def test_names_survive_sharing(memory, python, path):
     graph = named(memory)
-    features = ep.FeatureTable(graph, np.arange(8))
+    features = ep.FeatureTable(graph, np.arange(8), keys=range(8))
     attached = ep.attach(features.share(), memory).graph
     handle = graph.share()
     del graph, features

@@ -21,6 +21,7 @@ _ZERO = re.compile(r"0(\.0*(e\+00)?)?")
 _ZERO_OR_ONE = re.compile(r"[01](\.0*(e\+00)?)?")
 _TUPLE = re.compile(r"\([^(),]*+,[^()]*+[()]")
 _ROW_NUMBERS = re.compile(r"index|Unnamed: 0|edge_?id", re.IGNORECASE)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:.*)?")
 _METIS_SUFFIXES = ".graph", ".metis"
 _USUAL_COLUMNS = 5  # An edge seldom has more than two ids, a weight, a time and a label.
 _FEW_ROWS = 50  # Below this many rows, a first edge may well equal their number by chance.
@@ -210,6 +211,16 @@ def _row_numbers(sample: Sample, count: int) -> str | None:
     return f"{cause}; say {header}src=1, dst=2 to skip those, or src=0, dst=1 if they are ids"
 
 
+def _dates_as_ids(sample: Sample, count: int) -> str | None:
+    columns = sample.dialect.columns
+    for end, role in ("src", "sources"), ("dst", "targets"):
+        cells = [row[columns[end]] for row in sample.rows if len(row) > columns[end]]
+        if cells and isinstance(sample.request.columns[end], DefaultColumn) and all(map(_DATE.fullmatch, cells)):
+            cause = f"the {role} were read from a column of dates, such as {cells[0]!r}"
+            return f"{cause}; choose the columns with src= and dst=, or say {end}={columns[end]} if the dates are nodes"
+    return None
+
+
 def _decimal_commas(sample: Sample, count: int) -> str | None:
     dialect, rows = sample.dialect, sample.rows
     if dialect.delimiter != "," or sample.request.delimiter or len(dialect.columns) < 3 or not rows:
@@ -370,6 +381,7 @@ _WARNINGS: dict[Format, list[Callable[[Sample, int], str | None]]] = {
         _konect,
         _titled_columns,
         _row_numbers,
+        _dates_as_ids,
         _decimal_commas,
         _header_below_comment,
         _header_read_as_edge,

@@ -169,7 +169,8 @@ class _TableFiller:
 
     def _use_names(self, end: str, nodes: list[str]) -> None:
         if self._nodes[end].num_nodes is not None:
-            raise InputError(f"the ids in {self._table.name} are names, so num_nodes cannot number them; leave it out")
+            advice = "leave it out, and list any nodes without an edge in nodes="
+            raise InputError(f"the ids in {self._table.name} are names, so num_nodes cannot number them; {advice}")
         pa = import_arrow()
         self._staged.add_nodes(self._ends[end], "nodes", pa.array(nodes, pa.large_string()))
 

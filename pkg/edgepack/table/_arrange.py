@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from edgepack._errors import InputError, UnknownKeyError
+from edgepack._errors import InputError, UnknownKeyError, warn
 from edgepack._forks import cached_property
 from edgepack._settings import Settings
 from edgepack._sizes import round_up
@@ -79,9 +79,16 @@ class Arrangement:
                 raise InputError(f"{problem}, whose ids do not count from 0; say whose row each is with keys=")
             return np.where((rows := np.arange(self.rows)) < count, rows, NO_ROW)
         if not self._edges:
-            advice = "Give each row's key with keys=, which for index order is graph.keys()."
+            advice = "Say whose row each is with keys=, which for index order is graph.keys()."
+            self.warn_of_name_order(name, count, 0, advice)
             image_of(self.graph).warn_of_signed_order(self.number, name, advice)
         return None
+
+    def warn_of_name_order(self, name: str, count: int, first_index: int, advice: str) -> None:
+        """``name`` has ``count`` rows in index order, which a caller may take for the order of their own file."""
+        if self._names is not None and count > 1:
+            first = self._id_at(first_index)
+            warn(f"{name} is taken in the byte order of the names, so its first row goes to {first!r}. {advice}")
 
     def in_storage_order(self, sources: Rows | None) -> Rows | None:
         """Takes something for each row in index order. It must be called once, and adds the sections that follow."""

@@ -45,6 +45,8 @@ def given_rows(new: Arrangement, old: Rows, count: int | None, keys: object, ski
         return matched
     if (fresh := np.count_nonzero(old == NO_ROW)) != count:
         raise InputError(f"values has {count} rows, but {fresh} of the graph's are new; say whose they are with keys=")
+    if count:
+        new.warn_of_name_order("values", count, int(old.argmin()), "Say whose row each is with keys=.")
     given[old == NO_ROW] = np.arange(count)
     return given
 

@@ -116,7 +116,8 @@ class FeatureTable(StoredRows, StoredMatrix):
     ) -> None:
         """Write the file that ``FeatureTable(graph, values, ...).save(to, graph=False)`` would, but hold no table.
 
-        This is for features that are larger than memory, which ``load`` can then map.
+        This is for features that are larger than memory, which ``load`` can then map. As there, ``keys`` says whose
+        row each is, and without it the rows must be in index order.
 
         Examples
         --------
@@ -201,7 +202,7 @@ class FeatureTable(StoredRows, StoredMatrix):
         --------
         >>> old = ep.GraphTable.from_edges(["bo"], ["cy"])
         >>> new = old.updated(add=(["al"], ["cy"]))
-        >>> features = ep.FeatureTable(old, [1.0, 2.0]).updated(new, [0.5], keys=["al"])
+        >>> features = ep.FeatureTable(old, [1.0, 2.0], keys=["bo", "cy"]).updated(new, [0.5], keys=["al"])
         >>> features.gather(new.names.encode(["al", "bo", "cy"])).tolist()
         [0.5, 1.0, 2.0]
         """

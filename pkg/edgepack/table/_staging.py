@@ -36,7 +36,8 @@ class _NodeType:
 
     def check(self, name: str, ids: Ids | Text) -> None:
         if self.num_nodes is not None and is_text(ids):
-            raise InputError(f"{name} holds names, so num_nodes{self.label} cannot number them; leave it out")
+            advice = "leave it out, and list any nodes without an edge in nodes="
+            raise InputError(f"{name} holds names, so num_nodes{self.label} cannot number them; {advice}")
         if self.num_nodes is not None:
             check_below(ids, name, self.num_nodes)
 

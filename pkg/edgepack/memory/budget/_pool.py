@@ -199,8 +199,9 @@ class Pool(Heap):
             remedy = f"raise the limit to at least {exact_size(needed)}"
         else:
             remedy = "raise the limit, since live results are scattered over it or others have filled the device"
-        others = "shard over more GPUs" if table else "drop results, or ask for smaller ones"
-        if not self._may_spill and (table or tables):
+        for_table = "load a saved table with mmap=True" if self.backend.on_host else "shard over more GPUs"
+        others = for_table if table else "drop results, or ask for smaller ones"
+        if not (self._may_spill or self.backend.on_host) and (table or tables):
             others += "; or pass spill='host'"
         elif self._may_spill and claimed.size and not self._spillable(cold=False):
             others += "; or make room before share() or capture, after which a table cannot spill"
