@@ -85,7 +85,8 @@ def test_new_rows_may_come_in_index_order(memory):
     old = ep.TypedGraph.from_edges({rates: (["bo"], [7])}, memory=memory)
     new = old.updated(nodes={"user": ["cy", "al"]})
     features = ep.FeatureTable(old, np.int8([2]), node_type="user")
-    assert rows_of(features.updated(new, [1, 3]), ["user"]).tolist() == [1, 2, 3]
+    with pytest.warns(ep.EdgepackWarning, match="byte order"):
+        assert rows_of(features.updated(new, [1, 3]), ["user"]).tolist() == [1, 2, 3]
     assert rows_of(features.updated(new), ["user"]).tolist() == [0, 2, 0]
     for values, message in (
         ([1], "1 rows, but 2 of the graph's are new"),
