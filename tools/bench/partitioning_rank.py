@@ -22,6 +22,8 @@ rank, ranks, memory = torch.distributed.get_rank(), torch.distributed.get_world_
 whole = cast(ep.GraphTable, ep.load(folder / "graph", memory, progress=False))
 graph = distributed.load(folder / "graph", memory=memory)
 seeds = [(each + rank) % whole.num_nodes for each in context.seeds(size)]
+# It outlives the group. PyTorch 2.3 holds the GIL while it joins gloo's threads, which need that to free a tensor.
+totals = torch.zeros(2, dtype=torch.float64)
 
 
 def compare(name: str, partitioned: Run, local: Run, peer: Run | None = None, unit: str = "edge") -> dict[str, object]:
@@ -29,7 +31,7 @@ def compare(name: str, partitioned: Run, local: Run, peer: Run | None = None, un
     before = graph.traffic
     (us, count), (local_us, _), *peers = context.measure(partitioned, *others)
     calls, after = WARM_UPS + context.repeats, graph.traffic
-    totals = torch.tensor([(after.bytes_sent - before.bytes_sent) / calls, count], dtype=torch.float64)
+    totals[0], totals[1] = (after.bytes_sent - before.bytes_sent) / calls, count
     torch.distributed.all_reduce(totals)
     peer_us = peers[0][0] if peers else None
     return {
