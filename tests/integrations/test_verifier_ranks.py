@@ -72,11 +72,11 @@ def test_wrong_bytes_are_blamed_on_their_pair_by_every_rank(job, tmp_path, stand
 
 
 def test_a_rank_that_does_not_come_is_named(job, monkeypatch):
-    monkeypatch.setattr("edgepack_verify._run.STEP_SHARE", 0.001)
+    monkeypatch.setattr("edgepack_verify._run.STEP_SHARE", 0.003)  # PyTorch 2.3 connects within whole seconds.
     monkeypatch.setenv("LOCAL_RANK", "1")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     (failure,) = run_check(ranks=True, allow_cpu=True, timeout=900).failures
-    assert (failure.finding, failure.summary) == ("absent-rank", "no word within 0.9 s from rank 1")
+    assert (failure.finding, failure.summary) == ("absent-rank", "no word within 2.7 s from rank 1")
 
 
 def test_a_verifier_that_a_rank_runs_waits_for_no_other(python):
