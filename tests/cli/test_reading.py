@@ -28,11 +28,13 @@ def elsewhere(tmp_path, monkeypatch):
         ("2 1\n2\n1\n", ["--format", "metis"], "metis, split at white space, from line 2; ids are integers"),
     ],
 )
-def test_build_and_info_print_the_dialect(run, content, flags, line):
+def test_commands_print_the_dialect(run, content, flags, line):
     Path("a").write_text(content)
     assert f"\ndialect   {line}\n" in run("build", "a", "-o", "g", *flags)
     assert f"\ndialect   {line}\n" in run("info", "a", *flags)
-    assert "dialect" not in run("info", "g")
+    assert f"\ndialect   {line}\n" in run("sample", "a", *flags)
+    assert f"\ndialect   {line}\n" in run("walk", "a", "-o", "walks", *flags)
+    assert "dialect" not in run("info", "g") + run("sample", "g") + run("walk", "g", "-o", "walks")
 
 
 def test_the_dialect_as_json(run):
@@ -40,7 +42,8 @@ def test_the_dialect_as_json(run):
     columns = {"src": {"position": 0, "title": "from"}, "dst": {"position": 1, "title": "to"}}
     dialect = {"format": "edges", "delimiter": ";", "skipped_lines": 1, "columns": columns, "ids": "integers"}
     assert run("build", "a", "-o", "g", "--json")["dialect"] == run("info", "a", "--json")["dialect"] == dialect
-    assert run("info", "g", "--json")["dialect"] is None
+    for command in "sample", "walk", "info":
+        assert (run(command, "a", "--json")["dialect"], run(command, "g", "--json")["dialect"]) == (dialect, None)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,6 @@ from edgepack.backend._devices import open_device, visible_gpus
 from edgepack.cli import _contents
 from edgepack.cli._input import add_file_options, read_graph
 from edgepack.cli._options import host_memory, memory_arguments
-from edgepack.io._dialect import Dialect
 from edgepack.table.saving._container import is_saved_table
 
 
@@ -27,8 +26,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     if is_saved_table(arguments.file):
         return {"file": arguments.file, "dialect": None} | _contents.saved_facts(arguments.file)
     with host_memory() as memory:
-        dialects = list[Dialect]()
-        graph = read_graph(arguments, memory, dialects.extend)
+        graph, dialects = read_graph(arguments, memory)
         return {"file": arguments.file} | _contents.dialect_facts(*dialects) | _contents.graph_facts(graph)
 
 

@@ -82,19 +82,14 @@ def is_configuration(path: str) -> bool:
     return path.lower().endswith((".yaml", ".yml"))
 
 
-def read_graph(
-    arguments: argparse.Namespace, memory: Reservation, on_dialects: Callable[[list[Dialect]], None] | None = None
-) -> Graph:
-    """``on_dialects`` is told how the files of edges were read."""
+def read_graph(arguments: argparse.Namespace, memory: Reservation) -> tuple[Graph, list[Dialect]]:
+    """Also returns how the files of edges were read, if there were any."""
     if is_saved_table(arguments.file):
-        return _load(arguments, memory)
+        return _load(arguments, memory), []
     if is_configuration(arguments.file):
-        return read_configuration(arguments, memory).graph
+        return read_configuration(arguments, memory).graph, []
     with reading_edges(arguments, memory) as (build, dialects):
-        graph = finished(build)
-    if on_dialects:
-        on_dialects(dialects)
-    return graph
+        return finished(build), dialects
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import numpy as np
 
 from edgepack._arguments import integer
 from edgepack._errors import InputError, UnknownKeyError
+from edgepack.cli._contents import describe_dialect, dialect_facts
 from edgepack.cli._input import Graph, add_file_options, read_graph
 from edgepack.cli._nodes import (
     NODES_HELP,
@@ -50,7 +51,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
     random_seed, state = _random_seed.resolve(arguments.random_seed)
     size = integer(arguments.batch_size, "--batch-size", 0)
     with Reservation(**memory_arguments(arguments)) as memory:
-        graph = read_graph(arguments, memory)
+        graph, dialects = read_graph(arguments, memory)
         path = metapath_from(arguments.metapath, graph)
         kind = (
             start_type(graph, path)
@@ -74,6 +75,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any]:
         return (
             device_facts(memory)
             | facts
+            | dialect_facts(*dialects)
             | (_typed(batch, graph) if isinstance(graph, TypedGraph) else _plain(batch, graph))
         )
 
@@ -123,7 +125,7 @@ def describe(result: dict[str, Any]) -> str:
         )
     else:
         rows = ((nodes[c], nodes[n]) for n, c in zip(*result["edge_index"], strict=True))
-    lines = describe_table(result)
+    lines = describe_table(result) + describe_dialect(result)
     lines.append(f"seeds     {new[0]:,}, with --random-seed {result['random_seed']}")
     for hop, (found, drawn) in enumerate(zip(new[1:], edges, strict=False), 1):
         lines.append(f"hop {hop:<5} {drawn:,} edges, {found:,} new nodes")

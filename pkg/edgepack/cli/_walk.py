@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgepack._arguments import integer
+from edgepack.cli._contents import describe_dialect, dialect_facts
 from edgepack.cli._input import Graph, add_file_options, read_graph
 from edgepack.cli._nodes import NODES_HELP, keys_at, keys_from, keys_or_names, metapath_from, not_a_node, start_type
 from edgepack.cli._options import describe_table, device_facts, memory_arguments, table_facts
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
     to_file = arguments.output not in (None, "-")
     output = writing(arguments.output if to_file else None)
     with output as out, Reservation(**memory_arguments(arguments)) as memory:
-        graph = read_graph(arguments, memory)
+        graph, dialects = read_graph(arguments, memory)
         path = metapath_from(arguments.metapath, graph)
         options = {name: getattr(arguments, name) for name in ("p", "q", "restart", "weighted")}
         walker = RandomWalker(graph, arguments.steps, metapath=path, **options)
@@ -57,7 +58,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
         chunks = _chunks(walker, kind, starts, rounds, state)
         facts = device_facts(memory) | {"table": table_facts(graph), "steps": walker.steps, "random_seed": random_seed}
         types = node_types_of(walker) if isinstance(graph, TypedGraph) else None
-        facts |= {"node_types": types} if types else {}
+        facts |= dialect_facts(*dialects) | ({"node_types": types} if types else {})
         if arguments.json and not to_file:
             _write_json(out, chunks, facts)
             return None
@@ -70,7 +71,7 @@ def run(arguments: argparse.Namespace) -> dict[str, Any] | None:
 
 
 def describe(result: dict[str, Any]) -> str:
-    lines = describe_table(result)
+    lines = describe_table(result) + describe_dialect(result)
     lines.append(f"walks     {result['num_walks']:,}, with --random-seed {result['random_seed']}")
     lines.append(f"corpus    {result['num_words']:,} words in {displayed(result['output'])}")
     return "\n".join(lines)
