@@ -330,3 +330,20 @@ def test_dates_in_a_column_that_is_taken_for_ids(read, doubted, date):
     assert len(doubted(["column of dates", "src=0"], content, header=True)) == 2
     assert read(content, header=True, src=0) == read(content, src="when", dst="one")
     assert read(content, src="one", dst="other") == [("a", "b"), ("b", "c")]
+
+
+@pytest.mark.parametrize("kind", ["Arrow", "Parquet", "NumPy"])
+def test_dates_in_a_typed_column_of_text_that_is_taken_for_ids(tmp_path, pieces, kind):
+    rows = [("a", "2026-01-30", "b"), ("b", "2026-01-31", "c"), ("c", "2026-01-31", "a")]
+    source = pa.table(list(map(list, zip(*rows, strict=True))), names=["one", "when", "other"])
+    if kind == "Parquet":
+        parquet.write_table(source, source := tmp_path / "a.parquet")
+    elif kind == "NumPy":
+        np.save(source := tmp_path / "a.npy", np.array(rows))
+    memory = ep.Reservation("cpu")
+    with pytest.warns(
+        ep.EdgepackWarning, match="targets were read from a column of dates, such as '2026-01-30'.*dst=1"
+    ):
+        doubted = ep.read_edges(source, memory=memory)
+    assert list(doubted.names) == list(ep.read_edges(source, dst=1, memory=memory).names)
+    assert list(ep.read_edges(source, dst=2, memory=memory).names) == ["a", "b", "c"]

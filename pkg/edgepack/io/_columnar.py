@@ -24,13 +24,14 @@ from edgepack.io._values import Where, convert_column, from_text, integers, refu
 ROWS = 1 << 17
 _MOST_BYTES = 1 << 24  # No more than this is read from an array at once.
 _FEW_COLUMNS = 16
-_SAMPLE = 100  # This many rows show whether an array is a dense matrix.
+_SAMPLE = 100  # This many rows show whether an array is a dense matrix, or a column holds dates.
 
 
 def read_parquet(source: Source, request: Request, advance: Advance) -> Generator[Chunk]:
     with forks_delayed:
         from pyarrow import parquet
 
+    names: dict[str, list[str]] = {}
     try:
         # Arrow reads a file of its own without the interpreter's lock.
         plain = isinstance(source.stream, io.BufferedReader)
@@ -48,9 +49,9 @@ def read_parquet(source: Source, request: Request, advance: Advance) -> Generato
             if file.num_row_groups == 0 == total:  # An older PyArrow cannot iterate over such a file.
                 return
             for batch in file.iter_batches(ROWS, columns=sorted(set(wanted.values())), use_threads=False):
-                yield chunk_of_columns(
-                    {name: batch[title] for name, title in wanted.items()}, done, source.path, request
-                )
+                found = {name: batch[title] for name, title in wanted.items()}
+                yield (chunk := chunk_of_columns(found, done, source.path, request))
+                names = names if done else first_names(chunk)
                 done += len(batch)
                 advance((source.size or 0) * len(batch) // max(total, 1))
             if done != total:
@@ -58,7 +59,8 @@ def read_parquet(source: Source, request: Request, advance: Advance) -> Generato
     except (pa.ArrowException, UnicodeDecodeError) as error:
         raise InputError(f"cannot read {source.path} as Parquet: {error}") from error
     if total and request.kind:
-        note_doubt(Sample(source.path, request, Dialect(Format.PARQUET, columns, request.kind, titles=titles)), total)
+        dialect = Dialect(Format.PARQUET, columns, request.kind, titles=titles)
+        note_doubt(Sample(source.path, request, dialect, names=names), total)
 
 
 def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Chunk]:
@@ -88,6 +90,7 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
         return np.frombuffer(data, dtype)
 
     first_ids: list[list[str]] = []
+    names: dict[str, list[str]] = {}
     with ExitStack() as stack:
         cursors = {name: stack.enter_context(reading(source.path)) for name in columns if by_column}
         for name, cursor in cursors.items():
@@ -101,7 +104,8 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
                 found = {name: table[titles[at]] if titles else table[at::width] for name, at in columns.items()}
             if not done and not titles:
                 first_ids = [list(map(str, ids)) for ids in zip(found["src"][:_SAMPLE], found["dst"], strict=False)]
-            yield chunk_of_arrays(found, done, source.path, request)
+            yield (chunk := chunk_of_arrays(found, done, source.path, request))
+            names = names if done else first_names(chunk)
             advance((source.size or 0) * count // rows)
         last = cursors[max(columns, key=columns.__getitem__)] if by_column else source
         if by_column:
@@ -110,7 +114,7 @@ def read_npy(source: Source, request: Request, advance: Advance) -> Generator[Ch
             raise InputError(f"{source.path} goes on after its array of shape {shape}")
     if rows and request.kind:
         dialect = Dialect(Format.NPY, columns, request.kind, titles=list(titles))
-        note_doubt(Sample(source.path, request, dialect, rows=first_ids, width=width), rows)
+        note_doubt(Sample(source.path, request, dialect, rows=first_ids, width=width, names=names), rows)
 
 
 def _is_transposed(shape: tuple[int, ...], request: Request, path: str) -> bool:
@@ -180,6 +184,12 @@ def chunk_of_columns(columns: dict[str, Any], done: int, path: str, request: Req
     relations = _relations(columns.pop("relation"), where) if "relation" in columns else None
     values = {name: _values(name, column, where, request) for name, column in columns.items()}
     return Chunk(where, src, dst, values.get("weights"), values.get("times"), relations)
+
+
+def first_names(chunk: Chunk) -> dict[str, list[str]]:
+    """For each end whose ids are text, the first of them."""
+    ends = {"src": chunk.src, "dst": chunk.dst}
+    return {end: ids[:_SAMPLE].to_pylist() for end, ids in ends.items() if isinstance(ids, pa.Array)}
 
 
 def _relations(column: Any, where: Where) -> Any:

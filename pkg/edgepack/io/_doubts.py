@@ -37,6 +37,14 @@ class Sample:
     head: Head | None = None
     rows: list[list[str]] = field(default_factory=list)  # These are the first rows below any header.
     width: int = 0  # Only an array sets this, to its number of columns.
+    names: dict[str, list[str]] = field(default_factory=dict)  # By end, the first names in typed columns.
+
+    def first_ids(self, end: str) -> list[str]:
+        """Those of "src" or of "dst", as far as they are text."""
+        if self.head is None:
+            return self.names.get(end, [])
+        at = self.dialect.columns[end]
+        return [row[at] for row in self.rows if len(row) > at]
 
     @property
     def header_line(self) -> int:
@@ -214,7 +222,7 @@ def _row_numbers(sample: Sample, count: int) -> str | None:
 def _dates_as_ids(sample: Sample, count: int) -> str | None:
     columns = sample.dialect.columns
     for end, role in ("src", "sources"), ("dst", "targets"):
-        cells = [row[columns[end]] for row in sample.rows if len(row) > columns[end]]
+        cells = sample.first_ids(end)
         if cells and isinstance(sample.request.columns[end], DefaultColumn) and all(map(_DATE.fullmatch, cells)):
             cause = f"the {role} were read from a column of dates, such as {cells[0]!r}"
             return f"{cause}; choose the columns with src= and dst=, or say {end}={columns[end]} if the dates are nodes"
@@ -391,7 +399,7 @@ _WARNINGS: dict[Format, list[Callable[[Sample, int], str | None]]] = {
         _triples,
         _names_with_spaces,
     ],
-    Format.PARQUET: [_titled_columns, _row_numbers],
-    Format.FRAME: [_titled_columns, _row_numbers],
-    Format.NPY: [_titled_columns, _row_numbers, _matrix],
+    Format.PARQUET: [_titled_columns, _row_numbers, _dates_as_ids],
+    Format.FRAME: [_titled_columns, _row_numbers, _dates_as_ids],
+    Format.NPY: [_titled_columns, _row_numbers, _dates_as_ids, _matrix],
 }

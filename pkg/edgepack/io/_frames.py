@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from edgepack._errors import InputError
-from edgepack.io._columnar import ROWS, chunk_of_columns
+from edgepack.io._columnar import ROWS, chunk_of_columns, first_names
 from edgepack.io._dialect import Dialect
 from edgepack.io._doubts import Sample, note_doubt
 from edgepack.io._request import Chunk, Declared, Format, Frame, Request
@@ -17,7 +17,7 @@ def read_frame(frame: Frame, request: Request) -> Generator[Chunk]:
     """Only the columns that are read are converted, and only a piece of them at a time."""
     if request.format not in (None, Format.EDGES):
         raise InputError(f'{frame.name} is not text, so it cannot be read with format="{request.format}"')
-    done = 0
+    done, names = 0, dict[str, list[str]]()
     try:
         table = frame.table if is_pandas(frame.table) else pa.RecordBatchReader.from_stream(frame.table)
         titles = [str(title) for title in (table.columns if is_pandas(table) else table.schema.names)]
@@ -26,11 +26,13 @@ def read_frame(frame: Frame, request: Request) -> Generator[Chunk]:
         request.declare(Declared(), frame.name)
         for piece in (_pieces_of_pandas if is_pandas(table) else _pieces_of_arrow)(table, columns):
             yield (chunk := chunk_of_columns(piece, done, frame.name, request))
+            names = names if done else first_names(chunk)
             done += len(chunk)
     except (pa.ArrowException, UnicodeError, OverflowError) as error:
         raise InputError(f"cannot read {frame.name}: {error}") from error
     if done and request.kind:
-        note_doubt(Sample(frame.name, request, Dialect(Format.FRAME, columns, request.kind, titles=titles)), done)
+        dialect = Dialect(Format.FRAME, columns, request.kind, titles=titles)
+        note_doubt(Sample(frame.name, request, dialect, names=names), done)
 
 
 def _pieces_of_pandas(table: Any, columns: dict[str, int]) -> Iterator[dict[str, Any]]:
