@@ -2,13 +2,20 @@
 
 from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from edgepack._errors import InputError
 from edgepack.integrations._require import require
+from edgepack.table._dictionary import is_text
 from edgepack.table._schema import schema_of
 from edgepack.table._stored import StoredGraph, check_graph, identities_in_old, places_in_old
 
 torch = require("torch", "torch")
+
+# The keys or names that each embedding's last update gave it. An attribute would be pickled with the user's model.
+_LAST_NODES = WeakKeyDictionary[Any, object]()
 
 
 def update_embedding(
@@ -23,8 +30,8 @@ def update_embedding(
     """Make an embedding that is indexed by ``old``'s indices into one that is indexed by ``new``'s, in place.
 
     A node that is in both keeps its row. The embedding gets a new ``weight``, so wrap the model in
-    ``DistributedDataParallel`` again afterwards. Call this once for each update, since a second call would move the
-    rows again.
+    ``DistributedDataParallel`` again afterwards. Call this once for each update. A second call on the same embedding
+    is refused, but that cannot be detected once the embedding has been saved and loaded.
 
     Parameters
     ----------
@@ -50,7 +57,12 @@ def update_embedding(
     if not isinstance(embedding, torch.nn.Embedding | torch.nn.EmbeddingBag):
         raise InputError(f"embedding must be a torch.nn.Embedding or EmbeddingBag, not a {type(embedding).__name__}")
     weight, number = embedding.weight, schema_of(check_graph(new)).node_type_number(node_type)
-    identities = identities_in_old(new, number, old)
+    identities, nodes = identities_in_old(new, number, old), identities_in_old(new, number, new)
+    if embedding in _LAST_NODES and _are_same(_LAST_NODES[embedding], nodes) and not _are_same(identities, nodes):
+        raise InputError(
+            "the embedding has already been updated to the nodes of new, and a second update would give its rows to "
+            "the wrong nodes. To start again from older weights, load them into a new embedding."
+        )
     if len(identities) != len(weight):
         raise InputError(f"the embedding has {len(weight)} rows, but old has {len(identities)} nodes")
     if embedding.padding_idx is not None:
@@ -76,11 +88,19 @@ def update_embedding(
 
     # Autograd remembers a parameter's shape, so the old one cannot be resized.
     embedding.weight, embedding.num_embeddings = torch.nn.Parameter(rows, weight.requires_grad), len(rows)
+    _LAST_NODES[embedding] = nodes
     for group, at in slots:
         group[at] = embedding.weight
     if state:
         del optimizer.state[weight]
         optimizer.state[embedding.weight] = state
+
+
+def _are_same(some: Any, others: Any) -> bool:
+    """Each is the keys of a node type in NumPy, or its names in Arrow."""
+    if is_text(some) or is_text(others):
+        return is_text(some) and is_text(others) and bool(some.equals(others))
+    return np.array_equal(some.astype(np.uint64), others.astype(np.uint64))
 
 
 def _has_rows_of(value: object, weight: Any) -> bool:
