@@ -211,8 +211,7 @@ class BaseLoader:
                 return self._prepare(order, place.epoch, step)
 
         steps = range(place.step, len(self))
-        made = self._lockstep.one_ahead(make, steps) if self._prefetch else (make(step) for step in steps)
-        with closing(made) as prepared:
+        with closing(self._lockstep.each(make, steps, ahead=self._prefetch)) as prepared:
             for _ in steps:
                 yield self._hand_over(next(prepared), place)
 

@@ -29,5 +29,8 @@ class Lockstep:
         with self.call("a loader's poll"):
             return number if self._channel is None else max(self._channel.from_each(number))
 
-    def one_ahead(self, make: Callable[[S], T], steps: Iterable[S]) -> Generator[T, None, None]:
+    def each(self, make: Callable[[S], T], steps: Iterable[S], *, ahead: bool) -> Generator[T, None, None]:
+        """Yields what ``make`` gives for each step. With ``ahead``, a thread makes the next while this one is used."""
+        if not ahead:
+            return (make(step) for step in steps)
         return one_ahead(make, steps, None if self._channel is None else self._channel.submit)

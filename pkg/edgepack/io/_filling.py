@@ -169,8 +169,7 @@ class _TableFiller:
 
     def _use_names(self, end: str, nodes: list[str]) -> None:
         if self._nodes[end].num_nodes is not None:
-            advice = "leave it out, and list any nodes without an edge in nodes="
-            raise InputError(f"the ids in {self._table.name} are names, so num_nodes cannot number them; {advice}")
+            raise _options.num_nodes_with_names(f"the ids in {self._table.name} are names", self._nodes[end].label)
         pa = import_arrow()
         self._staged.add_nodes(self._ends[end], "nodes", pa.array(nodes, pa.large_string()))
 

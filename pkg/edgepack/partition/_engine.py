@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgepack._forks import cached_property
 from edgepack.memory.arrays._call import Call
 from edgepack.partition import _hop_ops, _messages
 from edgepack.partition._graph import PartitionedGraph
@@ -44,7 +45,8 @@ class RemoteEngine(BatchEngine):
         super().__init__(graph, options, missing, device, name)
         self._membership, self._needs_times = membership_of(graph), needs_times
 
-    def describe(self) -> str:
+    @cached_property
+    def description(self) -> str:
         """All that the owners' draws depend on, which must be the same on every rank."""
         options = self.options
         fanouts = list(dict.fromkeys(each.fanouts for each in options.relations))

@@ -2,26 +2,16 @@
 
 from libc.string cimport memset
 
-from edgepack.backend._native cimport Graph, Ids, NodeDraw, Random, Status, u32, u64
+from edgepack.backend._native cimport Ids, NodeDraw, Random, u32, u64
 from edgepack.memory.arrays._array cimport Array
 from edgepack.memory.arrays._call cimport Call
 from edgepack.partition._messages cimport new_bytes, numbers_at
 from edgepack.sampling._link_seeds cimport node_draw
 from edgepack.table._gather cimport new_status
+from edgepack.table._queries cimport Degree, HasEdges, Lookup
 from edgepack.table._view cimport GraphView
 
 import numpy as np
-
-
-cdef extern from "ops/lookup.h" namespace "edgepack" nogil:
-    struct Lookup:
-        Graph graph
-        Ids ids, others
-        Status* status
-        void* out
-
-    struct Degree
-    struct HasEdges
 
 
 cdef extern from "sampling/negatives.h" namespace "edgepack" nogil:

@@ -48,7 +48,7 @@ class NeighborSampler(_Collective, _neighbors.NeighborSampler[Any]):
         stream: object = None,
     ) -> Any:
         """The batch that the whole table would give. Every rank calls this, with its own seeds or with none."""
-        with membership_of(self.graph).channel.call(f"sampling around nodes of {self._engine.describe()}"):
+        with membership_of(self.graph).channel.call(f"sampling around nodes of {self._engine.description}"):
             return super().sample(seeds, random_seed=random_seed, seed_times=seed_times, stream=stream)
 
 
@@ -71,7 +71,7 @@ class LinkSampler(_Collective, _links.LinkSampler[Any]):
     ) -> Any:
         """The batch that the whole table would give. Every rank calls this, with its own links or with none."""
         needs_search = self._negatives is not None and self._negatives.true
-        activity = f"sampling around links of {self._engine.describe()}" + ", true=True" * needs_search
+        activity = f"sampling around links of {self._engine.description}" + ", true=True" * needs_search
         with membership_of(self.graph).channel.call(activity):
             recorded, state = _random_seed.resolve(random_seed)
             if needs_search:

@@ -88,6 +88,11 @@ class NodeOptions:
         return listed | {given.name: ids}, given
 
 
+def num_nodes_with_names(cause: str, label: str) -> InputError:
+    advice = "leave it out, and list any nodes without an edge in nodes="
+    return InputError(f"{cause}, so num_nodes{label} cannot number them; {advice}")
+
+
 def check_weight_bits(bits: int | None, label: str = "") -> int | None:
     return None if bits is None else integer(bits, f"weight_bits{label}", FEWEST_WEIGHT_BITS, USUAL_WEIGHT_BITS)
 

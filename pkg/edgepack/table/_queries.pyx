@@ -17,18 +17,6 @@ from edgepack._errors import InputError
 
 
 cdef extern from "ops/neighbors.h" namespace "edgepack" nogil:
-    struct Lookup:
-        Graph graph
-        Ids ids, others
-        Status* status
-        void* out
-
-    struct Index
-    struct Contains
-    struct Degree
-    struct HasEdges
-    struct KeysAt
-
     struct KeyRange:
         Keys keys
         u64* out

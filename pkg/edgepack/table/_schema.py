@@ -37,7 +37,8 @@ class Schema:
         """None stands for the only edge type, and a relation's name for its edge type if there is only one such."""
         if isinstance(name, str) and len(named := [each.name for each in self.relations if each.name[1] == name]) == 1:
             name = named[0]
-        return self._number(tuple(name) if isinstance(name, list) else name, "edge type", self._relation_numbers)
+        name = tuple(name) if isinstance(name, list) else name
+        return self._number(name, "edge type", self._relation_numbers, where=" in edge_type=")
 
     def is_reverse(self, relation: int) -> bool:
         """Whether ``reverse=`` made it from another."""
@@ -49,14 +50,13 @@ class Schema:
         other = self.relations[relation].reverse
         return self.relations[other].name if other is not None and other > relation else None
 
-    def _number(self, name: object, what: str, numbers: dict[object, int]) -> int:
+    def _number(self, name: object, what: str, numbers: dict[object, int], where: str = "") -> int:
         if name is None and len(numbers) == 1:
             return 0
         if not self.typed:
             raise InputError(f"a GraphTable has no {what} {name!r}; types belong to a TypedGraph")
         parts = name if isinstance(name, tuple) else (name,)
         if not all(isinstance(part, str) for part in parts) or name not in numbers:
-            where = " in edge_type=" if what == "edge type" else ""  # A node type is often the key of a mapping.
             problem = f"say which {what}{where}" if name is None else f"unknown {what} {name!r}"
             raise InputError(f"{problem}; the graph has {', '.join(map(repr, numbers))}")
         return numbers[name]

@@ -13,7 +13,7 @@ from edgepack.table._dictionary import Dictionary, Text, is_text
 from edgepack.table._edges import Ids, check_below
 from edgepack.table._format import EdgeType
 from edgepack.table._names import Names
-from edgepack.table._options import EdgeOptions, NodeOptions
+from edgepack.table._options import EdgeOptions, NodeOptions, num_nodes_with_names
 from edgepack.table._time_types import common_time_type, extremes_of, in_one_unit
 from edgepack.table.pipeline._image import ImageBuilder
 from edgepack.table.pipeline._node_times import GivenNodeTimes
@@ -36,8 +36,7 @@ class _NodeType:
 
     def check(self, name: str, ids: Ids | Text) -> None:
         if self.num_nodes is not None and is_text(ids):
-            advice = "leave it out, and list any nodes without an edge in nodes="
-            raise InputError(f"{name} holds names, so num_nodes{self.label} cannot number them; {advice}")
+            raise num_nodes_with_names(f"{name} holds names", self.label)
         if self.num_nodes is not None:
             check_below(ids, name, self.num_nodes)
 

@@ -68,8 +68,7 @@ class AheadOnThread(torch.utils.data.DataLoader):
         # The thread works on the loop's streams, so its tensors need no more care than the loop's own.
         gpus = self._gpus if self.num_workers and torch.cuda.is_available() else []
         jobs = ((seeds, [torch.cuda.current_stream(gpu) for gpu in gpus]) for seeds in self._seeds_by_step())
-        made = self._lockstep.one_ahead(prepare, jobs) if self.num_workers else (prepare(job) for job in jobs)
-        with closing(made) as prepared:
+        with closing(self._lockstep.each(prepare, jobs, ahead=self.num_workers > 0)) as prepared:
             yield from prepared if gathers else map(self._finish, prepared)
 
     def _finish(self, out: Any) -> Any:

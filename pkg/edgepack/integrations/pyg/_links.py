@@ -43,6 +43,7 @@ class TableNegatives:
         pairs = links.row.repeat_interleave(k).repeat(2, 1)
         one_each = TableNegatives(self._negatives, self._graph, self._keyed, self._edge_type)
         one_each.amount, waiting = 1, torch.arange(count * k)
+        lockstep = Lockstep(self._graph)
         for _ in range(TRIES):
             times = None if links.time is None else links.time[waiting // k]
             for row, (endpoint, kind) in (
@@ -52,7 +53,7 @@ class TableNegatives:
                 pairs[row, waiting] = neg_sample(waiting, one_each, size, times, node_times.get(kind), endpoint)
             waiting = waiting[self._is_false(*pairs[:, waiting])] if true_only else waiting[:0]
             # The ranks of a partitioned graph must answer each other's questions for as long as any has one.
-            if not (true_only and Lockstep(self._graph).largest(len(waiting))):
+            if not (true_only and lockstep.largest(len(waiting))):
                 break
         if len(waiting):
             raise InputError(

@@ -107,21 +107,11 @@ class Pool(Heap):
         return sum(space.mapped for space in self._ranges) + self._claimed().size
 
     def has_room(self, nbytes: int) -> bool:
-        try:
-            if not self.fits(nbytes):
-                self.check_fits(nbytes, "")
-        except OutOfMemoryError:
-            return False
-        return True
+        return self.fits(nbytes) or self._could_make_room(nbytes)
 
     def check_fits(self, nbytes: int, owner: str) -> None:
         """Raise if not even spilling could make room for ``nbytes``. This allocates nothing and spills nothing."""
-        self._reclaim_if_short(nbytes)
-        if (short := nbytes - self._obtainable()) > 0 and short > self._spillable(cold=False):
-            raise self.out_of_memory(nbytes, owner)
-        # The host counts a page as free until it is written, so it would grant too much if asked for it in parts.
-        unmapped = short + self.budget.cap - self.reserved
-        if self.backend.on_host and unmapped > 0 and unmapped > self.backend.memory_info()[0] - self.budget.keep_free:
+        if not self._could_make_room(nbytes):
             raise self.out_of_memory(nbytes, owner)
 
     @_locked
@@ -238,6 +228,16 @@ class Pool(Heap):
         """Caches and the inputs of unfinished calls count as used, so free them before refusing a request."""
         if nbytes > self._obtainable():
             self._reclaim_all()
+
+    def _could_make_room(self, nbytes: int) -> bool:
+        self._reclaim_if_short(nbytes)
+        if (short := nbytes - self._obtainable()) > 0 and short > self._spillable(cold=False):
+            return False
+        # The host counts a page as free until it is written, so it would grant too much if asked for it in parts.
+        unmapped = short + self.budget.cap - self.reserved
+        if self.backend.on_host and unmapped > 0:
+            return unmapped <= self.backend.memory_info()[0] - self.budget.keep_free
+        return True
 
     def _obtainable(self) -> int:
         """An upper bound on what can be had without spilling, so that a hopeless request is refused at no cost."""
