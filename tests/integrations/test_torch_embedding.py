@@ -71,13 +71,14 @@ def test_a_refusal_changes_nothing(old):
 
 @pytest.mark.parametrize("ids", ["abcde", range(5)])
 @pytest.mark.parametrize("leavers", [0, 1])
-def test_a_second_update_to_the_same_nodes_is_refused(ids, leavers):
+def test_a_second_update_from_the_same_nodes_is_refused(ids, leavers):
     old = ep.GraphTable.from_edges([ids[2]], [ids[3]], nodes=[ids[4]], memory=ep.Reservation("cpu"))
     new = old.updated(nodes=[ids[1]], remove_nodes=[ids[4]][:leavers])
     embedding = torch.nn.Embedding.from_pretrained(torch.tensor([[2.0], [3.0], [4.0]]))
     update_embedding(embedding, new, old, init=torch.nn.init.ones_)
-    with pytest.raises(ep.InputError, match="already been updated"):
-        update_embedding(embedding, new, old)
+    for again in new, old.updated(nodes=[ids[0]]):
+        with pytest.raises(ep.InputError, match="already been updated"):
+            update_embedding(embedding, again, old)
 
     # An update of the edges alone moves nothing, and the next one may move the rows just as the first did.
     update_embedding(embedding, same := new.updated(add=([ids[1]], [ids[2]])), new)

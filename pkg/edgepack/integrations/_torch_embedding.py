@@ -30,8 +30,8 @@ def update_embedding(
     """Make an embedding that is indexed by ``old``'s indices into one that is indexed by ``new``'s, in place.
 
     A node that is in both keeps its row. The embedding gets a new ``weight``, so wrap the model in
-    ``DistributedDataParallel`` again afterwards. Call this once for each update. A second call on the same embedding
-    is refused, but that cannot be detected once the embedding has been saved and loaded.
+    ``DistributedDataParallel`` again afterwards. Call this once for each update. It refuses an ``old`` that has other
+    nodes than the last call's ``new``, but cannot know that once the embedding has been saved and loaded.
 
     Parameters
     ----------
@@ -57,11 +57,11 @@ def update_embedding(
     if not isinstance(embedding, torch.nn.Embedding | torch.nn.EmbeddingBag):
         raise InputError(f"embedding must be a torch.nn.Embedding or EmbeddingBag, not a {type(embedding).__name__}")
     weight, number = embedding.weight, schema_of(check_graph(new)).node_type_number(node_type)
-    identities, nodes = identities_in_old(new, number, old), identities_in_old(new, number, new)
-    if embedding in _LAST_NODES and _are_same(_LAST_NODES[embedding], nodes) and not _are_same(identities, nodes):
+    identities = identities_in_old(new, number, old)
+    if not _are_same(_LAST_NODES.get(embedding, identities), identities):
         raise InputError(
-            "the embedding has already been updated to the nodes of new, and a second update would give its rows to "
-            "the wrong nodes. To start again from older weights, load them into a new embedding."
+            "the embedding has already been updated to other nodes than those of old, so its rows would go to the "
+            "wrong nodes. Give the table of its last update as old, or load the weights of old into a new embedding."
         )
     if len(identities) != len(weight):
         raise InputError(f"the embedding has {len(weight)} rows, but old has {len(identities)} nodes")
@@ -88,7 +88,7 @@ def update_embedding(
 
     # Autograd remembers a parameter's shape, so the old one cannot be resized.
     embedding.weight, embedding.num_embeddings = torch.nn.Parameter(rows, weight.requires_grad), len(rows)
-    _LAST_NODES[embedding] = nodes
+    _LAST_NODES[embedding] = identities_in_old(new, number, new)
     for group, at in slots:
         group[at] = embedding.weight
     if state:
@@ -98,6 +98,8 @@ def update_embedding(
 
 def _are_same(some: Any, others: Any) -> bool:
     """Each is the keys of a node type in NumPy, or its names in Arrow."""
+    if not (len(some) or len(others)):
+        return True
     if is_text(some) or is_text(others):
         return is_text(some) and is_text(others) and bool(some.equals(others))
     return np.array_equal(some.astype(np.uint64), others.astype(np.uint64))
