@@ -1,15 +1,18 @@
-"""The pages of the manual that need a framework run, and their models learn."""
+"""The pages of the manual and the docstrings that need a framework run, and their models learn."""
 
+import doctest
+import importlib
 import runpy
 
 import numpy as np
 import pytest
 
+import edgepack as ep
 from support import pages
 from support.frameworks import EXAMPLES
 
 torch = pytest.importorskip("torch")
-pytest.importorskip("torch_geometric")
+Data = pytest.importorskip("torch_geometric.data").Data
 
 
 # The frameworks warn of their own affairs. A warning of edgepack's would still be an error.
@@ -27,6 +30,17 @@ def test_pages(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
     assert pages.run(page, torch.cuda.is_available()) > 0
+
+
+@pytest.mark.parametrize("integration", ["pyg", "torch"])
+def test_docstrings(integration, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module, runner = importlib.import_module(f"edgepack.integrations.{integration}"), doctest.DocTestRunner()
+    names = {"ep": ep, "torch": torch, "Data": Data} | {name: getattr(module, name) for name in module.__all__}
+    for name in module.__all__:
+        for example in doctest.DocTestFinder().find(names[name], name, module=False, globs=names):
+            runner.run(example)
+    assert runner.tries > runner.failures == 0
 
 
 def test_blogcatalog_on_three_communities(tmp_path, monkeypatch, capsys):

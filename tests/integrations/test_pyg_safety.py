@@ -1,6 +1,5 @@
 """Bad input, worker processes, streams and lifetimes."""
 
-import doctest
 import gc
 import pickle
 import threading
@@ -287,11 +286,3 @@ def test_a_missing_framework(python):
             print(error)
     """
     assert "pip install" in python(program)
-
-
-@pytest.mark.parametrize("name", pyg.__all__)
-def test_docstrings(name):
-    runner, names = doctest.DocTestRunner(), {"ep": ep, "torch": torch, "Data": Data} | vars(pyg)
-    for example in doctest.DocTestFinder(recurse=False).find(getattr(pyg, name), name, module=False, globs=names):
-        failed, attempted = runner.run(example)
-        assert attempted > failed == 0

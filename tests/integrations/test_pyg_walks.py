@@ -1,7 +1,6 @@
 """Node2Vec, MetaPath2Vec, ShaDow and GraphSAINT, against plain Python and exact probabilities."""
 
 import copy
-import doctest
 import pickle
 from collections import Counter
 
@@ -129,13 +128,6 @@ def test_graphsaint_has_induced_subgraphs_and_estimates_exact_probabilities(memo
 def test_what_they_refuse(make, words):
     with pytest.raises(ep.EdgepackError, match=words):
         make()
-
-
-@pytest.mark.parametrize("name", ["Node2Vec", "MetaPath2Vec", "ShaDowKHopSampler", "GraphSAINTRandomWalkSampler"])
-def test_the_docstrings(name):
-    names = {"torch": torch, "Data": Data, name: getattr(pyg, name)}
-    [example] = doctest.DocTestFinder(recurse=False).find(names[name], globs=names)
-    assert doctest.DocTestRunner().run(example).failed == 0
 
 
 def test_node2vec_follows_a_length_that_is_set_later():

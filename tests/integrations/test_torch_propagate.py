@@ -1,6 +1,5 @@
 """Gradients through propagate, layer-wise inference, and what a loader's batch can do."""
 
-import doctest
 import pickle
 import re
 import runpy
@@ -131,14 +130,6 @@ def test_a_batch_has_its_seeds_times_and_blocks_and_moves():
     tensors = [moved.edge_index, moved.seed_times, moved.features["x"], moved.blocks()[0].edge_times]
     assert ({tensor.device.type for tensor in tensors}, moved.batch_size) == ({"meta"}, 2)
     assert batch.to("cpu").nodes is batch.nodes
-
-
-def test_the_docstrings():
-    for function in propagate, infer_layerwise:
-        [example] = doctest.DocTestFinder().find(
-            function, globs={"ep": ep, "torch": torch, function.__name__: function}
-        )
-        assert doctest.DocTestRunner().run(example).failed == 0
 
 
 def test_sgc_on_cora(data, capsys, monkeypatch):
