@@ -8,6 +8,7 @@ import threading
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from cuda.bindings import driver as cu
 
@@ -79,6 +80,12 @@ def test_a_mask_over_negative_keys_warns(loader, memory):
         (batch,) = loader(sampler, [True, False, False])
     assert batch.nodes.tolist() == [3]
     assert [batch.nodes.tolist() for seeds in ([-5], None) for batch in loader(sampler, seeds)] == [[-5], [3, 7, -5]]
+
+
+@pytest.mark.parametrize("column", [pa.array, pd.Series])
+def test_a_mask_may_be_a_column(loader, memory, column):
+    sampler = ep.NeighborSampler(ep.GraphTable.from_edges([5, 3], [3, 7], memory=memory), [0], batch_size=3)
+    assert [batch.nodes.tolist() for batch in loader(sampler, column([True, False, True]))] == [[3, 7]]
 
 
 def test_seed_times_may_come_from_pandas(loader, memory):

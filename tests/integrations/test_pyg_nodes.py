@@ -5,6 +5,7 @@ import inspect
 from collections import Counter
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import edgepack as ep
@@ -198,7 +199,7 @@ def test_bidirectional_and_directed(memory):
 
 def test_the_forms_of_input_nodes():
     mask = np.array([False, True, False, False, True])
-    forms = [(form, [1, 4]) for form in (mask, mask.tolist(), torch.from_numpy(mask))]
+    forms = [(form, [1, 4]) for form in (mask, mask.tolist(), torch.from_numpy(mask), pa.array(mask))]
     forms += [(form, [0, 1]) for form in ([1, 4], (1, 4), np.array([1, 4], np.uint8), torch.tensor([1, 4]).int())]
     forms += [(mask[:, None], [1, 4]), (torch.from_numpy(mask).nonzero(), [0, 1])]
     for form, places in forms:

@@ -16,7 +16,7 @@ AT_ONCE = 2**17  # One query gets this many keys, so that reading the seeds take
 def is_mask(values: Any) -> bool:
     if isinstance(values, list | tuple):
         return bool(values) and all(isinstance(value, bool | np.bool_) for value in values)
-    return "bool" in str(getattr(values, "dtype", "")).lower()
+    return "bool" in str(getattr(values, "type" if hasattr(values, "to_pylist") else "dtype", "")).lower()
 
 
 def masked_keys(

@@ -204,6 +204,8 @@ def _are_integers(decimals: Any) -> bool:
 
 
 def _text(column: Any, where: Where) -> Any:
+    if _is_text(column.type):  # Arrow checks bytes that it turns into text, but not the text of a Parquet file.
+        column = column.cast(pa.large_binary())
     return convert_column(column, lambda some: some.cast(pa.large_string()), where, "UTF-8 text")
 
 

@@ -20,7 +20,7 @@ def read_ids(values: Any, name: str, stream: object) -> Ids | Text:
     """A caller's keys, or names."""
     if isinstance(values, str):
         raise InputError(f"{name} must be a list of keys or names, not the single string {values!r}")
-    if hasattr(values, "to_pylist") and len(values) == 0:  # Whatever its type is, it is no use to DLPack.
+    if hasattr(values, "to_pylist") and len(values) == 0:  # Its type says nothing of the ids that come later.
         return np.empty(0, np.int64)
     if not holds_text(values):
         return host_ids(values, name, stream)
@@ -70,6 +70,10 @@ class Dictionary:
         """Returns the names in byte order, and each provisional code's rank."""
         pa, (offsets, text) = import_arrow(), self._interner.finish()
         known = pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(text))
+        try:
+            known.validate(full=True)  # A column that Arrow has read from Parquet may hold any bytes.
+        except pa.ArrowInvalid:
+            raise InputError("one of the names is not UTF-8 text") from None
         order = pa.compute.sort_indices(known)
         ranks = np.empty(len(order), np.uint32)
         ranks[order.to_numpy()] = np.arange(len(order), dtype=np.uint32)

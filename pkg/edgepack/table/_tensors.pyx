@@ -28,6 +28,7 @@ import numpy as np
 
 from edgepack._errors import InputError
 from edgepack.backend._devices import gpu
+from edgepack.memory.arrays._columns import from_arrow
 from edgepack.memory.arrays._inputs import gpu_of, host_ids
 from edgepack.memory.arrays._lazy import as_array
 
@@ -155,9 +156,10 @@ cdef object from_dlpack(values, str name, stream):
 
 def host_values(values, str name, stream):
     """`values` as a NumPy array, copied only from a GPU; and whether it holds the bits of bfloat16 numbers."""
+    values = from_arrow(values)
     if not isinstance(values, np.ndarray) and hasattr(values, "__dlpack__"):
         return from_dlpack(values, name, stream)
-    if np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise InputError(f"{name}{np.argwhere(values.mask)[0].tolist()} is masked")
     try:
         array = as_array(values, name)

@@ -1,4 +1,4 @@
-"""Vectors of ids from a caller: lists, NumPy arrays and anything with DLPack, on the host or on a GPU."""
+"""Vectors of ids from a caller: lists, columns, NumPy arrays and anything with DLPack, on the host or on a GPU."""
 
 cimport cython
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_IsValid
@@ -26,6 +26,7 @@ import numpy as np
 from edgepack._arguments import integer
 from edgepack._errors import EdgepackError, InputError, system_errors
 from edgepack.backend._devices import gpu
+from edgepack.memory.arrays._columns import from_arrow
 from edgepack.memory.arrays._lazy import as_array, check_host_memory
 
 TYPE_NAMES = {2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
@@ -130,16 +131,16 @@ cdef Vector read_on_host(values, str name, bint any_number):
     try:
         if isinstance(values, np.ndarray) or (type(values) is list and values and type(values[0]) is int):
             array = np.asarray(values)
-        elif not hasattr(values, "__dlpack__"):
-            array = as_array(values, name)
         else:
-            array = np.from_dlpack(values)
+            values = from_arrow(values)
+            is_tensor = hasattr(values, "__dlpack__") and not isinstance(values, np.ndarray)
+            array = np.from_dlpack(values) if is_tensor else as_array(values, name)
     except (ValueError, TypeError, BufferError, RuntimeError) as error:
         raise InputError(f"{name} must be a one-dimensional array of {wanted}: {error}") from error
     if array.ndim != 1:
         got = f"shape {array.shape}" if array.ndim else f"a single {type(values).__name__}"
         raise InputError(f"{name} must be a one-dimensional array of {wanted}, not {got}")
-    if type(values) is not np.ndarray and np.ma.is_masked(values):
+    if type(values) is not np.ndarray and isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         raise InputError(f"{name}[{values.mask.argmax()}] is masked")
     kind = array.dtype.kind
     if kind not in "iu":
@@ -150,7 +151,8 @@ cdef Vector read_on_host(values, str name, bint any_number):
         elif kind == "O" or not hasattr(values, "dtype"):
             array = exact_integers(values, name)
         else:
-            raise InputError(f"{name} must be integers, not {array.dtype} ({name}[0] is {array[0].item()!r})")
+            at = (array != array).argmax()  # One gap, which is NaN, turns a whole column of integers into floats.
+            raise InputError(f"{name} must be integers, not {array.dtype} ({name}[{at}] is {array[at].item()!r})")
     if not (array.dtype.isnative and array.flags.aligned):
         array = array.astype(array.dtype.newbyteorder("="))
     cdef Vector found = Vector.__new__(Vector)
