@@ -46,7 +46,7 @@ def save_tables(folder):
     runpy.run_path(EXAMPLES / "train_partitioned.py")["save"](folder / "example")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")  # With the scope of a module, a shuffled run would start the ranks for each test.
 def outcomes(tmp_path_factory):
     """It starts the ranks itself, since torchrun would end the others when one is killed."""
     save_tables(folder := tmp_path_factory.mktemp("distributed"))

@@ -10,7 +10,7 @@ from support.frameworks import EXAMPLES, torchrun
 pytest.importorskip("torch")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")  # With the scope of a module, a shuffled run would start the ranks for each test.
 def ranks(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("ranks")
     program = Path(__file__).parents[1] / "support/ranks.py"
